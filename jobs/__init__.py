@@ -1,0 +1,1 @@
+"""What runs: backfill, reconcile, the probe round, erasure and housekeeping."""

@@ -1,0 +1,1 @@
+"""How things start: definitions, executors, schedules, sensors, the command line and the demo."""

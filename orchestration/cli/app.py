@@ -1,0 +1,39 @@
+"""Joins the commands, and turns a failure into one line and an exit status."""
+
+import json
+import sys
+
+import typer
+
+from orchestration.cli import attestation, control, fleet, operations, planning, start, storage, survey
+from orchestration.cli.console import note
+from resources.errors import EdgekeeperError
+
+app = typer.Typer(
+    help="Move a live app's state from R2 into D1, prove that both agree, and monitor MCP servers.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (start, storage, control, survey, fleet, attestation, planning, operations):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    # `--json` belongs to each command, but is as often typed before it.
+    arguments = sys.argv[2:] + sys.argv[1:2] if sys.argv[1:2] == ["--json"] else sys.argv[1:]
+    try:
+        sys.exit(app(arguments, prog_name="edgekeeper", standalone_mode=False))
+    except EdgekeeperError as error:
+        message, status = str(error), error.exit_status
+    except typer.TyperException as error:
+        message, status = error.format_message(), error.exit_code
+    except OSError as error:
+        message, status = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1
+    except typer.Abort:
+        message, status = "Stopped.", 130
+    note(message)
+    if "--json" in arguments:
+        print(json.dumps({"error": message}))
+    sys.exit(status)

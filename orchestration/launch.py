@@ -1,0 +1,71 @@
+"""Runs a job from the command line, recorded in the same history as the UI's runs."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import dagster as dg
+from filelock import FileLock
+
+from orchestration.builder import build_definitions
+from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
+from resources.errors import EdgekeeperError, UsageError
+from resources.services import Services
+from resources.settings import Settings, load_settings
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_TAGS = {"edgekeeper/started_by": "command line"}
+
+
+def open_instance(settings: Settings) -> dg.DagsterInstance:
+    folder = prepare_instance(settings)
+    with FileLock(folder / "setup.lock"):  # Two first runs would both create Dagster's tables.
+        return dg.DagsterInstance.from_config(str(folder))
+
+
+def run_job(
+    services: Services,
+    name: str,
+    *,
+    run_config: Mapping[str, Any] | None = None,
+    tags: Mapping[str, str] | None = None,
+    **selection: Any,
+) -> dg.ExecuteInProcessResult:
+    """Run a job in this process. `selection` is passed on to `execute_in_process`. A failed run raises."""
+    job = build_definitions(services).resolve_job_def(name)
+    with open_instance(services.settings) as instance:
+        result = job.execute_in_process(
+            _QUIET | dict(run_config or {}), instance, raise_on_error=False, tags=_TAGS | dict(tags or {}), **selection
+        )
+    raise_for_failure(result)
+    return result
+
+
+def run_job_on_executor(
+    settings: Settings, name: str, *, run_config: Mapping[str, Any] | None = None
+) -> dg.JobExecutionResult:
+    """Run a job on its own executor, whose processes build the job again. Read outputs inside `with result:`."""
+    os.environ.update(child_environment(settings))
+    job = dg.build_reconstructable_job(
+        __name__, job_named.__name__, (name,), reconstructor_working_directory=str(PACKAGE_ROOT)
+    )
+    return dg.execute_job(job, open_instance(settings), _QUIET | dict(run_config or {}), tags=_TAGS)
+
+
+def job_named(name: str) -> dg.JobDefinition:
+    return build_definitions(Services(load_settings())).resolve_job_def(name)
+
+
+def raise_for_failure(result: dg.ExecuteInProcessResult | dg.JobExecutionResult) -> None:
+    """Turn a failed run into the one line that its first error has to say."""
+    if result.success:
+        return
+    for event in result.all_events:
+        if event.is_step_failure and (error := event.step_failure_data.error):
+            cause = error.cause or error
+            message = cause.message.strip().splitlines()[0]
+            ours = {kind.__name__: kind for kind in (UsageError, EdgekeeperError)}
+            if message.startswith((f"{EdgekeeperError.__module__}.", f"{dg.Failure.__module__}.")):
+                raise ours.get(cause.cls_name or "", EdgekeeperError)(message.partition(": ")[2])
+            raise EdgekeeperError(f"Run {result.run_id} failed: {message}. The UI has the details.")
+    raise EdgekeeperError(f"Run {result.run_id} failed. The UI has the details.")

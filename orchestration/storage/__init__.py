@@ -1,0 +1,1 @@
+"""How the storage jobs start."""

@@ -1,0 +1,36 @@
+"""From the bucket's address in the settings to its back end."""
+
+import re
+from pathlib import Path
+
+from resources.bucket.base import Bucket
+from resources.bucket.folder import FolderBucket
+from resources.clock import Clock
+from resources.errors import UsageError
+from resources.settings import Settings
+
+
+def open_bucket(settings: Settings, clock: Clock) -> Bucket:
+    """Nothing is contacted until the first call."""
+    if settings.bucket is None:
+        raise UsageError("No bucket is set. Set EDGEKEEPER_BUCKET to a folder or to s3://name.")
+    if "://" not in settings.bucket:
+        return FolderBucket((settings.folder / Path(settings.bucket).expanduser()).resolve(), clock)
+    named = re.fullmatch(r"s3://([\w.-]+)/?", settings.bucket, re.ASCII)
+    if not named:
+        raise UsageError("EDGEKEEPER_BUCKET must be a folder or s3://name, with no path after the name.")
+    r2, account = settings.r2, settings.cloudflare_account_id
+    if not (r2.endpoint or account):
+        raise UsageError("An s3:// bucket needs CLOUDFLARE_ACCOUNT_ID or EDGEKEEPER_R2__ENDPOINT.")
+    if not (r2.access_key_id and r2.secret_access_key):
+        raise UsageError("An s3:// bucket needs EDGEKEEPER_R2__ACCESS_KEY_ID and EDGEKEEPER_R2__SECRET_ACCESS_KEY.")
+
+    from resources.bucket.s3 import S3Bucket
+
+    return S3Bucket(
+        named[1],
+        endpoint=r2.endpoint or f"https://{account}.r2.cloudflarestorage.com",
+        key_id=r2.access_key_id.get_secret_value(),
+        secret=r2.secret_access_key.get_secret_value(),
+        concurrency=r2.concurrency,
+    )

@@ -1,0 +1,74 @@
+"""What both back ends offer. Keys are opaque: nothing decodes or normalises them, or relies on their order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from resources.errors import BucketError
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    uploaded: int  # Epoch milliseconds. Only a listing is that exact.
+    version: str  # Changes whenever the content does.
+
+
+class Fetched(NamedTuple):
+    body: bytes
+    etag: str  # Without quotes, from the same read as the body.
+    version: str
+
+
+OnPage = Callable[[list[Listed]], None]
+OnRead = Callable[[str, Fetched | BucketError | None], None]
+
+
+class Bucket(ABC):
+    """Instances may be shared between threads. Callbacks run in the caller's thread, and must not use the bucket."""
+
+    identity: str
+
+    @abstractmethod
+    def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
+        """List all that is under the prefixes, in parallel. If it returns, the listing was complete."""
+
+    @abstractmethod
+    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+        """One level below a prefix that is empty or ends in a slash: the longer prefixes, and the objects."""
+
+    @abstractmethod
+    def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        """Read in parallel. Each key gets its content, None if it is absent, or the error that it met."""
+
+    @abstractmethod
+    def etag(self, listed: Listed) -> str:
+        """A listed object's ETag, without quotes."""
+
+    @abstractmethod
+    def put(self, key: str, body: bytes) -> str:
+        """Store an object and return its ETag. Backfill, reconcile and checks never do."""
+
+    @abstractmethod
+    def delete(self, keys: Sequence[str]) -> None:
+        """Remove objects, 1,000 to a request. An absent key is no error."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def listing(self, *prefixes: str) -> list[Listed]:
+        found: list[Listed] = []
+        self.scan(prefixes, found.extend)
+        return found
+
+    def stat(self, keys: Collection[str]) -> dict[str, Listed]:
+        """Those of the keys that exist, without reading them."""
+        wanted = set(keys)
+        return {listed.key: listed for listed in self.listing(*wanted) if listed.key in wanted}
+
+    def get(self, key: str) -> Fetched | None:
+        outcomes: dict[str, Fetched | BucketError | None] = {}
+        self.read_many([key], outcomes.__setitem__)
+        if isinstance(outcome := outcomes[key], BucketError):
+            raise outcome
+        return outcome

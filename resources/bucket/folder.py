@@ -1,0 +1,127 @@
+"""A folder as a bucket: a key is a relative path, the ETag is the MD5, and the upload time is the mtime."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from resources.bucket.base import Bucket, Fetched, Listed, OnPage, OnRead
+from resources.clock import Clock, wall_clock
+from resources.errors import BucketError, UsageError
+
+_UPLOADING = ".edgekeeper-upload-"
+_ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+
+
+class FolderBucket(Bucket):
+    def __init__(self, root: Path, clock: Clock = wall_clock) -> None:
+        self.root = root
+        self.identity = str(root)
+        self._clock = clock
+
+    def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
+        with self._explained("listed"):
+            for prefix in prefixes:
+                on_page(list(self._walk(prefix)))
+
+    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+        with self._explained("listed"):
+            folders, objects = self._level(prefix)
+            return [folder for folder in folders if next(self._walk(folder), None)], objects
+
+    def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        self._require_root()
+        for key in keys:
+            on_read(key, self._read(key))
+
+    def etag(self, listed: Listed) -> str:
+        with self._explained("read"), (self.root / listed.key).open("rb") as file:
+            return hashlib.file_digest(file, "md5").hexdigest()
+
+    def put(self, key: str, body: bytes) -> str:
+        if not _is_path(key):
+            raise BucketError("A folder cannot hold a key with an empty, `.` or `..` part.")
+        path = self.root / key
+        with self._explained("written"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=_UPLOADING, delete=False) as file:
+                file.write(body)
+            os.utime(file.name, ns=(self._clock() * 1_000_000,) * 2)
+            Path(file.name).replace(path)
+        return hashlib.md5(body).hexdigest()
+
+    def delete(self, keys: Sequence[str]) -> None:
+        with self._explained("written"):
+            for key in filter(_is_path, keys):
+                with suppress(*_ABSENT):
+                    (self.root / key).unlink()
+            # A bucket has no empty folders, and the name of one can be personal.
+            for folder in sorted({parent for key in filter(_is_path, keys) for parent in Path(key).parents[:-1]})[::-1]:
+                with suppress(OSError):
+                    (self.root / folder).rmdir()
+
+    def close(self) -> None:
+        pass
+
+    def _walk(self, prefix: str) -> Iterator[Listed]:
+        folders, objects = self._level(prefix)
+        yield from objects
+        for folder in folders:
+            yield from self._walk(folder)
+
+    def _level(self, prefix: str) -> tuple[list[str], list[Listed]]:
+        parent, slash, start = prefix.rpartition("/")
+        folders: list[str] = []
+        objects: list[Listed] = []
+        if slash and not _is_path(parent):
+            return folders, objects
+        with suppress(*_ABSENT), os.scandir(f"{self.root}/{parent}") as entries:
+            for entry in entries:
+                if not entry.name.startswith(start) or entry.name.startswith(_UPLOADING):
+                    continue
+                key = parent + slash + entry.name
+                if entry.is_dir():
+                    folders.append(key + "/")
+                elif entry.is_file():
+                    with suppress(FileNotFoundError):
+                        status = entry.stat()
+                        # A time set from a float can lie a few hundred nanoseconds short of its millisecond.
+                        uploaded = (status.st_mtime_ns + 500) // 1_000_000
+                        objects.append(Listed(key, status.st_size, uploaded, _version(status)))
+        return folders, objects
+
+    def _read(self, key: str) -> Fetched | BucketError | None:
+        if not _is_path(key):
+            return None
+        try:
+            with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123 - twice as fast in bulk
+                version = _version(os.fstat(file.fileno()))
+                body = file.read()
+        except _ABSENT:
+            return None
+        except OSError as error:
+            return BucketError(error.strerror)
+        return Fetched(body, hashlib.md5(body).hexdigest(), version)
+
+    def _require_root(self) -> None:
+        if not self.root.is_dir():
+            raise UsageError(f"The bucket folder {self.root} does not exist. Check EDGEKEEPER_BUCKET.")
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        self._require_root()
+        try:
+            yield
+        except OSError as error:
+            raise BucketError(f"The bucket folder {self.root} could not be {verb}: {error.strerror}.") from None
+
+
+def _is_path(key: str) -> bool:
+    return "\0" not in key and all(part not in ("", ".", "..") and len(part) < 256 for part in key.split("/"))
+
+
+def _version(status: os.stat_result) -> str:
+    """Tells a changed file without reading it, so that a listing opens no blob and no secret."""
+    return f"{status.st_ino:x}-{status.st_ctime_ns:x}-{status.st_mtime_ns:x}-{status.st_size:x}"

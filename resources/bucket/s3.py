@@ -1,0 +1,193 @@
+"""R2, or any S3 server."""
+
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote_plus
+from xml.etree import ElementTree
+
+from botocore.credentials import Credentials
+from botocore.exceptions import BotoCoreError, ClientError
+
+from resources.bucket.base import Bucket, Fetched, Listed, OnPage, OnRead
+from resources.bucket.s3_reader import Reply, S3Reader
+from resources.clock import from_iso
+from resources.errors import BucketError, EdgekeeperError, UsageError
+
+KEYS_PER_DELETE = 1000
+_FAILURES_IN_A_ROW = 100  # After this many the bucket is down, and waiting on each object in turn helps nobody.
+_BAD_CREDENTIALS = {
+    "InvalidAccessKeyId",
+    "SignatureDoesNotMatch",
+    "AccessDenied",
+    "Unauthorized",
+    "HTTP 401",
+    "HTTP 403",
+}
+
+
+class S3Bucket(Bucket):
+    def __init__(self, name: str, *, endpoint: str, key_id: str, secret: str, concurrency: int = 256) -> None:
+        self.name = name
+        self._endpoint = endpoint.rstrip("/")
+        self.identity = f"{self._endpoint}/{name}"
+        self._credentials = Credentials(key_id, secret)
+        self._concurrency = concurrency
+        self._idle: list[S3Reader] = []
+        weakref.finalize(self, _close_all, self._idle)
+
+    def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
+        with self._reader() as reader:
+            reader.each(prefixes, lambda prefix: self._list(reader, {"prefix": prefix}, on_page, lambda _: None))
+
+    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+        folders: set[str] = set()
+        objects: list[Listed] = []
+        query = {"prefix": prefix, "delimiter": "/"}
+        with self._reader() as reader:
+            reader.each([query], lambda query: self._list(reader, query, objects.extend, folders.update))
+        return sorted(folders), objects
+
+    def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        failures = 0
+
+        async def read(key: str) -> None:
+            nonlocal failures
+            outcome: Fetched | BucketError | None
+            try:
+                outcome = _fetched(await reader.get(key))
+            except BucketError as error:
+                outcome = error
+            failures = failures + 1 if isinstance(outcome, BucketError) else 0
+            if failures >= _FAILURES_IN_A_ROW:
+                raise self._failure("read", str(outcome))
+            on_read(key, outcome)
+
+        with self._reader() as reader:
+            reader.each(keys, read)
+
+    def etag(self, listed: Listed) -> str:
+        return listed.version
+
+    def put(self, key: str, body: bytes) -> str:
+        return _unquoted(self._write("put_object", Key=key, Body=body)["ETag"])
+
+    def delete(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), KEYS_PER_DELETE):
+            objects = [{"Key": key} for key in keys[start : start + KEYS_PER_DELETE]]
+            if errors := self._write("delete_objects", Delete={"Objects": objects, "Quiet": True}).get("Errors"):
+                raise self._failure("written", errors[0]["Code"])
+
+    def close(self) -> None:
+        _close_all(self._idle)
+
+    async def _list(
+        self, reader: S3Reader, query: dict[str, str], on_page: OnPage, on_folders: Callable[[list[str]], None]
+    ) -> None:
+        query = query | {"list-type": "2", "encoding-type": "url"}
+        tokens: set[str] = set()
+        while True:
+            try:
+                reply = await reader.get(query=query)
+                if reply.status != 200:
+                    raise BucketError(reply.code)
+                objects, folders, token = _parse_page(reply.body)
+                if token in tokens:
+                    raise BucketError("the server repeats a page")
+            except BucketError as error:
+                raise self._failure("listed", str(error)) from None
+            on_page(objects)
+            on_folders(folders)
+            if token is None:
+                return
+            tokens.add(token)
+            query["continuation-token"] = token
+
+    @contextmanager
+    def _reader(self) -> Iterator[S3Reader]:
+        try:
+            reader = self._idle.pop()
+        except IndexError:
+            reader = S3Reader(self.identity, self._credentials, self._concurrency)
+        try:
+            yield reader
+        finally:
+            self._idle.append(reader)
+
+    def _write(self, operation: str, **arguments: Any) -> Any:
+        try:
+            return getattr(self._client, operation)(Bucket=self.name, **arguments)
+        except ClientError as error:
+            cause = error.response["Error"]["Code"]
+        except BotoCoreError as error:
+            cause = type(error).__name__
+        raise self._failure("written", cause)
+
+    @cached_property
+    def _client(self) -> Any:
+        import boto3
+        from botocore.config import Config
+
+        config = Config(
+            s3={"addressing_style": "path"},
+            retries={"mode": "standard", "max_attempts": 5},
+            max_pool_connections=32,
+            # R2 has answered boto3's default checksums as it does bad credentials.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        session = boto3.Session(self._credentials.access_key, self._credentials.secret_key, region_name="auto")
+        return session.client("s3", endpoint_url=self._endpoint, config=config)
+
+    def _failure(self, verb: str, cause: str) -> EdgekeeperError:
+        said = f"Bucket {self.name} could not be {verb} at {self._endpoint}: {cause}."
+        if cause == "NoSuchBucket":
+            return UsageError(f"{said} It does not exist: check EDGEKEEPER_BUCKET.")
+        if cause in _BAD_CREDENTIALS:
+            return UsageError(f"{said} Check EDGEKEEPER_R2__ACCESS_KEY_ID, its secret and its permissions.")
+        return BucketError(said)
+
+
+def _fetched(reply: Reply) -> Fetched | None:
+    if reply.status == 200:
+        etag = _unquoted(reply.headers.get("ETag", ""))
+        return Fetched(reply.body, etag, etag)
+    if reply.code == "NoSuchKey":  # Any other 404 is a missing bucket or a proxy's, and no proof of absence.
+        return None
+    raise BucketError(reply.code)
+
+
+def _parse_page(body: bytes) -> tuple[list[Listed], list[str], str | None]:
+    """The objects, the common prefixes, and the next page's token if there is one."""
+    try:
+        page = ElementTree.fromstring(body)
+        space = page.tag.removesuffix("ListBucketResult")
+        key, size, modified, etag = (space + name for name in ("Key", "Size", "LastModified", "ETag"))
+        decode = unquote_plus if page.findtext(space + "EncodingType") == "url" else str
+        objects = [
+            Listed(
+                decode(entry.findtext(key, "")),
+                int(entry.findtext(size, "")),
+                from_iso(entry.findtext(modified, "")),
+                _unquoted(entry.findtext(etag, "")),
+            )
+            for entry in page.findall(space + "Contents")
+        ]
+    except (ElementTree.ParseError, ValueError):
+        raise BucketError("the reply is not an S3 listing") from None
+    folders = [decode(entry.findtext(space + "Prefix", "")) for entry in page.findall(space + "CommonPrefixes")]
+    truncated, token = page.findtext(space + "IsTruncated"), page.findtext(space + "NextContinuationToken")
+    if truncated != "false" and not token:
+        raise BucketError("the reply is not a complete S3 listing")
+    return objects, folders, None if truncated == "false" else token
+
+
+def _unquoted(etag: str) -> str:
+    return etag.removeprefix("W/").strip('"')
+
+
+def _close_all(readers: list[S3Reader]) -> None:
+    while readers:
+        readers.pop().close()

@@ -1,0 +1,76 @@
+"""What both back ends share: statements in, results out, and retries."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import tenacity
+
+from resources.database.statements import Compiled, Statement, compile_statement
+from resources.errors import TransientDatabaseError
+
+ATTEMPTS = 6
+
+
+@dataclass(slots=True)
+class Result:
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    rows_read: int | None = None  # As D1 bills them. A SQLite file does not say.
+    rows_written: int | None = None
+    repeated: bool = False  # An earlier try may have been applied, so RETURNING may list too few rows.
+
+    def scalar(self) -> Any:
+        return self.rows[0][0] if self.rows else None
+
+    def dicts(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+class Database(ABC):
+    """No transaction outlives a call, a batch may stop halfway, and a statement may be sent twice.
+
+    So every write has to be safe to repeat. Instances may be shared between threads.
+    """
+
+    name: str
+    identity: str  # The same for every spelling of one database's address.
+    first_retry_seconds = 0.25
+
+    def execute(self, statement: Statement) -> Result:
+        return self.batch([statement])[0]
+
+    def batch(self, statements: Iterable[Statement]) -> list[Result]:
+        """Run statements in order, in one request."""
+        compiled = [compile_statement(statement) for statement in statements]
+        if not compiled:
+            return []
+        retrying = self.retrying()
+        results = retrying(self.send, compiled)
+        for result in results:
+            result.repeated = retrying.statistics["attempt_number"] > 1
+        return results
+
+    def retrying(self) -> tenacity.Retrying:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(TransientDatabaseError),
+            wait=tenacity.wait_exponential_jitter(multiplier=self.first_retry_seconds, jitter=self.first_retry_seconds),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            reraise=True,
+        )
+
+    @abstractmethod
+    def send(self, statements: Sequence[Compiled]) -> list[Result]:
+        """One try at one request."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """Bytes in use."""
+
+    def bookmark(self) -> str | None:
+        """A Time Travel bookmark for this moment, where the database has them."""
+        return None
+
+    @abstractmethod
+    def close(self) -> None: ...

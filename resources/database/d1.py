@@ -1,0 +1,103 @@
+"""D1 through its `/raw` REST endpoint: Cloudflare's own, `wrangler dev`'s or a proxy's."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import httpx
+
+from resources.database.base import Database, Result
+from resources.database.budget import RequestBudget
+from resources.database.statements import Compiled, to_json
+from resources.errors import DatabaseError, EdgekeeperError, TransientDatabaseError, UsageError
+
+CLOUDFLARE_API = "https://api.cloudflare.com/"
+
+# Cloudflare gives SQL errors and passing faults one code, and workerd answers both with 500: only the message tells.
+_PERMANENT = re.compile(r"SQLITE_(?!BUSY)|maximum DB size|storage limit|daily row|free tier", re.I)
+_PASSING = re.compile(
+    "code was updated|internal error|connection lost|transient issue|client disconnected|overloaded"
+    "|exceeded timeout|exceeded its (memory|CPU time) limit|SQLITE_BUSY",
+    re.I,
+)
+_THROTTLED = {971, 7429, 10429}
+
+
+class D1Database(Database):
+    def __init__(self, name: str, url: str, *, token: str | None, budget: RequestBudget, timeout: float) -> None:
+        self.name = name
+        self.is_cloudflare = url.startswith(CLOUDFLARE_API)
+        address = httpx.URL(url)
+        self.identity = f"d1://{url.rpartition('/')[2]}" if self.is_cloudflare else str(address.copy_with(userinfo=b""))
+        self._budget = budget
+        self._client = httpx.Client(
+            base_url=address,
+            headers={"Authorization": f"Bearer {token}"} if self.is_cloudflare else {},
+            timeout=timeout,
+            trust_env=address.scheme == "https",
+            verify=address.scheme == "https",  # Loading the certificates costs more than a local request.
+        )
+
+    def send(self, statements: Sequence[Compiled]) -> list[Result]:
+        return [
+            Result(
+                reply["results"]["columns"],
+                [_row(row) for row in reply["results"]["rows"]],
+                reply["meta"].get("rows_read"),
+                reply["meta"].get("rows_written"),
+            )
+            for reply in self._raw(statements)
+        ]
+
+    def size(self) -> int:
+        return int(self.retrying()(self._raw, [Compiled("SELECT 1", [])])[0]["meta"]["size_after"])
+
+    def bookmark(self) -> str | None:
+        if not self.is_cloudflare:
+            return None
+        return str(self.retrying()(self._call, "GET", "time_travel/bookmark")["bookmark"])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _raw(self, statements: Sequence[Compiled]) -> list[dict[str, Any]]:
+        batch = [statement._asdict() for statement in statements]
+        replies = self._call("POST", "raw", to_json(batch[0] if len(batch) == 1 else {"batch": batch}))
+        if not isinstance(replies, list) or len(replies) != len(batch) or not all(r.get("success") for r in replies):
+            raise TransientDatabaseError(f"Database {self.name} did not answer every statement of a batch.")
+        for reply in replies:
+            reply["results"] = reply.get("results") or {"columns": [], "rows": []}
+        return replies
+
+    def _call(self, method: str, path: str, body: str | None = None) -> Any:
+        self._budget.spend()
+        try:
+            response = self._client.request(method, path, content=body, headers={"Content-Type": "application/json"})
+        except httpx.HTTPError as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise TransientDatabaseError(f"Database {self.name} ({self.identity}) did not answer: {cause}.") from None
+        self._budget.obey(response.headers)
+        try:
+            envelope = dict(response.json())
+        except (ValueError, TypeError):
+            envelope = {"errors": [{"message": "the reply is not D1's"}]}
+        if response.is_success and envelope.get("success"):
+            return envelope["result"]
+        raise self._failure(response.status_code, envelope.get("errors") or [])
+
+    def _failure(self, status: int, errors: list[dict[str, Any]]) -> EdgekeeperError:
+        codes = {error.get("code") for error in errors}
+        message = "; ".join(str(error.get("message")) for error in errors)
+        said = f"Database {self.name}: {message.rstrip('.')} (HTTP {status})."
+        if status == 403 or 7403 in codes:
+            return UsageError(f"{said} Give CLOUDFLARE_API_TOKEN the D1 Edit permission on this account.")
+        if status == 401 or 10000 in codes:
+            return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
+        if status == 404 or 7404 in codes:
+            return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")
+        is_passing = status in (408, 429) or status >= 500 or codes & _THROTTLED or _PASSING.search(message)
+        return TransientDatabaseError(said) if is_passing and not _PERMANENT.search(message) else DatabaseError(said)
+
+
+def _row(values: list[Any]) -> tuple[Any, ...]:
+    return tuple([bytes(value) if type(value) is list else value for value in values])  # A BLOB comes as numbers.

@@ -1,0 +1,71 @@
+"""A SQLite file that keeps to D1's limits, so that what passes on a laptop passes on D1."""
+
+import sqlite3
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from resources.database.base import Database, Result
+from resources.database.statements import MAX_VALUE_BYTES, Compiled
+from resources.errors import DatabaseError, TransientDatabaseError, UsageError
+
+_D1_LIMITS = {
+    sqlite3.SQLITE_LIMIT_LENGTH: MAX_VALUE_BYTES,
+    sqlite3.SQLITE_LIMIT_COLUMN: 100,
+    sqlite3.SQLITE_LIMIT_FUNCTION_ARG: 32,
+    sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH: 50,
+    sqlite3.SQLITE_LIMIT_COMPOUND_SELECT: 5,
+    sqlite3.SQLITE_LIMIT_EXPR_DEPTH: 100,
+}
+
+
+class SqliteDatabase(Database):
+    def __init__(self, name: str, path: Path) -> None:
+        self.name = name
+        self.path = path
+        self.identity = f"sqlite:///{path}"
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def create(self) -> None:
+        """Make the file if it is missing. Nothing else does, so a mistyped path is an error and not an empty table."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        if self.path.stat().st_size == 0:
+            self.execute("PRAGMA journal_mode = WAL")
+
+    def send(self, statements: Sequence[Compiled]) -> list[Result]:
+        with self._lock:
+            try:
+                with self._connect() as connection:
+                    if len(statements) > 1 and not all(sql.startswith("SELECT") for sql, _ in statements):
+                        connection.execute("BEGIN IMMEDIATE")
+                    cursors = (connection.execute(sql, params) for sql, params in statements)
+                    return [Result([c[0] for c in cursor.description or ()], cursor.fetchall()) for cursor in cursors]
+            except sqlite3.Error as error:
+                is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+                kind = TransientDatabaseError if is_busy else DatabaseError
+                raise kind(f"Database {self.name} ({self.path}): {error}.") from None
+
+    def size(self) -> int:
+        return int(self.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").scalar())
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            if not self.path.exists():
+                raise UsageError(f"Database {self.name} does not exist at {self.path}. Run `edgekeeper init`.")
+            connection = sqlite3.connect(self.path, timeout=15, isolation_level=None, check_same_thread=False)
+            connection.text_factory = lambda raw: raw.decode(errors="replace")  # As D1 reads invalid UTF-8.
+            for limit, value in _D1_LIMITS.items():
+                connection.setlimit(limit, value)
+            connection.execute("PRAGMA foreign_keys = ON")
+            connection.execute("PRAGMA secure_delete = ON")  # An erased account leaves no bytes in free pages.
+            self._connection = connection
+        return self._connection

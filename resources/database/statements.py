@@ -1,0 +1,128 @@
+"""SQLAlchemy Core statements, compiled to what every D1 endpoint accepts: SQL with string parameters only."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler, SQLiteDialect
+
+from resources.errors import DatabaseError
+
+MAX_PARAMETERS = 100
+MAX_SQL_BYTES = 100_000
+MAX_VALUE_BYTES = 2_000_000
+ROWS_PER_STATEMENT = 1000
+
+Statement = sa.ClauseElement | str
+
+_REFUSED_BY_D1 = re.compile(r"\s*(BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|VACUUM|ATTACH|CREATE\s+TEMP)", re.I)
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+
+
+class Compiled(NamedTuple):
+    sql: str
+    params: list[str]
+
+
+class _Compiler(SQLiteCompiler):
+    """Binds text as numbered parameters. Numbers and NULL go into the SQL, because D1 would change their type."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.texts: dict[str, int] = {}
+        super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+
+    def visit_bindparam(self, bindparam: sa.BindParameter[Any], *args: Any, **kwargs: Any) -> str:
+        value = bindparam.effective_value
+        if bindparam.expanding:
+            return "(" + ", ".join(map(self._render, value or ())) + ")"
+        return self._render(value)
+
+    def _render(self, value: Any) -> str:
+        match value:
+            case None:
+                return "NULL"
+            case str():
+                return f"?{self.texts.setdefault(value, len(self.texts) + 1)}"
+            case int():
+                return str(int(value)) if value >= 0 else f"({int(value)})"
+            case float() if math.isfinite(value):
+                return f"({float(value)!r})"
+        raise TypeError(f"a {type(value).__name__} cannot be sent to D1")
+
+
+class _Dialect(SQLiteDialect):
+    statement_compiler = _Compiler
+    supports_statement_cache = False
+
+
+_DIALECT = _Dialect(paramstyle="named")
+
+
+def compile_statement(statement: Statement) -> Compiled:
+    """Compile a statement, and refuse it if D1 would. Local engines are more lenient than D1 itself."""
+    if isinstance(statement, str):
+        sql, params = statement, []
+    else:
+        compiler = statement.compile(dialect=_DIALECT)
+        sql, params = compiler.string, list(getattr(compiler, "texts", ()))
+    if refused := _REFUSED_BY_D1.match(sql):
+        raise DatabaseError(f"D1 does not allow {refused[1].upper()}.")
+    if len(params) > MAX_PARAMETERS:
+        raise DatabaseError(f"A statement has {len(params)} parameters; D1 allows {MAX_PARAMETERS}.")
+    if len(sql.encode()) > MAX_SQL_BYTES:
+        raise DatabaseError(f"A statement is longer than D1's limit of {MAX_SQL_BYTES:,} bytes.")
+    if any(len(param.encode()) > MAX_VALUE_BYTES for param in params):
+        raise DatabaseError(f"A value is larger than D1's limit of {MAX_VALUE_BYTES:,} bytes.")
+    return Compiled(sql, params)
+
+
+def to_json(value: Any) -> str:
+    """Compact JSON that is always valid UTF-8: an unpaired surrogate is written as an escape."""
+    text = _encode(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def json_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sa.Subquery:
+    """Rows as a subquery to select from. They travel as JSON, which keeps their types and needs few parameters.
+
+    An `INSERT … SELECT` from it needs a WHERE clause before ON CONFLICT: use `.where(sa.true())`.
+    """
+    parts = _pack(rows)
+    # SQLite before 3.45 ends a JSON string at \u0000, so NUL travels as an escape of our own.
+    has_nul = any("\\u0000" in part for part in parts)
+    if has_nul:
+        parts = _pack([[_escape_nul(value) for value in row] for row in rows])
+    bound = [sa.bindparam(f"part{number}", part, unique=True) for number, part in enumerate(parts)]
+    values = ", ".join(f"(:part{number})" for number in range(len(parts)))
+    source = sa.text(f"(VALUES {values}) AS part, json_each(part.column1) AS item").bindparams(*bound)
+    fields = (sa.literal_column(_field(position, has_nul)).label(name) for position, name in enumerate(columns))
+    return sa.select(*fields).select_from(source).subquery()
+
+
+def among(columns: Sequence[sa.ColumnElement[Any]], rows: Sequence[Sequence[Any]]) -> sa.ColumnElement[bool]:
+    """`(a, b) IN rows`, for any number of rows."""
+    wanted = json_rows([f"c{position}" for position in range(len(columns))], rows)
+    return (sa.tuple_(*columns) if len(columns) > 1 else columns[0]).in_(sa.select(wanted))
+
+
+def _pack(rows: Sequence[Sequence[Any]]) -> list[str]:
+    text = to_json(rows)
+    if len(rows) < 2 or len(text.encode()) <= MAX_VALUE_BYTES:
+        return [text]
+    middle = len(rows) // 2
+    return _pack(rows[:middle]) + _pack(rows[middle:])
+
+
+def _escape_nul(value: Any) -> Any:
+    return value.replace("\x01", "\x01\x02").replace("\x00", "\x01\x03") if isinstance(value, str) else value
+
+
+def _field(position: int, has_nul: bool) -> str:
+    field = f"json_extract(item.value, '$[{position}]')"
+    if not has_nul:
+        return field
+    restored = f"replace(replace({field}, char(1, 3), char(0)), char(1, 2), char(1))"
+    return f"iif(typeof({field}) = 'text', {restored}, {field})"

@@ -1,0 +1,116 @@
+"""JSON and values as JavaScript treats them, for results that must equal a JavaScript program's byte for byte."""
+
+import json
+import math
+import re
+from datetime import date
+from decimal import Decimal
+from typing import Any, NoReturn
+
+WHITESPACE = "\t\n\v\f\r \xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000\ufeff"
+MAX_SAFE_INTEGER = 2**53 - 1
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
+_DATE = re.compile(
+    r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?)? ?(?:Z|([+-])(\d\d):?(\d\d))?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+def _integer(digits: str) -> int | float:
+    if len(digits) < 16:
+        return int(digits)
+    double = float(digits)
+    return int(double) if abs(double) <= MAX_SAFE_INTEGER else double
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_int=_integer, parse_constant=_refuse)
+_quote = json.encoder.encode_basestring
+
+
+def parse(source: bytes | str) -> Any:
+    """`JSON.parse`: strict, with integers past 2^53 rounded and bad UTF-8 read as U+FFFD. Raises ValueError."""
+    try:
+        return _DECODER.decode(source if isinstance(source, str) else source.decode(errors="replace"))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def stringify(value: Any) -> str:
+    """`JSON.stringify`."""
+    match value:
+        case str():
+            quoted = _quote(value)
+            return quoted if quoted.isascii() else _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", quoted)
+        case None:
+            return "null"
+        case bool():
+            return "true" if value else "false"
+        case int() | float():
+            return number_text(value) if math.isfinite(value) else "null"
+        case dict():
+            indexes = sorted((key for key in value if _ARRAY_INDEX.fullmatch(key) and int(key) < 2**32 - 1), key=int)
+            members = dict.fromkeys(indexes) | value
+            return "{" + ",".join([f"{stringify(key)}:{stringify(item)}" for key, item in members.items()]) + "}"
+    return "[" + ",".join(map(stringify, value)) + "]"
+
+
+def number_text(number: int | float) -> str:
+    """A finite number as `String(number)` spells it."""
+    if abs(number) <= MAX_SAFE_INTEGER and number == int(number):
+        return str(int(number))
+    shortest = Decimal(repr(float(number))).normalize()
+    return format(shortest, "f" if -7 < shortest.adjusted() < 21 else "e")
+
+
+def truthy(value: Any) -> bool:
+    return isinstance(value, list | dict) or bool(value)
+
+
+def either(*values: Any) -> Any:
+    """`a || b || c`."""
+    for value in values:
+        if truthy(value):
+            return value
+    return values[-1]
+
+
+def member(value: Any, name: str) -> Any:
+    """`value?.name`, with None for undefined."""
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def well_formed(text: str) -> str:
+    """`text.toWellFormed()`: an unpaired surrogate becomes U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def first_units(text: str, count: int) -> str:
+    """`text.slice(0, count)`, which counts UTF-16 units and can cut a character in half."""
+    return text[:count].encode("utf-16-le", "surrogatepass")[: 2 * count].decode("utf-16-le", "surrogatepass")
+
+
+def parse_date(text: str) -> int | None:
+    """`Date.parse` in UTC, for the ISO forms. None stands for NaN."""
+    found = _DATE.fullmatch(text.strip(WHITESPACE))
+    if not found:
+        return None
+    year, month, day = (int(part or 1) for part in found.group(1, 2, 3))
+    hour, minute, second, zone_hour, zone_minute = (int(part or 0) for part in found.group(4, 5, 6, 9, 10))
+    millisecond = int((found[7] or "")[:3].ljust(3, "0"))
+    time_of_day = ((hour * 60 + minute) * 60 + second) * 1000 + millisecond
+    in_range = year and 1 <= month <= 12 and 1 <= day <= 31 and time_of_day <= 86_400_000 and zone_hour < 24
+    if not in_range or max(minute, second, zone_minute) > 59:
+        return None
+    days = (date(year, month, 1) - date(1970, 1, 1)).days + day - 1  # 30 February rolls over, as in V8.
+    offset = (zone_hour * 60 + zone_minute) * (-60_000 if found[8] == "-" else 60_000)
+    return days * 86_400_000 + time_of_day - offset

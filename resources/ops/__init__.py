@@ -1,0 +1,1 @@
+"""Edgekeeper's own database, `ops`."""

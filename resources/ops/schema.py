@@ -1,0 +1,59 @@
+"""The `ops` schema. The numbered files in `migrations/` are its only definition.
+
+A migration may stop halfway or run twice, so each of its statements must be safe to repeat.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from resources.database.base import Database
+from resources.errors import UsageError
+
+_MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_APPLIED = sa.table("edgekeeper_migrations", sa.column("name"))
+
+
+def migrate(ops: Database) -> list[str]:
+    """Apply the migrations that are missing, and return their names."""
+    create = f"CREATE TABLE IF NOT EXISTS {_APPLIED.name} (name TEXT PRIMARY KEY)"
+    applied = {name for (name,) in ops.batch([create, sa.select(_APPLIED)])[1].rows}
+    if unknown := applied - {file.stem for file in _MIGRATIONS}:
+        raise UsageError(f"The ops database is from a newer Edgekeeper (migration {max(unknown)}). Upgrade this one.")
+    missing = [file for file in _MIGRATIONS if file.stem not in applied]
+    for file in missing:
+        ops.batch([*_statements(file), insert(_APPLIED).values(name=file.stem).on_conflict_do_nothing()])
+    return [file.stem for file in missing]
+
+
+def ops_table(name: str) -> sa.TableClause:
+    """A table to build statements with."""
+    return sa.table(name, *map(sa.column, ops_columns()[name]))
+
+
+@cache
+def ops_columns() -> dict[str, dict[str, str]]:
+    """Each table's columns and their declared types, after all migrations."""
+    tables: dict[str, dict[str, str]] = {}
+    with closing(sqlite3.connect(":memory:")) as scratch:
+        for file in _MIGRATIONS:
+            scratch.executescript(file.read_text("utf-8"))
+        query = "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+        for table, column, declared in scratch.execute(query):
+            tables.setdefault(table, {})[column] = declared
+    return tables
+
+
+def _statements(file: Path) -> Iterator[str]:
+    statement = ""
+    for line in file.read_text("utf-8").splitlines(keepends=True):
+        if not line.lstrip().startswith("--"):
+            statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement.strip()
+            statement = ""

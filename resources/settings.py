@@ -1,0 +1,202 @@
+"""Settings: `edgekeeper.toml` in the working directory, overridden by `.env`, overridden by the environment."""
+
+import json
+import os
+import tomllib
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from resources.errors import UsageError
+
+SETTINGS_FILE = "edgekeeper.toml"
+HANDED_DOWN = "RESOLVED_EDGEKEEPER_SETTINGS"
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _networks(value: Any) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(str(network), strict=False) for network in _split_commas(value)]
+
+
+Secret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, when_used="json")]
+Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True)
+
+
+class R2Settings(Section):
+    endpoint: Url | None = None
+    access_key_id: Secret | None = None
+    secret_access_key: Secret | None = None
+    concurrency: int = Field(256, ge=1, le=1000)
+
+
+class D1Settings(Section):
+    requests_per_five_minutes: int = Field(600, ge=3)
+    timeout_seconds: float = Field(40, gt=0)
+
+
+class StorageSettings(Section):
+    pending_seconds: int = Field(60, ge=0)
+    lease_wait_seconds: int = Field(30, ge=0)
+
+
+class ProbeSettings(Section):
+    shards: int = Field(19, ge=0, le=100)
+    batch: int = Field(5, ge=1)
+    concurrency: int = Field(3, ge=1, le=200)
+    allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode, BeforeValidator(_networks)] = ()
+    operator: str | None = None
+    contact: str | None = None
+
+
+class SignerSettings(Section):
+    key_file: Place | None = None
+    url: Url | None = None
+    token: Secret | None = None
+
+
+class RegistrySettings(Section):
+    url: Url | None = None
+
+
+class MiningSettings(Section):
+    webhook: Secret | None = None
+
+
+class AlertSettings(Section):
+    urls: Annotated[tuple[Secret, ...], NoDecode, BeforeValidator(_split_commas)] = ()
+    heartbeat: Secret | None = None
+
+
+class UiSettings(Section):
+    port: int = Field(3000, ge=1, le=65535)
+    url: Url | None = None
+
+
+class KeepSettings(Section):
+    """How many days each kind of record is kept. None is for good."""
+
+    runs: int = Field(7, ge=1)
+    ledger: int = Field(30, ge=7)
+    logs: int | None = Field(None, ge=2)
+
+
+class ClusterSettings(Section):
+    postgres: Secret | None = None
+    redis: Secret | None = None
+
+
+class Settings(Section):
+    """The resolved settings. Building one reads nothing from outside: `load_settings` does that."""
+
+    home: Place = Field(Path(".edgekeeper"), validate_default=True)
+    folder: Place = Field(Path(), validate_default=True)
+    bucket: str | None = None
+    db: dict[str, str] = {}
+    cloudflare_account_id: str | None = Field(None, validation_alias="cloudflare_account_id", pattern=r"^[\w-]+$")
+    cloudflare_api_token: Secret | None = Field(None, validation_alias="cloudflare_api_token")
+    catalogue: str | None = None
+    table: list[dict[str, Any]] = []
+    r2: R2Settings = R2Settings()
+    d1: D1Settings = D1Settings()
+    storage: StorageSettings = StorageSettings()
+    probe: ProbeSettings = ProbeSettings()
+    signer: SignerSettings = SignerSettings()
+    registry: RegistrySettings = RegistrySettings()
+    mining: MiningSettings = MiningSettings()
+    alerts: AlertSettings = AlertSettings()
+    ui: UiSettings = UiSettings()
+    keep: KeepSettings = KeepSettings()
+    cluster: ClusterSettings = ClusterSettings()
+
+    @model_validator(mode="after")
+    def _one_catalogue(self) -> Self:
+        if self.catalogue and self.table:
+            raise ValueError("give either `catalogue` or [[table]] entries, not both")
+        return self
+
+    def private_home(self) -> Path:
+        """The home folder, created if need be and readable by its owner only."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.home.stat().st_mode & 0o077:
+            self.home.chmod(0o700)
+        return self.home
+
+    def handed_down(self) -> dict[str, str]:
+        """The environment that gives a child process these settings, whatever `.env` Dagster loads there."""
+        return {HANDED_DOWN: self.model_dump_json()}
+
+
+class _LayeredSettings(BaseSettings, Settings):
+    model_config = SettingsConfigDict(
+        env_prefix="EDGEKEEPER_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        dotenv_filtering="match_prefix",
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        file = Path(SETTINGS_FILE)
+        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        return env_settings, dotenv_settings, InitSettingsSource(settings_cls, written)
+
+
+def load_settings() -> Settings:
+    if handed_down := os.environ.get(HANDED_DOWN):
+        return Settings.model_validate(json.loads(handed_down))
+    try:
+        return _LayeredSettings()
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{SETTINGS_FILE} or .env is not UTF-8 text. Save it as UTF-8.") from None
+    except SettingsError as error:
+        raise UsageError(f"Settings: {error}. Name one setting of it, as in EDGEKEEPER_DB__CORE.") from None
+    except ValidationError as error:
+        raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _explain(problem: Any) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    reason = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+    variable = "__".join(path).upper()
+    variable = variable if variable.startswith("CLOUDFLARE") else f"EDGEKEEPER_{variable}"
+    where = f"Setting {'.'.join(path)} ({variable})" if path else "Settings"
+    return f"{where}: {reason.removeprefix('Value error, ')}."

@@ -1,0 +1,70 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from resources.services import Services
+from resources.settings import Settings
+from tests.support.command import Command
+from tests.support.seams import ManualClock
+from tests.support.servers import S3_KEYS, workerd_server
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+hypothesis_settings.load_profile("seeded")
+
+# A developer's own services must never be reached from a test.
+for variable in [name for name in os.environ if "EDGEKEEPER" in name or name.startswith(("CLOUDFLARE_", "DAGSTER_"))]:
+    del os.environ[variable]
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def workerd(tmp_path_factory):
+    with workerd_server(tmp_path_factory.mktemp("workerd")) as engine:
+        yield engine
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def settings(tmp_path):
+    """A folder bucket and SQLite databases."""
+    (tmp_path / "bucket").mkdir()
+    return Settings(folder=tmp_path, home=tmp_path / "home", bucket="bucket")
+
+
+@pytest.fixture
+def real_settings(tmp_path, workerd):
+    """An R2 bucket and D1 databases on workerd, for tests marked `real`."""
+    return Settings(
+        folder=tmp_path,
+        home=tmp_path / "home",
+        bucket=f"s3://{workerd.new_bucket()}",
+        r2={"endpoint": workerd.s3_endpoint, "concurrency": 32, **S3_KEYS},
+        db={name: workerd.new_database() for name in ("core", "usage", "reco", "ops")},
+        d1={"requests_per_five_minutes": 1_000_000},
+    )
+
+
+@pytest.fixture(params=["embedded", pytest.param("workerd", marks=pytest.mark.real)])
+def either_settings(request):
+    """Runs a test on the embedded back ends, and under `make test-real` on workerd."""
+    return request.getfixturevalue("settings" if request.param == "embedded" else "real_settings")
+
+
+@pytest.fixture
+def services(settings, clock):
+    with Services(settings, clock=clock) as opened:
+        yield opened
+
+
+@pytest.fixture
+def edgekeeper(tmp_path):
+    """The command, in an empty folder."""
+    return Command(tmp_path)

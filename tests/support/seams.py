@@ -1,0 +1,95 @@
+"""A test clock, and wrappers that watch and disturb the two seams."""
+
+from collections import Counter
+
+from resources.bucket.base import Bucket
+from resources.clock import wall_clock
+from resources.database.base import Database
+
+
+class Killed(BaseException):
+    """Stands for SIGKILL: no `except Exception` handles it."""
+
+
+class ManualClock:
+    def __init__(self, start=None):
+        self.ms = wall_clock() if start is None else start
+
+    def __call__(self):
+        return self.ms
+
+    def advance(self, ms):
+        self.ms += ms
+
+
+class WatchedDatabase(Database):
+    """Records each request. `before` and `after` get its statements, and may write, or raise to lose the reply."""
+
+    first_retry_seconds = 0
+
+    def __init__(self, inner):
+        self.inner, self.name, self.identity = inner, inner.name, inner.identity
+        self.requests = []
+        self.before = self.after = lambda statements: None
+
+    def send(self, statements):
+        self.before(statements)
+        self.requests.append(statements)
+        results = self.inner.send(statements)
+        self.after(statements)
+        return results
+
+    def statements(self, *verbs):
+        return [sql for request in self.requests for sql, _ in request if sql.startswith(verbs or "")]
+
+    def writes(self):
+        return self.statements("INSERT", "UPDATE", "DELETE", "REPLACE")
+
+    def size(self):
+        return self.inner.size()
+
+    def close(self):
+        self.inner.close()
+
+
+class WatchedBucket(Bucket):
+    """Counts calls. `before` gets each call's name and keys; keys in `broken` are read as that error."""
+
+    def __init__(self, inner):
+        self.inner, self.identity = inner, inner.identity
+        self.calls = Counter()
+        self.listed, self.fetched = [], []
+        self.broken = {}
+        self.before = lambda call, keys: None
+
+    def _record(self, call, keys):
+        self.before(call, keys)
+        self.calls[call] += 1 if call == "delete" else len(keys)
+
+    def scan(self, prefixes, on_page):
+        self._record("list", prefixes := list(prefixes))
+        self.listed += prefixes
+        self.inner.scan(prefixes, on_page)
+
+    def children(self, prefix):
+        self._record("children", [prefix])
+        return self.inner.children(prefix)
+
+    def read_many(self, keys, on_read):
+        self._record("get", keys)
+        self.fetched += keys
+        self.inner.read_many(keys, lambda key, outcome: on_read(key, self.broken.get(key, outcome)))
+
+    def etag(self, listed):
+        return self.inner.etag(listed)
+
+    def put(self, key, body):
+        self._record("put", [key])
+        return self.inner.put(key, body)
+
+    def delete(self, keys):
+        self._record("delete", keys)
+        self.inner.delete(keys)
+
+    def close(self):
+        self.inner.close()

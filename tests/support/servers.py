@@ -1,0 +1,141 @@
+"""Real engines and small stand-ins, all on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+from uuid import uuid4
+
+import httpx
+
+CHECKOUT = Path(__file__).parents[2]
+S3_KEYS = {"access_key_id": "dummy-key", "secret_access_key": "dummy-secret"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url, trust_env=False, verify=False).status_code < 500
+    return False
+
+
+@contextmanager
+def running(command, **options):
+    """A process group that ends with the block."""
+    process = subprocess.Popen([str(part) for part in command], start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextmanager
+def http_server(respond):
+    """Serves `respond(method, path, headers, body) -> (status, headers, body)`; None drops the connection."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def serve(self):
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if (reply := respond(self.command, self.path, self.headers, sent)) is None:
+                self.close_connection = True
+                return
+            status, headers, body = reply
+            with suppress(ConnectionError):
+                self.send_response(status)
+                for name, value in {**headers, "Content-Length": len(body)}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(body)
+
+        do_GET = do_POST = do_PUT = do_DELETE = serve
+
+        def log_message(self, *arguments):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 512
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+class Workerd:
+    """Cloudflare's own D1 and R2 engines, under `wrangler dev`."""
+
+    BUCKETS = 40  # They cannot be created while it runs.
+
+    def __init__(self, port):
+        self.url = f"http://127.0.0.1:{port}"
+        self.s3_endpoint = f"{self.url}/cdn-cgi/local/r2/s3"
+        self._used = count()
+
+    def new_database(self):
+        return f"{self.url}/cdn-cgi/local/explorer/api/d1/database/db-{uuid4().hex}"
+
+    def new_bucket(self):
+        return f"bucket-{next(self._used)}"
+
+
+@contextmanager
+def workerd_server(folder):
+    keys = {"accessKeyId": S3_KEYS["access_key_id"], "secretAccessKey": S3_KEYS["secret_access_key"]}
+    configuration = {
+        "name": "engines",
+        "main": "worker.js",
+        "compatibility_date": "2026-01-01",
+        "send_metrics": False,
+        "d1_databases": [{"binding": "DB", "database_name": "db", "database_id": "db"}],
+        "r2_buckets": [
+            {"binding": f"B{n}", "bucket_name": f"bucket-{n}", "local_dev": {"experimental_s3_credentials": keys}}
+            for n in range(Workerd.BUCKETS)
+        ],
+    }
+    (folder / "wrangler.json").write_text(json.dumps(configuration))
+    (folder / "worker.js").write_text("export default { fetch: () => new Response('up') };")
+    environment = {
+        "PATH": f"{CHECKOUT / '.tools/conda/bin'}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(folder),
+        "CI": "1",
+        "WRANGLER_SEND_METRICS": "false",
+        "WRANGLER_SEND_ERROR_REPORTS": "false",
+        "WRANGLER_HIDE_BANNER": "true",
+        "CLOUDFLARE_CF_FETCH_ENABLED": "false",
+    }
+    engine = Workerd(port := free_port())
+    command = [CHECKOUT / ".tools/node/node_modules/.bin/wrangler", "dev", "--local", "--log-level", "warn"]
+    command += ["--ip", "127.0.0.1", "--port", port, "--inspector-ip", "127.0.0.1", "--inspector-port", free_port()]
+    with (
+        (folder / "wrangler.log").open("w") as log,
+        running(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process,
+    ):
+        wait_until(lambda: process.poll() is not None or answers(engine.url), "workerd")
+        assert process.poll() is None, (folder / "wrangler.log").read_text()
+        yield engine
