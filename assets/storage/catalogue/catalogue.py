@@ -1,0 +1,101 @@
+"""Everything that is declared about one app: its prefixes, its tables and its accounts."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+
+from assets.storage.catalogue.schema import Key, Schema
+from assets.storage.catalogue.source import MASK
+from assets.storage.catalogue.table import Table
+from resources.errors import UsageError
+
+# A client may put anything into a key, whatever the catalogue says about it.
+_ADDRESS = re.compile(
+    r"[^\s/@]+(@|%40)[\w.-]+|(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?!\d)|[0-9a-f:]*::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]+",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Prefix:
+    path: str  # One level and its slash, or empty for the whole bucket.
+    description: str = ""
+    lead: str | None = None  # Partitioned by the hex digit after this text, as a table is by `ByLeadingHex`.
+    daily: bool = False  # Logs under `<path><UTC date>/`, which have their own job.
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"\W", "_", self.path[:-1], flags=re.ASCII) or "bucket"
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """Each account has a scope, `<prefix><id>/`, which is also the value of every `owner` column."""
+
+    prefix: str
+    anonymous: str | None = None  # Scopes that start with this hold no sign-in id, and are shown unmasked.
+
+    def is_scope(self, text: object) -> bool:
+        return isinstance(text, str) and re.fullmatch(f"{re.escape(self.prefix)}[^/]+/", text) is not None
+
+    def mask(self, text: str) -> str:
+        if not text.startswith(self.prefix) or (self.anonymous and text.startswith(self.anonymous)):
+            return text
+        _, slash, rest = text.removeprefix(self.prefix).partition("/")
+        return self.prefix + MASK + slash + rest
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Catalogue:
+    tables: Sequence[Table]
+    prefixes: Sequence[Prefix] = ()  # Those that the tables' sources lie under are added.
+    observed: Sequence[Schema] = ()
+    accounts: Accounts | None = None
+
+    def __post_init__(self) -> None:
+        if repeated := [name for name, count in Counter(table.name for table in self.tables).items() if count > 1]:
+            raise UsageError(f"Table {repeated[0]} is declared twice.")
+        for position, table in enumerate(self.tables):
+            if late := set(table.after) - {earlier.name for earlier in self.tables[:position]}:
+                raise UsageError(f"Table {table.name} comes after {late.pop()}, which must be declared before it.")
+
+    @cached_property
+    def all_prefixes(self) -> dict[str, Prefix]:
+        paths = (source.prefix for table in self.tables for source in (*table.sources, *table.consults))
+        return {path: Prefix(path) for path in paths} | {prefix.path: prefix for prefix in self.prefixes}
+
+    @property
+    def schemas(self) -> list[Schema]:
+        return [*self.tables, *self.observed]
+
+    def table(self, name: str) -> Table:
+        for table in self.tables:
+            if table.name == name:
+                return table
+        names = [table.name for table in self.tables]
+        hint = f"Did you mean {close[0]}?" if (close := get_close_matches(name, names, 1)) else ""
+        raise UsageError(f"There is no table {name!r} to fill from the bucket. {hint or 'Tables: ' + ', '.join(names)}")
+
+    def select(self, names: Collection[str]) -> list[Table]:
+        """Tables by name or by migration step, in the catalogue's order. No name, or `all`, is every table."""
+        if not names or "all" in names:
+            return list(self.tables)
+        steps = {table.step for table in self.tables}
+        named = [self.table(name) for name in names if name not in steps]
+        return [table for table in self.tables if table in named or table.step in names]
+
+    def mask_object_key(self, key: str) -> str:
+        for table in self.tables:
+            for source in (*table.sources, *table.consults):
+                key = source.mask(key) if source.personal else key
+        return self._mask(key)
+
+    def mask_row_key(self, table: Schema, key: Key) -> list[str]:
+        personal = {column.name for column in table.columns if column.personal}
+        return [MASK if name in personal else self._mask(str(part)) for name, part in zip(table.key, key, strict=True)]
+
+    def _mask(self, text: str) -> str:
+        return _ADDRESS.sub(MASK, self.accounts.mask(text) if self.accounts else text)

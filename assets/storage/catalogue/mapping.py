@@ -1,0 +1,129 @@
+"""What a mapping is given and what it gives back.
+
+A mapping is a pure function from a `Unit` to rows. It may be called several times for one unit: the engine stops it
+at the first thing that has yet to be fetched, fetches in bulk, and calls it again.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import Any
+
+from assets.storage.catalogue.source import Source
+from resources import javascript
+from resources.bucket.base import Fetched, Listed
+
+
+class Phase(StrEnum):
+    NONE = "none"
+    R2_ONLY = "r2-only"
+    DUAL_WRITE = "dual-write"
+    CUT_OVER = "cut-over"
+
+
+class Outcome(StrEnum):
+    SAME = "same"
+    MISSING = "missing"
+    DIFFERENT = "different"
+    EXTRA = "extra"
+    EXPECTED = "expected"
+    PENDING = "pending"
+    INVALID = "invalid"
+    CONFLICT = "conflict"
+    UNREADABLE = "unreadable"
+
+
+class _Unsourced(Enum):
+    WRITE_TIME = "the time of writing"
+
+
+WRITE_TIME = _Unsourced.WRITE_TIME
+"""A column value that stands for the time at which the row is written. It is never compared."""
+
+
+class Invalid(Exception):
+    """The source cannot be mapped; its rows stay as they are. The message is shown, so it holds no value."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Why a source makes no row, or why a row is not written."""
+
+    reason: str
+    outcome: Outcome = Outcome.EXPECTED
+
+
+Values = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row with more to say than its values, for which a plain dict will do."""
+
+    values: Values
+    owner: str | None = None  # The account, if no column names it.
+    remark: str | None = None  # Makes the outcome `expected` instead of `same`.
+    # Asked before the row is written, with the stored row or None. A note prevents the write; values amend it.
+    review: Callable[[Values | None], Note | Values | None] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """An index over every object of a source. `terms` gives what one object's body is to be found by."""
+
+    name: str
+    source: Source
+    terms: Callable[[bytes], Iterable[str]]
+
+
+class Unit(ABC):
+    """The objects whose keys have the same parts, and a window on everything else that their rows depend on."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def parts(self) -> Mapping[str, str]: ...
+
+    @property
+    @abstractmethod
+    def objects(self) -> list[Listed]:
+        """At least one."""
+
+    @abstractmethod
+    def find(self, key: str) -> Listed | None:
+        """A key that matches neither the table's `sources` nor its `consults` is never found, and so never read."""
+
+    @abstractmethod
+    def read(self, listed: Listed | None = None) -> Fetched:
+        """By default the unit's first object."""
+
+    @abstractmethod
+    def etag(self) -> str:
+        """The first object's ETag, without fetching it from an S3 bucket."""
+
+    @abstractmethod
+    def rows(self, table: str, column: str, value: Any) -> list[dict[str, Any]]:
+        """The stored rows of a table of the catalogue that have this value in this column."""
+
+    @abstractmethod
+    def search(self, search: Search, term: str) -> list[str]:
+        """The keys, in any shard, of the objects with this term: once for each time that they have it."""
+
+    @abstractmethod
+    def phase(self, table: str) -> Phase: ...
+
+    @abstractmethod
+    def in_parity(self, table: str) -> bool:
+        """Whether a table was last found at parity, with nothing pending and no conflict."""
+
+    def json(self, listed: Listed | None = None) -> Any:
+        """An object's body, parsed as JavaScript would."""
+        try:
+            return javascript.parse(self.read(listed).body)
+        except ValueError as error:
+            raise Invalid(f"not valid JSON ({error})") from None
+
+
+Derive = Callable[[Unit], Iterable[Values | Row | Note]]

@@ -1,0 +1,140 @@
+"""A table's shape: its columns, its DDL, and the values that SQLite will really store in it."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+
+from assets.storage.catalogue.mapping import WRITE_TIME, Invalid
+from resources import javascript
+from resources.database.statements import to_json
+
+Record = tuple[Any, ...]
+"""A row's values, in the order of its table's columns."""
+Key = tuple[Any, ...]
+
+_NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+_TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
+
+
+class Merge(StrEnum):
+    """How a column of a moved table takes a value that differs. What no rule covers is a conflict."""
+
+    FILL = "fill"  # Only into a NULL, or into a row that is still as Edgekeeper wrote it.
+    FIRST = "first"  # The same, but once the app reads D1 not even our own value changes.
+    COUNTER = "counter"  # Only upwards.
+    NEWEST = "newest"  # From the side with the strictly newer timestamp; NULL never overwrites.
+    NEWEST_OR_NULL = "newest-or-null"  # The same, with NULL as a value like any other.
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: Literal["TEXT", "INTEGER", "REAL"] = "TEXT"
+    required: bool = False
+    default: str | int | float | None = None
+    merge: Merge = Merge.FILL
+    personal: bool = False  # Masked where a row's key is shown. Other columns' values are never shown.
+    description: str | None = None
+
+    def store(self, value: Any) -> Any:
+        """The value as it will be read back, so that a second run finds nothing to change."""
+        if isinstance(value, str):
+            if self.type == "TEXT" or not _NUMERAL.fullmatch(value):
+                return javascript.well_formed(value)
+            value = int(value) if re.fullmatch(r"\s*[+-]?\d{1,19}\s*", value) else float(value)
+        if isinstance(value, int | float):
+            return self._store_number(value)
+        if value is None and self.required:
+            raise Invalid(f"no value for {self.name}")
+        if value is None or value is WRITE_TIME:
+            return value
+        raise Invalid(f"the value for {self.name} is neither text nor a number")
+
+    def _store_number(self, number: int | float) -> str | int | float:
+        if not math.isfinite(number):
+            raise Invalid(f"the number for {self.name} is too large")
+        if self.type == "TEXT":
+            return str(int(number)) if isinstance(number, int) else javascript.number_text(number)
+        is_integer = self.type == "INTEGER" and number == int(number) and abs(number) < 2**63
+        return int(number) if is_integer else float(number)
+
+
+@dataclass(frozen=True)
+class Index:
+    name: str
+    columns: Sequence[str]  # Each may end in ` DESC`.
+    unique: bool = False
+    where: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Schema:
+    """A table of the app. On its own, one that Edgekeeper only observes."""
+
+    name: str
+    database: str = "core"
+    description: str = ""
+    columns: Sequence[Column]
+    key: Sequence[str]
+    indexes: Sequence[Index] = ()
+    autoincrement: bool = False
+    owner: str | None = None  # The column that names the account.
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def sql(self) -> sa.TableClause:
+        return sa.table(self.name, *map(sa.column, self.names))
+
+    @cached_property
+    def key_columns(self) -> list[sa.ColumnClause[Any]]:
+        return [self.sql.c[name] for name in self.key]
+
+    @cached_property
+    def key_of(self) -> Callable[[Record], Key]:
+        positions = [self.names.index(name) for name in self.key]
+        return itemgetter(*positions) if len(positions) > 1 else itemgetter(slice(positions[0], positions[0] + 1))
+
+    def record(self, values: Any) -> Record:
+        """A mapping's row as it will be stored. A column that it leaves out takes its default."""
+        return tuple([column.store(values.get(column.name, column.default)) for column in self.columns])
+
+    def named(self, record: Record) -> dict[str, Any]:
+        return dict(zip(self.names, record, strict=True))
+
+    def ddl(self) -> list[str]:
+        columns = [
+            sa.Column(
+                column.name,
+                _TYPES[column.type],
+                nullable=not column.required,
+                primary_key=column.name in self.key,
+                server_default=_default(column),
+            )
+            for column in self.columns
+        ]
+        key = sa.PrimaryKeyConstraint(*self.key)
+        table = sa.Table(self.name, sa.MetaData(), *columns, key, sqlite_autoincrement=self.autoincrement)
+        statements: list[sa.ExecutableDDLElement] = [sa.schema.CreateTable(table, if_not_exists=True)]
+        for index in self.indexes:
+            terms = [
+                table.c[c.removesuffix(" DESC")].desc() if c.endswith(" DESC") else table.c[c] for c in index.columns
+            ]
+            where = sa.text(index.where) if index.where else None
+            definition = sa.Index(index.name, *terms, unique=index.unique, sqlite_where=where)
+            statements.append(sa.schema.CreateIndex(definition, if_not_exists=True))
+        return [str(statement.compile(dialect=sqlite.dialect())).strip() for statement in statements]
+
+
+def _default(column: Column) -> sa.TextClause | str | None:
+    return sa.text(to_json(column.default)) if isinstance(column.default, int | float) else column.default

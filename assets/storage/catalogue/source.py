@@ -1,0 +1,36 @@
+"""Which object keys feed a table."""
+
+import re
+from collections.abc import Collection
+
+MASK = "***"
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(\*?)\}")
+
+
+class Source:
+    """Keys under one top-level prefix that match a regular expression. Its named groups are the key's parts."""
+
+    def __init__(self, prefix: str, pattern: str, *, personal: Collection[str] = ()) -> None:
+        self.prefix = prefix  # Ends in a slash, or is empty for the whole bucket.
+        self.pattern = re.compile(pattern, re.DOTALL)
+        self.personal = frozenset(personal)
+
+    @classmethod
+    def template(cls, template: str, *, personal: Collection[str] = ()) -> "Source":
+        """From `shops/{shop}/orders/{id}.json`. A `{part}` holds no slash; a `{part*}` may."""
+        start, *rest = _PLACEHOLDER.split(template)
+        pattern = re.escape(start) + "".join(
+            f"(?P<{name}>{'.' if star else '[^/]'}+){re.escape(text)}"
+            for name, star, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+        )
+        return cls(start[: start.find("/") + 1], pattern, personal=personal)
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return tuple(self.pattern.groupindex)
+
+    def mask(self, key: str) -> str:
+        if found := self.pattern.fullmatch(key):
+            for start, end in sorted(map(found.span, self.personal), reverse=True):
+                key = key[:start] + MASK + key[end:] if start >= 0 else key
+        return key
