@@ -1,0 +1,1 @@
+"""The demo: invented data and servers, on loopback."""

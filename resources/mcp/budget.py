@@ -1,0 +1,19 @@
+"""What one check may cost the server and us."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Budget:
+    seconds: float = 10.0
+    closing_seconds: float = 1.0
+    """Extra time in which to end a session, so that a slow server is not left holding it."""
+    requests: int = 8
+    """Pages of the tool list after the first are counted by `pages` instead."""
+    redirects: int = 3
+    pages: int = 10
+    tools: int = 5_000
+    body_bytes: int = 16 * 2**20
+    """All replies together, after decompression."""
+    pieces: int = 1_000_000
+    """JSON values and stream lines. They, more than bytes, are what parsing spends time and memory on."""

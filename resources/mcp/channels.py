@@ -1,0 +1,132 @@
+"""The three ways to carry JSON-RPC to a server: stateless HTTP, HTTP with a session, and HTTP+SSE."""
+
+import itertools
+import json
+from contextlib import AsyncExitStack
+from typing import Any, Protocol
+
+import anyio
+import httpx
+
+from resources.mcp.guest import Guest, Purpose
+from resources.mcp.observation import SUITE_VERSION
+from resources.mcp.reasons import Halt, Why
+from resources.mcp.urls import origin
+from resources.mcp.wire import Answer, EventStream, Message, StreamEnded, find_response, parse_json, read_answer
+
+CLIENT = {"name": "edgekeeper-probe", "version": SUITE_VERSION}
+
+_POST = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+_LISTEN = {"Accept": "text/event-stream"}
+_META = "io.modelcontextprotocol/"
+
+
+class Channel(Protocol):
+    async def call(self, method: str, params: Message, purpose: Purpose = "protocol") -> Answer: ...
+
+
+class HttpChannel:
+    """Streamable HTTP. The revision that the handshake settles on decides which headers are sent."""
+
+    def __init__(self, guest: Guest) -> None:
+        self.revision: str | None = None
+        self.is_stateless = False
+        self._guest = guest
+        self.url = guest.url
+        self._ids = itertools.count(1)
+        self._session: dict[str, str] = {}
+
+    async def call(self, method: str, params: Message, purpose: Purpose = "protocol") -> Answer:
+        request_id = next(self._ids)
+        headers = _POST | self._headers()
+        if self.is_stateless:
+            headers |= {"Mcp-Method": method} | ({"Mcp-Name": params["name"]} if "name" in params else {})
+            meta = {"protocolVersion": self.revision, "clientCapabilities": {}, "clientInfo": CLIENT}
+            params = params | {"_meta": {_META + name: value for name, value in meta.items()}}
+        body = _encode(id=request_id, method=method, params=params)
+        try:
+            async with self._guest.request("POST", self.url, headers, body, purpose) as reply:
+                self.url = reply.url
+                sessions = reply.headers.get_list("mcp-session-id")
+                if method == "initialize" and reply.is_success and any(sessions[:1]):
+                    self._session = {"Mcp-Session-Id": sessions[0]}
+                return await read_answer(reply, request_id)
+        except StreamEnded as ended:
+            return await self._resume(ended, request_id)
+
+    async def notify(self, method: str) -> Answer:
+        async with self._guest.request("POST", self.url, _POST | self._headers(), _encode(method=method)) as reply:
+            return Answer.without_body(reply)
+
+    async def end_session(self) -> None:
+        if self._session and not self._guest.is_rate_limited:
+            async with self._guest.request("DELETE", self.url, self._headers(), purpose="closing"):
+                pass
+
+    async def _resume(self, ended: StreamEnded, request_id: int) -> Answer:
+        """From 2025-11-25 a server may drop a stream and send the rest when asked. The request budget ends the loop."""
+        last_id, pause = ended.last_id, ended.retry_seconds
+        while last_id and last_id.isprintable() and not self.is_stateless:
+            await anyio.sleep(min(pause, self._guest.budget.seconds))
+            headers = _LISTEN | self._headers() | {"Last-Event-ID": last_id}
+            try:
+                async with self._guest.request("GET", self.url, headers) as reply:
+                    if not reply.is_success:
+                        break
+                    return await read_answer(reply, request_id)
+            except StreamEnded as again:
+                last_id, pause = again.last_id or last_id, again.retry_seconds or pause
+        raise ended
+
+    def _headers(self) -> dict[str, str]:
+        return self._session | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
+
+
+class SseChannel:
+    """HTTP+SSE: requests go to an endpoint that the server names, and responses come back on one open stream."""
+
+    def __init__(self, guest: Guest, events: EventStream, endpoint: httpx.URL) -> None:
+        self.revision: str | None = None
+        self._guest = guest
+        self._events = events
+        self._endpoint = endpoint
+        self._ids = itertools.count(1)
+
+    @classmethod
+    async def open(cls, guest: Guest, url: httpx.URL, streams: AsyncExitStack) -> "SseChannel | Answer":
+        """A channel that lasts until `streams` is closed, or what the server answered instead."""
+        reply = await streams.enter_async_context(guest.request("GET", url, _LISTEN))
+        if reply.is_success and "html" not in reply.headers.get("content-type", ""):
+            events = EventStream(reply)
+            while event := await events.next():
+                if event.type == "endpoint":
+                    endpoint = guest.pointed_at(reply.url, event.data.decode(errors="replace").strip())
+                    if origin(endpoint) != origin(reply.url):
+                        raise Halt(Why.SSE_ENDPOINT_REFUSED)
+                    return cls(guest, events, endpoint)
+        return Answer.without_body(reply)
+
+    async def call(self, method: str, params: Message, purpose: Purpose = "protocol") -> Answer:
+        request_id = next(self._ids)
+        receipt = await self._post(_encode(id=request_id, method=method, params=params), purpose)
+        if not receipt.is_success:
+            return receipt
+        while event := await self._events.next():
+            response = find_response(parse_json(event.data), request_id)
+            # The stream is shared, so after the handshake an error without our id may be about our notification.
+            if response and (response.get("id") in (request_id, str(request_id)) or method == "initialize"):
+                return Answer(receipt.status, response)
+        raise Halt(Why.REPLY_BROKEN)
+
+    async def notify(self, method: str) -> Answer:
+        return await self._post(_encode(method=method), "protocol")
+
+    async def _post(self, body: bytes, purpose: Purpose) -> Answer:
+        headers = _POST | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
+        async with self._guest.request("POST", self._endpoint, headers, body, purpose) as reply:
+            self._endpoint = reply.url
+            return Answer.without_body(reply)
+
+
+def _encode(**fields: Any) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", **fields}, separators=(",", ":")).encode()
