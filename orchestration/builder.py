@@ -2,13 +2,26 @@
 
 import dagster as dg
 
-from jobs.audit import audit
+from jobs.audit import audit_job
+from orchestration.audit import audit_schedule
 from orchestration.fleet import definitions as fleet
 from orchestration.operations import definitions as operations
+from orchestration.operations.freshness import with_freshness
 from orchestration.storage import definitions as storage
 from resources.services import Services
 
 
 def build_definitions(services: Services) -> dg.Definitions:
-    parts = (part.definitions(services) for part in (storage, fleet, operations))
-    return dg.Definitions.merge(*parts, dg.Definitions(jobs=[audit], resources={"services": services}))
+    parts = dg.Definitions.merge(*(part.definitions(services) for part in (storage, fleet, operations)))
+    assets = [
+        asset
+        for asset in (*(parts.assets or ()), *(parts.asset_checks or ()))
+        if isinstance(asset, dg.AssetsDefinition)
+    ]
+    observed = [key for asset in assets if asset.execution_type.value == "OBSERVATION" for key in asset.keys]
+    shared = dg.Definitions(
+        jobs=[audit_job(observed)],
+        schedules=[audit_schedule(observed, [key for asset in assets for key in asset.check_keys])],
+        resources={"services": services},
+    )
+    return with_freshness(dg.Definitions.merge(parts, shared))

@@ -3,8 +3,8 @@
 It has no Dagster configuration, so no credential can reach a run's record. Everything opens on first use.
 """
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -31,18 +31,21 @@ class Services:
         bucket: Bucket | None = None,
         databases: Mapping[str, Database] | None = None,
         clock: Clock | None = None,
+        progress: Callable[[str], None] = lambda line: None,
     ) -> None:
         self.settings = settings
         self.now = clock or wall_clock
-        self._bucket = bucket
+        self.progress = progress  # Where long work says how far it is.
+        self._buckets = [bucket] if bucket else []  # Containers, so that copies share what any of them opens.
+        self._migrated: set[str] = set()
         self._given = dict(databases or {})
         self._opened: dict[tuple[str, bool], Database] = {}
 
     @property
     def bucket(self) -> Bucket:
-        if self._bucket is None:
-            self._bucket = open_bucket(self.settings, self.now)
-        return self._bucket
+        if not self._buckets:
+            self._buckets.append(open_bucket(self.settings, self.now))
+        return self._buckets[0]
 
     def database(self, name: str, *, for_probes: bool = False) -> Database:
         """A database as it is. With `for_probes`, its requests may use the reserved part of the budget."""
@@ -52,15 +55,26 @@ class Services:
             self._opened[name, for_probes] = open_database(self.settings, name, for_probes=for_probes)
         return self._opened[name, for_probes]
 
-    @cached_property
+    @property
     def ops(self) -> Database:
         """The `ops` database, created and migrated, which costs one request."""
-        return _migrated(self.database(OPS))
+        return self._ready(self.database(OPS))
 
-    @cached_property
+    @property
     def probe_ops(self) -> Database:
         """The same for probes, which must not wait behind a backfill for their requests."""
-        return _migrated(self.database(OPS, for_probes=True))
+        return self._ready(self.database(OPS, for_probes=True))
+
+    def reporting_to(self, log: Callable[[str], None]) -> Self:
+        """The same connections, with progress going to a run's log as well."""
+
+        def progress(line: str) -> None:
+            self.progress(line)
+            log(line)
+
+        reporting = copy(self)
+        reporting.progress = progress
+        return reporting
 
     def database_now(self) -> sa.ColumnElement[Any]:
         """Epoch milliseconds by the database's own clock, on which all workers agree."""
@@ -69,8 +83,8 @@ class Services:
     def close(self) -> None:
         for database in self._opened.values():
             database.close()
-        if self._bucket:
-            self._bucket.close()
+        for bucket in self._buckets:
+            bucket.close()
 
     def __enter__(self) -> Self:
         return self
@@ -78,9 +92,10 @@ class Services:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-
-def _migrated(ops: Database) -> Database:
-    if isinstance(ops, SqliteDatabase):
-        ops.create()
-    migrate(ops)
-    return ops
+    def _ready(self, ops: Database) -> Database:
+        if ops.identity not in self._migrated:
+            if isinstance(ops, SqliteDatabase):
+                ops.create()
+            migrate(ops)
+            self._migrated.add(ops.identity)
+        return ops

@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck
@@ -7,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from resources.services import Services
 from resources.settings import Settings
 from tests.support.command import Command
+from tests.support.migration import Migration
 from tests.support.seams import ManualClock
 from tests.support.servers import S3_KEYS, workerd_server
 
@@ -68,3 +70,16 @@ def services(settings, clock):
 def edgekeeper(tmp_path):
     """The command, in an empty folder."""
     return Command(tmp_path)
+
+
+@pytest.fixture
+def migration(settings, clock):
+    """Initialised, in `r2-only`, on the embedded back ends."""
+    with closing(Migration(settings, clock)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def either_migration(either_settings, clock):
+    with closing(Migration(either_settings, clock)) as opened:
+        yield opened

@@ -1,3 +1,97 @@
+"""`demo`, `init`, `ui` and `status`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.context import open_services
+
 commands = typer.Typer()
+
+Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Of the UI, on 127.0.0.1. By default 3000.")]
+
+
+@commands.command()
+def demo(
+    ui: Annotated[bool, typer.Option("--ui/--no-ui", help="Open the UI at the end.")] = True,
+    small: Annotated[bool, typer.Option("--small", help="A fiftieth of the bucket, and quick servers.")] = False,
+    port: Port = None,
+    as_json: Json = False,
+) -> None:
+    """Run both jobs on invented data, in .edgekeeper-demo, ignoring every configured service."""
+    from orchestration.demo.story import run_demo
+
+    run_demo(Path(".edgekeeper-demo"), small=small, ui=ui, port=port, as_json=as_json)
+
+
+@commands.command()
+def init(
+    create: Annotated[bool, typer.Option("--create", help="Also create the app's missing tables on D1.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Create what is missing: the home folder, the databases and their tables, and the signing key."""
+    from assets.storage.load import load_catalogue
+    from assets.storage.setup import Initialised, initialise
+    from orchestration.launch import open_instance
+    from resources.attestation.key_file import KeyFile
+
+    with open_services() as services:
+        settings = services.settings
+        done = initialise(services, load_catalogue(settings), create_on_d1=create) if settings.bucket else Initialised()
+        _ = services.ops
+        open_instance(settings).dispose()
+        if not settings.signer.url:
+            KeyFile.from_settings(settings).document()
+    sql = {table.database: "" for table in done.withheld}
+    for table in done.withheld:
+        sql[table.database] += "".join(f"{statement};\n" for statement in table.ddl())
+    if as_json:
+        return print_json({"home": str(settings.home), "created": [table.name for table in done.created], "sql": sql})
+    for database, statements in sql.items():
+        say(f"-- For database {database}\n{statements}")
+    if sql:
+        note("Those tables are missing on D1. Run `edgekeeper init --create`, or apply the SQL yourself and then")
+        note("record what the app is doing, as in `edgekeeper phase set all r2-only`.")
+    created = f"Created {len(done.created)} tables. " if done.created else ""
+    (note if sql else say)(
+        f"{created}Home is {settings.home}." + ("" if settings.bucket else " No bucket is set, so storage is off.")
+    )
+
+
+@commands.command()
+def ui(port: Port = None) -> None:
+    """Start the web server, and the daemon that runs the schedules and sensors."""
+    from orchestration.server import serve
+    from resources.settings import load_settings
+
+    settings = load_settings()
+    serve(settings, port or settings.ui.port, announce=say)
+
+
+@commands.command()
+def status(as_json: Json = False) -> None:
+    """Show each table's phase and last comparison, and the state of the fleet. Compares and checks nothing."""
+    from assets.fleet.status import fleet_status
+    from assets.storage.load import load_catalogue
+    from assets.storage.status import storage_status
+
+    with open_services() as services:
+        tables = storage_status(services, load_catalogue(services.settings)) if services.settings.bucket else None
+        fleet = fleet_status(services)
+    if as_json:
+        return print_json({"tables": tables, "fleet": fleet})
+    if tables is None:
+        say("No bucket is set, so storage is off.")
+    else:
+        headings = ["kind", "phase", "rows", "parity", "compared_at"]
+        print_table(["table", *headings], ([name, *map(table.get, headings)] for name, table in tables.items()))
+    say()
+    print_table(["fleet", ""], ([name.replace("_", " "), _in_words(value)] for name, value in fleet.items()))
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name.replace('_', ' ')} {_in_words(part)}" for name, part in value.items()) or "-"
+    return "-" if value is None else str(value)

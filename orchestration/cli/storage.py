@@ -1,3 +1,161 @@
+"""`backfill`, `reconcile`, `check` and `diff`."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.context import migration, open_services, run_op
+from resources.errors import UsageError
+
+if TYPE_CHECKING:
+    from orchestration.storage.runs import Runs
+
 commands = typer.Typer()
+
+Tables = Annotated[
+    list[str] | None, typer.Option("--table", help="A table, or a migration step such as P1. May be repeated.")
+]
+
+
+def _sync_command(job: str) -> Callable[..., None]:
+    def command(
+        table: Tables = None,
+        shard: Annotated[
+            list[str] | None, typer.Option(help="0 to f, other, or a range such as 0-7. Leaves out the shared tables.")
+        ] = None,
+        dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing, and estimate the cost.")] = False,
+        confirm: Annotated[
+            list[str] | None, typer.Option(metavar="TABLE=ROWS", help="Let that many rows past the brake.")
+        ] = None,
+        as_json: Json = False,
+    ) -> None:
+        from assets.storage.catalogue.sharding import SHARDS, parse_shards
+        from assets.storage.setup import usable_tables
+
+        with migration() as (services, catalogue):
+            shards = parse_shards(shard or [])
+            confirmed = {catalogue.table(name).name: rows for name, rows in map(_confirmation, confirm or [])}
+            tables = [chosen for chosen in catalogue.select(table or []) if chosen.sharding or not shards]
+            if not tables:
+                raise UsageError("None of those tables has shards. Leave out --shard.")
+            if not (tables := usable_tables(services, tables)):
+                raise UsageError("That table does not exist yet. Run `edgekeeper init`.")
+            if dry_run:
+                config = {"job": job, "tables": [t.name for t in tables], "shards": shards or list(SHARDS)}
+                return _print_plan(
+                    run_op(services, "dry_run", "plan_changes", config | {"confirm": confirmed})[0], as_json
+                )
+
+            from orchestration.storage.runs import run_sync
+
+            _print_sync(run_sync(services, catalogue, job, tables, shards, confirmed), as_json)
+
+    return command
+
+
+commands.command("backfill", help="Insert and update the rows that the bucket calls for.")(_sync_command("backfill"))
+commands.command("reconcile", help="Backfill, and delete the rows whose source has gone.")(_sync_command("reconcile"))
+
+
+@commands.command()
+def check(as_json: Json = False) -> None:
+    """Evaluate every asset check now."""
+    from assets.storage.load import load_catalogue
+    from assets.storage.setup import usable_tables
+    from orchestration.storage.runs import run_checks
+
+    with open_services() as services:
+        if services.settings.bucket:  # A mistake in the settings gets its one line before any run.
+            usable_tables(services, load_catalogue(services.settings).tables)
+        runs = run_checks(services)
+    if not as_json:
+        say(f"{len(runs.checks) - len(runs.failed_checks)} of {len(runs.checks)} checks passed.")
+    _finish(runs, {"checks": [found for _, found in sorted(runs.checks.items())]}, as_json)
+
+
+@commands.command()
+def diff(
+    table: str,
+    everything: Annotated[bool, typer.Option("--all", help="Also list the expected differences.")] = False,
+    reveal: Annotated[bool, typer.Option("--reveal", help="Show masked keys and values. Only in a terminal.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List a table's differences from the bucket, row by row."""
+    from assets.storage.differences import differences
+
+    if reveal and not sys.stdout.isatty():
+        raise UsageError("--reveal shows personal data, so it works only in a terminal, not into a pipe or a file.")
+    with migration() as (services, catalogue):
+        parity, rows = differences(services, catalogue, catalogue.table(table), expected=everything, reveal=reveal)
+    if as_json:
+        counts = {"source_count": parity.source_count, "table_count": parity.table_count}
+        return print_json({"table": table, **counts, "outcomes": parity.outcomes, "differences": rows})
+    if rows:
+        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+        print_table(headings, ([row[heading] for heading in headings] for row in rows))
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in parity.outcomes.most_common()) or "both are empty"
+    say(f"{table}: {parity.source_count:,} in the source, {parity.table_count:,} in the table; {outcomes}.")
+    if parity.outcomes["conflict"]:
+        say(f"Settle a conflict with `edgekeeper settle {table} ID --take-r2` or `--keep-d1`.")
+
+
+def _confirmation(text: str) -> tuple[str, int]:
+    name, _, rows = text.partition("=")
+    if not rows.isdecimal():
+        raise UsageError(f"--confirm takes a table and a number of rows, as in articles=120, not {text!r}.")
+    return name, int(rows)
+
+
+def _print_sync(runs: "Runs", as_json: bool) -> None:
+    if not as_json and runs.checks:
+        print_counts(runs.tables, "rows", "phase")
+        say(f"Run {', '.join(runs.run_ids)}.")
+    if unphased := [name for name, counts in runs.tables.items() if counts.get("phase") == "none"]:
+        note(f"Compared but not written, for want of a phase: {', '.join(unphased)}. See `edgekeeper phase set`.")
+    document = {"run_id": runs.run_ids[-1], "run_ids": runs.run_ids, "tables": runs.tables}
+    _finish(runs, document | {"failed_checks": runs.failed_checks}, as_json)
+
+
+def _print_plan(plan: dict[str, Any], as_json: bool) -> None:
+    for objection in plan["brakes"]:
+        note(objection)
+    if as_json:
+        return print_json(plan)
+    say("A dry run: nothing was written.")
+    print_counts(plan["tables"], "phase")
+    say()
+    print_table(
+        ["estimate", "count", "at list price", "free allowance"],
+        (
+            [
+                cost["what"],
+                cost["count"],
+                f"${cost['dollars']:.4f}",
+                f"{_share(cost)} of {cost['free_allowance']:,} a {cost['per']}",
+            ]
+            for cost in plan["estimate"].values()
+        ),
+    )
+
+
+def _share(cost: dict[str, Any]) -> str:
+    return f"{cost['count'] / cost['free_allowance']:.1%}"
+
+
+def print_counts(tables: dict[str, dict[str, Any]], *more: str) -> None:
+    headings = ["inserted", "updated", "deleted", *more]
+    print_table(["table", *headings], ([name, *map(counts.get, headings)] for name, counts in tables.items()))
+
+
+def _finish(runs: "Runs", document: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(document | ({"error": str(runs.failure)} if runs.failure else {}))
+    for failed in runs.failed_checks:
+        line = f"{failed['severity'].upper()} {failed['asset']} {failed['name']}: {failed['description']}"
+        (note if as_json else say)(line)
+    if runs.failure:
+        note(str(runs.failure))
+    raise typer.Exit(runs.exit_status)

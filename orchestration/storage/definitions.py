@@ -1,7 +1,27 @@
+"""The storage half, which exists only when a bucket is set."""
+
 import dagster as dg
 
+from assets.storage.graph.checks import table_checks
+from assets.storage.graph.filled import filled_assets
+from assets.storage.graph.observed import observed_assets
+from assets.storage.load import load_catalogue
+from jobs.storage.control import CONTROL_JOBS
+from jobs.storage.sync import dry_run, sync_jobs
+from orchestration.storage.triggers import change_sensor, reconcile_schedule
+from resources.cluster.executor import cluster_executor
 from resources.services import Services
 
 
 def definitions(services: Services) -> dg.Definitions:
-    return dg.Definitions()
+    if services.settings.bucket is None:
+        return dg.Definitions()
+    catalogue = load_catalogue(services.settings)
+    executor = cluster_executor(services.settings) or dg.in_process_executor
+    return dg.Definitions(
+        assets=[filled_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
+        asset_checks=[table_checks(catalogue)],
+        jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
+        schedules=[reconcile_schedule(services, catalogue)],
+        sensors=[change_sensor(services, catalogue)],
+    )

@@ -34,8 +34,8 @@ class Bucket(ABC):
         """List all that is under the prefixes, in parallel. If it returns, the listing was complete."""
 
     @abstractmethod
-    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
-        """One level below a prefix that is empty or ends in a slash: the longer prefixes, and the objects."""
+    def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
+        """List the objects directly under a prefix that is empty or ends in a slash. Returns the longer prefixes."""
 
     @abstractmethod
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
@@ -60,6 +60,10 @@ class Bucket(ABC):
         found: list[Listed] = []
         self.scan(prefixes, found.extend)
         return found
+
+    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+        objects: list[Listed] = []
+        return self.scan_level(prefix, objects.extend), objects
 
     def stat(self, keys: Collection[str]) -> dict[str, Listed]:
         """Those of the keys that exist, without reading them."""

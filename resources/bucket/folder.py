@@ -24,12 +24,14 @@ class FolderBucket(Bucket):
     def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
         with self._explained("listed"):
             for prefix in prefixes:
-                on_page(list(self._walk(prefix)))
+                for page in self._walk(prefix):
+                    on_page(page)
 
-    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+    def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
         with self._explained("listed"):
             folders, objects = self._level(prefix)
-            return [folder for folder in folders if next(self._walk(folder), None)], objects
+            on_page(objects)
+            return [folder for folder in folders if any(self._walk(folder))]
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
         self._require_root()
@@ -65,9 +67,9 @@ class FolderBucket(Bucket):
     def close(self) -> None:
         pass
 
-    def _walk(self, prefix: str) -> Iterator[Listed]:
+    def _walk(self, prefix: str) -> Iterator[list[Listed]]:
         folders, objects = self._level(prefix)
-        yield from objects
+        yield objects
         for folder in folders:
             yield from self._walk(folder)
 

@@ -42,13 +42,12 @@ class S3Bucket(Bucket):
         with self._reader() as reader:
             reader.each(prefixes, lambda prefix: self._list(reader, {"prefix": prefix}, on_page, lambda _: None))
 
-    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+    def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
         folders: set[str] = set()
-        objects: list[Listed] = []
         query = {"prefix": prefix, "delimiter": "/"}
         with self._reader() as reader:
-            reader.each([query], lambda query: self._list(reader, query, objects.extend, folders.update))
-        return sorted(folders), objects
+            reader.each([query], lambda query: self._list(reader, query, on_page, folders.update))
+        return sorted(folders)
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
         failures = 0

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import Insert, insert
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler, SQLiteDialect
 
 from resources.errors import DatabaseError
@@ -100,6 +101,18 @@ def json_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sa.Subqu
     source = sa.text(f"(VALUES {values}) AS part, json_each(part.column1) AS item").bindparams(*bound)
     fields = (sa.literal_column(_field(position, has_nul)).label(name) for position, name in enumerate(columns))
     return sa.select(*fields).select_from(source).subquery()
+
+
+def insert_rows(table: sa.TableClause, rows: Sequence[Mapping[str, Any]], /, **common: Any) -> Insert:
+    """An INSERT of any number of rows, all with the same columns, to which ON CONFLICT can be added.
+
+    `common` gives further columns that have one value in every row.
+    """
+    columns = list(rows[0]) if rows else [table.c[0].name]
+    source = json_rows(columns, [[row[column] for column in columns] for row in rows])
+    return insert(table).from_select(
+        [*columns, *common], sa.select(source, *map(sa.literal, common.values())).where(sa.true())
+    )
 
 
 def among(columns: Sequence[sa.ColumnElement[Any]], rows: Sequence[Sequence[Any]]) -> sa.ColumnElement[bool]:

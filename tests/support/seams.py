@@ -71,9 +71,9 @@ class WatchedBucket(Bucket):
         self.listed += prefixes
         self.inner.scan(prefixes, on_page)
 
-    def children(self, prefix):
+    def scan_level(self, prefix, on_page):
         self._record("children", [prefix])
-        return self.inner.children(prefix)
+        return self.inner.scan_level(prefix, on_page)
 
     def read_many(self, keys, on_read):
         self._record("get", keys)

@@ -93,6 +93,10 @@ class Schema:
         return tuple(column.name for column in self.columns)
 
     @cached_property
+    def column(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
     def sql(self) -> sa.TableClause:
         return sa.table(self.name, *map(sa.column, self.names))
 
@@ -107,7 +111,17 @@ class Schema:
 
     def record(self, values: Any) -> Record:
         """A mapping's row as it will be stored. A column that it leaves out takes its default."""
-        return tuple([column.store(values.get(column.name, column.default)) for column in self.columns])
+        record = tuple([column.store(values.get(column.name, column.default)) for column in self.columns])
+        key = self.key_of(record)
+        if None in key or WRITE_TIME in key:
+            raise Invalid(f"no value for {', '.join(self.key)}")
+        if self._is_keyed_by_rowid and not isinstance(key[0], int):
+            raise Invalid(f"{self.key[0]} is not a whole number")
+        return record
+
+    @cached_property
+    def _is_keyed_by_rowid(self) -> bool:
+        return len(self.key) == 1 and self.key_of(tuple(self.columns))[0].type == "INTEGER"
 
     def named(self, record: Record) -> dict[str, Any]:
         return dict(zip(self.names, record, strict=True))

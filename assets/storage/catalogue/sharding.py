@@ -2,11 +2,13 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
+
+from resources.errors import UsageError
 
 HEX_DIGITS = tuple("0123456789abcdef")
 OTHER = "other"
@@ -52,3 +54,14 @@ class ByLeadingHex(Sharding):
 def leading_hex(text: str, lead: str) -> str:
     digit = text[len(lead) : len(lead) + 1]
     return digit if digit and digit in "0123456789abcdef" and text.startswith(lead) else OTHER
+
+
+def parse_shards(typed: Iterable[str]) -> list[str]:
+    """Shards as an operator types them: `a`, `other`, `0-7` or `1,3`."""
+    chosen: set[str] = set()
+    for item in (item.strip().lower() for text in typed for item in text.split(",")):
+        ends = item.split("-")
+        if len(ends) > 2 or not set(ends) <= set(SHARDS) or SHARDS.index(ends[0]) > SHARDS.index(ends[-1]):
+            raise UsageError(f"There is no shard {item!r}. Give 0 to f, other, or a range such as 0-7.")
+        chosen.update(SHARDS[SHARDS.index(ends[0]) : SHARDS.index(ends[-1]) + 1])
+    return [shard for shard in SHARDS if shard in chosen]

@@ -61,6 +61,13 @@ class Table(Schema):
     def shards(self, chosen: Collection[str] = SHARDS) -> list[str]:
         return [shard for shard in SHARDS if shard in chosen] if self.sharding else [WHOLE]
 
+    def parts_of(self, key: str) -> dict[str, str]:
+        """The parts of a key that matches one of the sources."""
+        for source in self.sources:
+            if found := source.pattern.fullmatch(key):
+                return found.groupdict()
+        raise KeyError(f"not a source of {self.name}")
+
     def known(self, parts: Mapping[str, str]) -> dict[str, Any]:
         """What is known about a unit's rows without reading it, as it would be stored."""
         values = self.from_key(parts) if self.from_key else parts

@@ -62,7 +62,7 @@ def _share_stat(unit: Unit) -> Iterator[Row | Note]:
         share_columns(body)  # Raises unless it is an article link.
         yield Note("an article link has no import count")
         return
-    count = SHARE_STATS.columns[1].store(either(share.get("importCount"), 0))
+    count = SHARE_STATS.column["import_count"].store(either(share.get("importCount"), 0))
     if not javascript.is_number(count):
         raise Invalid("`importCount` is not a number")
     unseeded = None if count > 0 else Note("the prompt has not been imported")

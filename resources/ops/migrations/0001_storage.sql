@@ -70,10 +70,9 @@ CREATE TABLE IF NOT EXISTS journal (
 CREATE TABLE IF NOT EXISTS authored (
   pair TEXT NOT NULL,
   table_name TEXT NOT NULL,
-  row_key TEXT NOT NULL,
   digest TEXT NOT NULL,
-  owner TEXT,
-  PRIMARY KEY (pair, table_name, row_key, digest)
+  shard TEXT NOT NULL,
+  PRIMARY KEY (pair, table_name, digest)
 ) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS settlements (

@@ -1,0 +1,129 @@
+"""One parallel listing of the bucket, sorted into the tables and shards that need it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
+from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
+from assets.storage.engine.progress import Ticker
+from resources.bucket.base import Listed
+from resources.services import Services
+
+UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
+
+Scope = Mapping[Table, Sequence[str]]
+"""The shards of each table that a run covers."""
+
+
+class _Reader(NamedTuple):
+    table: Table
+    source: Source
+    is_own: bool  # One of `sources`, and not of `consults`.
+
+
+class Listing:
+    def __init__(
+        self, services: Services, catalogue: Catalogue, scope: Scope, counted: Mapping[str, Collection[str]] = {}
+    ) -> None:
+        """`counted` names further prefixes, with their shards, that are listed only to be counted."""
+        self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
+        self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
+        self.counts: Counter[tuple[str, str]] = Counter()  # By prefix and shard.
+        self.sizes: Counter[tuple[str, str]] = Counter()
+        self._digests: Counter[tuple[str, str]] = Counter()
+        self._bucket, self._catalogue = services.bucket, catalogue
+        self._prefixes = catalogue.all_prefixes
+        self._children: dict[str, tuple[list[str], list[Listed]]] = {}
+        self._ticker = Ticker(services.progress, "Listed {:,} objects")
+        self._readers: dict[str, list[_Reader]] = defaultdict(list)
+        self._covered = defaultdict(set, {path: set(shards) for path, shards in counted.items()})
+        for table, shards in scope.items():
+            for source in (*table.sources, *table.consults):
+                self._readers[source.prefix].append(_Reader(table, source, source in table.sources))
+                follows = _follows(table, source, self._prefixes[source.prefix])
+                self._covered[source.prefix].update(shards if follows else SHARDS)
+        paths = [""] if "" in self._covered else [path for covered in self._covered for path in self._paths(covered)]
+        self._bucket.scan(paths, self._take)
+
+    def digest(self, table: Table, shard: str) -> str:
+        return f"{self._digests[table.name, shard] % 2**64:x}"
+
+    def scopes(self) -> list[str]:
+        """The accounts that have any object."""
+        return self._level(self._catalogue.accounts.prefix)[0] if self._catalogue.accounts else []
+
+    def everywhere(self, prefix: str, pattern: str) -> list[Listed]:
+        """The matching objects of all shards, for which a run over some of them has to list again."""
+        is_complete = self._covered[prefix] >= set(SHARDS)
+        matches = re.compile(pattern, re.DOTALL).fullmatch
+        return [o for o in (self.objects.values() if is_complete else self._bucket.listing(prefix)) if matches(o.key)]
+
+    def _paths(self, path: str) -> list[str]:
+        """What to list for a prefix's shards. Listings come in no order, so `other` is found level by level."""
+        if path == UNDECLARED:
+            folders, objects = self._level("")
+            self._take(objects)
+            return [folder for folder in folders if folder not in self._prefixes]
+        lead, shards = self._prefixes[path].lead, self._covered[path]
+        if lead is None:
+            return [path]
+        paths = [lead + shard for shard in sorted(shards - {OTHER})]
+        if OTHER in shards:
+            folders, objects = self._level(path)
+            self._take(listed for listed in objects if leading_hex(listed.key, lead) == OTHER)
+            paths += [folder for folder in folders if leading_hex(folder, lead) == OTHER]
+        return paths
+
+    def _level(self, path: str) -> tuple[list[str], list[Listed]]:
+        if path not in self._children:
+            self._children[path] = self._bucket.children(path)
+        return self._children[path]
+
+    def _take(self, page: Iterable[Listed]) -> None:
+        anywhere = self._readers.get("", [])
+        for listed in page:
+            key = listed.key
+            if key in self.objects:  # Pages are no snapshot, and can overlap.
+                continue
+            path = key[: key.find("/") + 1]
+            prefix = self._prefixes.get(path) or self._prefixes.get("")
+            place = (
+                (prefix.path, leading_hex(key, prefix.lead) if prefix.lead else WHOLE)
+                if prefix
+                else (UNDECLARED, WHOLE)
+            )
+            self.counts[place] += 1
+            self.sizes[place] += listed.size
+            weight = 0
+            for table, source, is_own in self._readers.get(path, []) + anywhere if path else anywhere:
+                if found := source.pattern.fullmatch(key):
+                    weight = weight or int.from_bytes(blake2b(ascii(listed).encode(), digest_size=8).digest())
+                    self.objects[key] = listed
+                    if (shard := _shard(table, found, is_own)) is not None:
+                        self._digests[table.name, shard] += weight
+                        if is_own:
+                            self.members[table.name, shard].append(listed)
+        self._ticker.show(self.counts.total())
+
+
+def _follows(table: Table, source: Source, prefix: Prefix) -> bool:
+    """Whether a shard of the table needs only the same shard of the prefix."""
+    sharding = table.sharding
+    return isinstance(sharding, ByLeadingHex) and sharding.lead == prefix.lead and sharding.column in source.parts
+
+
+def _shard(table: Table, found: re.Match[str], is_own: bool) -> str | None:
+    """None for a consulted object that belongs to no one shard."""
+    if table.sharding is None:
+        return WHOLE
+    column = table.sharding.column
+    if not is_own and column not in found.re.groupindex:
+        return None
+    try:
+        value = table.from_key(found.groupdict())[column] if table.from_key and is_own else found[column]
+        return table.sharding.of(table.column[column].store(value))
+    except Invalid:
+        return OTHER

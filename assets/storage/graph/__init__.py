@@ -1,0 +1,1 @@
+"""The catalogue as Dagster assets and checks."""

@@ -1,0 +1,35 @@
+"""The tables that Edgekeeper only reads."""
+
+import warnings
+from collections.abc import Iterator
+
+import dagster as dg
+import sqlalchemy as sa
+
+from assets.storage.catalogue import Catalogue
+from assets.storage.graph.specs import table_spec
+from assets.storage.keys import table_key
+from assets.storage.setup import is_named, usable_tables
+from resources.services import Services
+
+
+def observed_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
+    specs = [table_spec(catalogue, table)._replace(skippable=True) for table in catalogue.observed]
+
+    # Beta in the pinned Dagster, and the only way to observe several assets in one step.
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        observing = dg.multi_observable_source_asset(specs=specs, can_subset=True, description="Count the rows.")
+
+    @observing
+    def observe_tables(
+        context: dg.AssetExecutionContext, services: dg.ResourceParam[Services]
+    ) -> Iterator[dg.ObserveResult]:
+        selected = [table for table in catalogue.observed if table_key(table) in context.selected_asset_keys]
+        tables = usable_tables(services, [table for table in selected if is_named(services.settings, table.database)])
+        for database in dict.fromkeys(table.database for table in tables):
+            here = [table for table in tables if table.database == database]
+            counts = services.database(database).batch(sa.select(sa.func.count()).select_from(t.sql) for t in here)
+            for table, count in zip(here, counts, strict=True):
+                yield dg.ObserveResult(asset_key=table_key(table), metadata={"dagster/row_count": count.scalar()})
+
+    return observe_tables

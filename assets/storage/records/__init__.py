@@ -1,0 +1,1 @@
+"""What `ops` remembers about a migration: phases, verdicts, leases, the journal and tombstones."""

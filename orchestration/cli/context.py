@@ -1,0 +1,42 @@
+"""What commands work with, opened only once a command runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from orchestration.cli.console import note
+from resources.errors import EdgekeeperError
+
+if TYPE_CHECKING:
+    from assets.storage.catalogue import Catalogue
+    from resources.services import Services
+
+
+def open_services() -> "Services":
+    from resources.services import Services
+    from resources.settings import load_settings
+
+    return Services(load_settings(), progress=note)
+
+
+@contextmanager
+def migration() -> Iterator[tuple["Services", "Catalogue"]]:
+    """For a command that needs a bucket."""
+    from assets.storage.load import load_catalogue
+
+    with open_services() as services:
+        _ = services.bucket  # Says so if none is set.
+        yield services, load_catalogue(services.settings)
+
+
+def run_op(
+    services: "Services", job: str, op: str, config: dict[str, Any]
+) -> tuple[dict[str, Any], EdgekeeperError | None]:
+    """Run a job of one op. Returns its summary with the run's id, and the failure that followed the summary, if any."""
+    from orchestration.launch import failure_of, run_job
+
+    result = run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)
+    failure = failure_of(result)
+    if failure and not any(event.is_successful_output for event in result.all_events):
+        raise failure
+    return {"run_id": result.run_id, **result.output_for_node(op)}, failure

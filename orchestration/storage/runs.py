@@ -1,0 +1,100 @@
+"""Backfill, reconcile and the checks, started by a command and summed up for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from assets.storage.cadence import shard_ranges
+from assets.storage.catalogue import SHARDS, Catalogue, Table
+from assets.storage.graph.filled import STEP
+from assets.storage.graph.specs import keys_to_fill
+from assets.storage.keys import table_key
+from orchestration.launch import RunResult, failure_of, run_job, run_job_on_executor
+from orchestration.storage.triggers import range_tags
+from resources.errors import EdgekeeperError
+from resources.services import Services
+
+ACTIONS = ("inserted", "updated", "deleted")
+
+
+@dataclass
+class Runs:
+    run_ids: list[str] = field(default_factory=list)
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    checks: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # The last result of each.
+    failure: EdgekeeperError | None = None
+
+    def add(self, result: RunResult, tables: Sequence[Table] = ()) -> None:
+        self.run_ids.append(result.run_id)
+        self.failure = self.failure or failure_of(result)
+        names = {table_key(table): table.name for table in tables}
+        # A range run repeats its totals on each partition.
+        made = {
+            e.asset_key: e.step_materialization_data.materialization for e in result.get_asset_materialization_events()
+        }
+        for key, name in names.items():
+            counts = self.tables.setdefault(name, dict.fromkeys(ACTIONS, 0))
+            if key in made:
+                figures: dict[str, Any] = {label: entry.value for label, entry in made[key].metadata.items()}
+                counts |= {action: counts[action] + figures[action] for action in ACTIONS}
+                counts |= {"phase": figures["phase"], "rows": figures["dagster/row_count"]}
+        for evaluation in result.get_asset_check_evaluations():
+            asset = evaluation.asset_key.to_user_string()
+            self.checks[asset, evaluation.check_name] = {
+                "asset": asset,
+                "name": evaluation.check_name,
+                "passed": evaluation.passed,
+                "severity": "error" if evaluation.severity is dg.AssetCheckSeverity.ERROR else "warning",
+                "description": evaluation.description,
+                "metadata": {label: _plain(entry) for label, entry in evaluation.metadata.items()},
+            }
+
+    @property
+    def failed_checks(self) -> list[dict[str, Any]]:
+        return [check for _, check in sorted(self.checks.items()) if not check["passed"]]
+
+    @property
+    def exit_status(self) -> int:
+        """A failed check leaves its run green, so the checks are asked too."""
+        if self.failure:
+            return self.failure.exit_status
+        return int(any(check["severity"] == "error" for check in self.failed_checks))
+
+
+def run_sync(
+    services: Services,
+    catalogue: Catalogue,
+    job: str,
+    tables: Sequence[Table],
+    shards: Sequence[str] = (),
+    confirm: Mapping[str, int] = {},
+) -> Runs:
+    """With `shards`, one run for each unbroken range of them."""
+    runs = Runs()
+    keys = keys_to_fill(catalogue, tables, sharded=True if shards else None)
+    is_everything = keys == keys_to_fill(catalogue, catalogue.tables)
+    for first, last in shard_ranges(shards or SHARDS):
+        options: dict[str, Any] = {
+            "run_config": {"ops": {STEP: {"config": {"confirm": dict(confirm)}}}},
+            "tags": range_tags(first, last) if any(table.sharding for table in tables) else {},
+            "asset_selection": None if is_everything else keys,
+        }
+        if services.settings.cluster.redis:
+            runs.add(run_job_on_executor(services.settings, job, **options), tables)
+        else:
+            runs.add(run_job(services, job, may_fail=True, **options), tables)
+    return runs
+
+
+def run_checks(services: Services) -> Runs:
+    runs = Runs()
+    runs.add(run_job(services, "audit", may_fail=True))
+    return runs
+
+
+def _plain(entry: dg.MetadataValue[Any]) -> Any:
+    if isinstance(entry, dg.TableMetadataValue):
+        return [dict(record.data) for record in entry.records]
+    return entry.value if isinstance(entry.value, str | int | float | list | dict | None) else str(entry.value)

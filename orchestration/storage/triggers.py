@@ -1,0 +1,62 @@
+"""What starts a reconcile: the hour, or a change in the bucket."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+
+import dagster as dg
+
+from assets.storage.cadence import changed_shards, due_tables, shard_ranges
+from assets.storage.catalogue import SHARDS, Catalogue, Table
+from assets.storage.graph.specs import keys_to_fill
+from resources.services import Services
+
+_RECONCILE = "reconcile"
+
+
+def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]:
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def reconcile_schedule(services: Services, catalogue: Catalogue) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        name=_RECONCILE,
+        cron_schedule="12 * * * *",
+        job_name=_RECONCILE,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Hourly, or daily for a table after seven clean days.",
+    )
+    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        if not (tables := due_tables(services, catalogue)):
+            return dg.SkipReason("Every table has been clean for seven days, and was compared today.")
+        is_sharded = any(table.sharding for table in tables)
+        return dg.RunRequest(asset_selection=keys_to_fill(catalogue, tables), tags=range_tags() if is_sharded else {})
+
+    return schedule
+
+
+def change_sensor(services: Services, catalogue: Catalogue) -> dg.SensorDefinition:
+    @dg.sensor(
+        job_name=_RECONCILE,
+        minimum_interval_seconds=300,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Reconciles the shards and tables whose listing has changed.",
+    )
+    def bucket_changes(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+        if context.instance.get_runs_count(dg.RunsFilter(job_name=_RECONCILE, statuses=[dg.DagsterRunStatus.QUEUED])):
+            return dg.SkipReason("A reconcile is still waiting to start.")
+        changed, seen = changed_shards(services, catalogue, json.loads(context.cursor or "{}"))
+        requests = list(_requests(catalogue, changed))
+        return dg.SensorResult(requests, None if requests else "No listing has changed.", cursor=json.dumps(seen))
+
+    return bucket_changes
+
+
+def _requests(catalogue: Catalogue, changed: Mapping[Table, Sequence[str]]) -> Iterator[dg.RunRequest]:
+    """A run for each unbroken range of changed shards, with the tables that changed in it, and one for the rest."""
+    sharded = {table: shards for table, shards in changed.items() if table.sharding}
+    for first, last in shard_ranges(shard for shards in sharded.values() for shard in shards):
+        covered = set(SHARDS[SHARDS.index(first) : SHARDS.index(last) + 1])
+        tables = [table for table, shards in sharded.items() if covered.intersection(shards)]
+        yield dg.RunRequest(asset_selection=keys_to_fill(catalogue, tables, sharded=True), tags=range_tags(first, last))
+    if whole := [table for table in changed if not table.sharding]:
+        yield dg.RunRequest(asset_selection=keys_to_fill(catalogue, whole, sharded=False))

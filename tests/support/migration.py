@@ -1,0 +1,82 @@
+"""A bucket and its databases behind watched seams, with shorthand for driving the engine."""
+
+import json
+from collections import Counter
+
+import sqlalchemy as sa
+
+from assets.storage.catalogue import Phase
+from assets.storage.engine.sync import Mode, Request, sync
+from assets.storage.load import load_catalogue
+from assets.storage.records.phases import record_phase
+from assets.storage.setup import initialise
+from resources.clock import HOUR
+from resources.database.statements import insert_rows
+from resources.services import Services
+from tests.support.seams import WatchedBucket, WatchedDatabase
+
+ADA = "users/anon-" + "a" * 32 + "/"
+BEN = "users/anon-" + "b" * 32 + "/"
+
+
+class Migration:
+    def __init__(self, settings, clock):
+        self.clock, self.catalogue = clock, load_catalogue(settings)
+        self._unwatched = inner = Services(settings, clock=clock)
+        initialise(inner, self.catalogue, create_on_d1=True)
+        names = {table.database for table in self.catalogue.schemas} | {"ops"}
+        self.bucket = WatchedBucket(inner.bucket)
+        self.databases = {name: WatchedDatabase(inner.database(name)) for name in names}
+        self.services = Services(settings, bucket=self.bucket, databases=self.databases, clock=clock)
+
+    def close(self):
+        self._unwatched.close()
+
+    def put(self, key, body=b"", *, settled=True):
+        """Unless told otherwise, time then passes, so that the object is not `pending`."""
+        body = body if isinstance(body, bytes | str) else json.dumps(body)
+        etag = self.bucket.inner.put(key, body if isinstance(body, bytes) else body.encode())
+        self.clock.advance(HOUR // 30 if settled else 0)
+        return etag
+
+    def remove(self, *keys):
+        self.bucket.inner.delete(keys)
+
+    def sql(self, statement, database="core"):
+        """Unwatched, as the app's own statements are."""
+        return self.databases[database].inner.execute(statement)
+
+    def insert(self, table, **row):
+        table = self.catalogue.table(table)
+        self.sql(insert_rows(table.sql, [row]), table.database)
+
+    def rows(self, table):
+        table = self.catalogue.table(table)
+        return self.sql(sa.select(table.sql).order_by(*table.key_columns), table.database).dicts()
+
+    def column(self, table, name):
+        return [row[name] for row in self.rows(table)]
+
+    def set_phase(self, phase, *tables):
+        record_phase(self.services, self.catalogue.select(tables), Phase(phase))
+
+    def run(self, mode, *tables, **options):
+        request = Request(mode=Mode(mode), tables=self.catalogue.select(tables), **options)
+        return sync(self.services, self.catalogue, request)
+
+    def backfill(self, *tables, **options):
+        return self.run("backfill", *tables, **options)
+
+    def reconcile(self, *tables, **options):
+        return self.run("reconcile", *tables, **options)
+
+    def outcomes(self, table, **options):
+        return dict(self.run("check", table, **options).tables[table].parity.outcomes)
+
+    def app_writes(self):
+        return [sql for name, database in self.databases.items() if name != "ops" for sql in database.writes()]
+
+    def forget_calls(self):
+        self.bucket.calls, self.bucket.listed, self.bucket.fetched = Counter(), [], []
+        for database in self.databases.values():
+            database.requests.clear()
