@@ -1,7 +1,64 @@
+"""The probe half: its assets, checks, jobs and schedules."""
+
 import dagster as dg
 
+from assets.fleet.checks import ledger_checks
+from assets.fleet.materialised import probe_report, servers
+from assets.fleet.tables import WRITTEN_ELSEWHERE
+from jobs.fleet.calibrate import calibrate
+from jobs.fleet.round import plan_round, probe_round
+from orchestration.fleet.executor import shard_executor
+from resources.ledger.rounds import has_work
 from resources.services import Services
+
+_ON, _OFF = dg.DefaultScheduleStatus.RUNNING, dg.DefaultScheduleStatus.STOPPED
+
+
+def _tags(*, minutes: int) -> dict[str, object]:
+    return {"dagster/max_runtime": minutes * 60, "edgekeeper/half": "probes"}
+
+
+sync_job, report_job = (
+    dg.define_asset_job(
+        name,
+        dg.AssetSelection.assets(asset).without_checks(),
+        description=description,
+        executor_def=dg.in_process_executor,
+        tags=_tags(minutes=60),
+    )
+    for name, asset, description in [
+        ("registry_sync", servers, "Make the fleet follow the MCP registry."),
+        ("probe_report", probe_report, "Write the report on the last 72 hours."),
+    ]
+)
 
 
 def definitions(services: Services) -> dg.Definitions:
-    return dg.Definitions()
+    settings = services.settings
+    shape = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
+    executor = shard_executor(settings)
+    round_job = probe_round.to_job(
+        config={"ops": {plan_round.name: {"config": shape}}},
+        executor_def=executor,
+        tags=_tags(minutes=7) | {"dagster/priority": 10},
+    )
+
+    # It never asks whether an earlier round is still running: the ledger keeps rounds apart, and a killed one lingers.
+    @dg.schedule(name="probe_round", cron_schedule="*/5 * * * *", job=round_job, default_status=_ON)
+    def every_five_minutes() -> dg.RunRequest | dg.SkipReason:
+        """A round, unless nothing is due and nothing was left open."""
+        return dg.RunRequest() if has_work(services) else dg.SkipReason("Nothing is due, and nothing was left open.")
+
+    sync_status = _ON if settings.registry.url else _OFF
+    return dg.Definitions(
+        assets=[servers, probe_report, *WRITTEN_ELSEWHERE],
+        asset_checks=[ledger_checks],
+        jobs=[round_job, sync_job, report_job, calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))],
+        schedules=[
+            every_five_minutes,
+            dg.ScheduleDefinition(
+                "registry_sync", job=sync_job, cron_schedule="12 3 * * *", default_status=sync_status
+            ),
+            dg.ScheduleDefinition("probe_report", job=report_job, cron_schedule="42 0 * * *", default_status=_ON),
+        ],
+    )

@@ -1,0 +1,115 @@
+"""Reads the servers out of a file: one URL a line, a CSV as a spreadsheet saves it, or JSON."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from resources.errors import UsageError
+from resources.mcp.urls import InvalidUrl, ServerUrl, parse_server_url
+
+MOST_BYTES = 50 * 2**20
+
+_HEADING = re.compile(r"((mcp|server|remote|endpoint)[\W_]*)*(url|uri|endpoint|address)s?", re.IGNORECASE)
+_ADDRESS = re.compile(r"[a-z]+://", re.IGNORECASE)
+_DELIMITERS = "\t;,|"
+
+Entries = Iterator[tuple[str, Any]]
+
+
+@dataclass
+class ServerList:
+    servers: dict[ServerUrl, None] = field(default_factory=dict)
+    repeats: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def read_server_list(content: bytes, column: str | None = None) -> ServerList:
+    """`column` names the CSV column or JSON field that holds the URLs, where that is not plain."""
+    if len(content) > MOST_BYTES:
+        raise UsageError(f"The file is larger than {MOST_BYTES // 2**20} MB. Split it.")
+    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\x00" in (text := str(decoded)):
+        raise UsageError("The file is not text. Save it as CSV, as JSON, or with one URL on each line.")
+    found = ServerList()
+    for place, entry in (_json_entries if text.lstrip().startswith(("[", "{")) else _table_entries)(text, column):
+        try:
+            server = parse_server_url(entry if isinstance(entry, str) else "")
+        except InvalidUrl as error:
+            found.problems.append(f"{place}: {error if entry else 'There is no URL.'}")
+        else:
+            found.repeats += server in found.servers
+            found.servers[server] = None
+    return found
+
+
+def _is_heading(text: str, column: str | None) -> bool:
+    return text.strip().casefold() == column.strip().casefold() if column else bool(_HEADING.fullmatch(text.strip()))
+
+
+def _json_entries(text: str, column: str | None) -> Entries:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The file starts like JSON but is not valid: {error}.") from None
+    if isinstance(document, dict):
+        lists = [value for name, value in document.items() if isinstance(value, list) or name == "mcpServers"]
+        document = document.get("servers", lists[0] if len(lists) == 1 else None)
+    if not isinstance(document, list | dict):
+        raise UsageError('The JSON must be a list of URLs or of {"url": …}, alone or under "servers".')
+    for number, entry in enumerate(document.values() if isinstance(document, dict) else document, start=1):
+        if isinstance(entry, dict):
+            entry = next((value for name, value in entry.items() if _is_heading(name, column)), None)
+        yield f"Entry {number}", entry
+
+
+def _table_entries(text: str, column: str | None) -> Entries:
+    lines = ["\n" if line.lstrip().startswith("#") else line for line in io.StringIO(text, None)]
+    reader = csv.reader(lines, delimiter=_delimiter(lines, column), skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+    except csv.Error as error:
+        raise UsageError(f"Line {reader.line_num}: {error}. Look for a quotation mark that is never closed.") from None
+    header, position = _url_column([cells for _, cells in rows], column)
+    for line, cells in rows[header + 1 :]:
+        entry = cells[position] if position < len(cells) else ""
+        if not _is_heading(entry, column):  # Two exports, pasted one after the other.
+            yield f"Line {line}", entry
+
+
+def _delimiter(lines: list[str], column: str | None) -> str:
+    """A URL may hold a comma or a semicolon itself, so the header decides, and else the character beside the URLs."""
+    for line in lines:
+        if _ADDRESS.search(line):
+            break
+        if _is_heading(line.strip().strip('"'), column):
+            return "\t"
+        for delimiter in _DELIMITERS:
+            if any(_is_heading(cell.strip(' "\n'), column) for cell in line.split(delimiter)):
+                return delimiter
+    samples = [line.partition("?")[0] for line in lines if _ADDRESS.search(line)][:100]
+    return next((mark for mark in _DELIMITERS if sum(mark in line for line in samples) > len(samples) / 2), "\t")
+
+
+def _url_column(rows: list[list[str]], column: str | None) -> tuple[int, int]:
+    """The header's row, or -1, and the column of URLs."""
+    for number, cells in enumerate(rows):
+        if any(map(_ADDRESS.match, cells)):
+            break
+        if named := [position for position, cell in enumerate(cells) if _is_heading(cell, column)]:
+            if len(named) > 1:
+                choices = " and ".join(repr(cells[position]) for position in named)
+                raise UsageError(f"The columns {choices} could each hold the servers. Choose one with --column.")
+            return number, named[0]
+    if column:
+        raise UsageError(f"No header above the URLs has a column named {column!r}. Check --column.")
+    counts = Counter(position for cells in rows for position, cell in enumerate(cells) if _ADDRESS.match(cell))
+    if len(counts) > 1:
+        raise UsageError("Several columns hold URLs. Head the right one `url`, or name it with --column.")
+    return -1, next(iter(counts), 0)

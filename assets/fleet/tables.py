@@ -1,0 +1,43 @@
+"""An asset for each table of the ledger. Rounds write most of them, so only `servers` can be materialised."""
+
+import dagster as dg
+
+from resources.ops.schema import ops_columns
+
+GROUP = "probes"
+REGISTRY = dg.AssetKey(["registry", "servers"])
+
+
+def ledger_key(table: str) -> dg.AssetKey:
+    return dg.AssetKey(["d1", "ops", table])
+
+
+def _table(name: str, description: str, *sources: str | dg.AssetKey) -> dg.AssetSpec:
+    columns = [dg.TableColumn(column, declared) for column, declared in ops_columns()[name].items()]
+    return dg.AssetSpec(
+        ledger_key(name),
+        description=description,
+        deps=[ledger_key(source) if isinstance(source, str) else source for source in sources],
+        group_name=GROUP,
+        kinds={"sqlite"},
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": f"ops.{name}"},
+    )
+
+
+SERVERS = _table(
+    "servers",
+    "One row per MCP server: its state, period, next due time and approved tools. Materialise it to sync the registry.",
+    REGISTRY,
+    "opt_outs",
+)
+WRITTEN_ELSEWHERE = [
+    dg.AssetSpec(REGISTRY, description="One record per name in the MCP registry.", group_name=GROUP),
+    _table("opt_outs", "One row per URL or host whose operator asked not to be checked."),
+    _table("hosts", "One row per host: when it may next be checked, and how long a 429 has postponed it.", "servers"),
+    _table("rounds", "One row per run of `probe_round`: its deadline, and the requests that it made.", "hosts"),
+    _table("jobs", "One row per claim of a server: its shard, its lease, how it ended.", "servers", "hosts", "rounds"),
+    _table("runs", "One row per check of a server: its status, fingerprints and 15 assertions.", "jobs"),
+    _table("attestations", "One row per run: a signed DSSE envelope, or the reason why there is none.", "runs"),
+    _table("tool_lists", "One row per part of each distinct tool list that a run read.", "runs"),
+    _table("tool_changes", "One row per run that found other tools than the run before.", "runs", "tool_lists"),
+]

@@ -1,0 +1,1 @@
+"""Benchmarks of the probe half. Each module runs alone: `python -m benchmarks.probes.proof`."""

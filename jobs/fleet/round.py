@@ -1,0 +1,81 @@
+"""The probe round as Dagster ops: a planner, one mapped op for each shard, and a closing op."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from assets.fleet.tables import ledger_key
+from jobs.fleet.plan import Order, plan_shards
+from jobs.fleet.shard import Outcome, run_shard
+from resources.errors import EdgekeeperError
+from resources.ledger.rounds import open_round, summarise_round
+from resources.services import Services
+
+
+class RoundConfig(dg.Config):
+    """What is left out comes from the settings."""
+
+    shards: int | None = Field(None, ge=0, le=100, description="The most shards. 0 is one plain loop.")
+    batch: int | None = Field(None, ge=1, description="The servers that a shard takes, unless the fleet needs more.")
+    concurrency: int | None = Field(None, ge=1, le=200, description="The checks that a shard keeps in flight.")
+    only_url: str | None = Field(None, description="Check this one server now, whether it is due or not.")
+
+
+@dg.op(out=dg.DynamicOut(dict), description="Close what dead workers left, and emit the shards that are needed.")
+def plan_round(
+    context: dg.OpExecutionContext, config: RoundConfig, services: dg.ResourceParam[Services]
+) -> Iterator[dg.DynamicOutput[dict[str, Any]]]:
+    opened = open_round(services, context.run_id)
+    shape = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
+    if config.only_url:
+        orders = [Order(opened.id, shard=0, most_jobs=1, only_url=config.only_url)]
+    else:
+        orders = plan_shards(opened, shape, services.settings)
+    due = opened.backlog
+    context.log.info(f"Due: {due.servers} servers on {due.hosts} hosts. Left by dead workers: {opened.closed_jobs}.")
+    for order in orders:
+        yield dg.DynamicOutput(asdict(order), mapping_key=str(order.shard))
+
+
+@dg.op(description="Claim servers, check them, and record a run and an attestation for each.")
+def probe_shard(
+    context: dg.OpExecutionContext, order: dict[str, Any], services: dg.ResourceParam[Services]
+) -> dict[str, Any]:
+    try:
+        outcome = asyncio.run(run_shard(services, Order(**order)))
+    except Exception as error:  # The closing op would not run after a shard that raised.
+        context.log.exception("The shard failed.")
+        outcome = Outcome(error=str(error))
+    context.add_output_metadata(asdict(outcome))
+    return asdict(outcome)
+
+
+@dg.op(description="Count what the round did, and fail the run if a shard failed.")
+def close_round(
+    context: dg.OpExecutionContext, outcomes: list[dict[str, Any]], services: dg.ResourceParam[Services]
+) -> dict[str, Any]:
+    fail_if_any_did(outcomes)
+    summary = summarise_round(services, context.run_id)
+    written: dict[str, dict[str, float]] = {
+        "rounds": {"shards": len(outcomes), "seconds": summary.seconds},
+        "jobs": {"added": summary.jobs},
+        "runs": {"added": summary.runs},
+        "attestations": {"added": summary.runs, "signed": summary.signed},
+    }
+    for table, metadata in written.items():
+        context.log_event(dg.AssetMaterialization(ledger_key(table), metadata=metadata))
+    return asdict(summary)
+
+
+@dg.graph(description="Check the MCP servers that are due, in parallel, and attest each check.")
+def probe_round() -> None:
+    close_round(plan_round().map(probe_shard).collect())
+
+
+def fail_if_any_did(outcomes: list[dict[str, Any]]) -> None:
+    if errors := [outcome["error"] for outcome in outcomes if outcome["error"] is not None]:
+        raise EdgekeeperError(f"{len(errors)} of {len(outcomes)} shards failed. {errors[0]}")

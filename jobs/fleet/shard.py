@@ -1,0 +1,104 @@
+"""One shard of a round: claim what can start at once, check it, record it, and claim again."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Protocol
+from uuid import uuid4
+
+from jobs.fleet.plan import Order
+from resources.attestation.attester import SIGNING_SECONDS, Attester
+from resources.clock import SECOND, Clock
+from resources.errors import EdgekeeperError
+from resources.ledger.claims import Claimer
+from resources.ledger.results import Job, Result, Run
+from resources.ledger.terms import LEASE
+from resources.mcp.observation import Baseline, Observation
+from resources.mcp.prober import Prober
+from resources.services import Services
+
+_RECORDING_SECONDS = 20
+
+
+class Checks(Protocol):
+    @property
+    def deadline(self) -> float: ...
+
+    async def check(self, url: str, baseline: Baseline | None = None) -> Observation: ...
+
+
+@dataclass(slots=True)
+class Outcome:
+    claimed: int = 0
+    dropped: int = 0
+    was_cut_short: bool = False
+    """By the round's deadline or its request budget."""
+    error: str | None = None
+
+
+async def run_shard(services: Services, order: Order, prober: Checks | None = None) -> Outcome:
+    probe = services.settings.probe
+    claimer = Claimer(services, order.round_id, order.shard, order.request_limit, order.only_url)
+    async with Attester.from_settings(services.settings) as attester:
+        prober = prober or Prober(allow=probe.allow, contact=probe.contact)
+        return await Shard(order, claimer, prober, attester, services.now).work()
+
+
+class Shard:
+    def __init__(self, order: Order, claimer: Claimer, prober: Checks, attester: Attester, clock: Clock) -> None:
+        self._order, self._claimer, self._prober, self._attester, self._clock = order, claimer, prober, attester, clock
+        self._outcome = Outcome()
+        self._running: set[asyncio.Task[Result]] = set()
+        self._unrecorded: list[Result] = []
+
+    async def work(self) -> Outcome:
+        async with asyncio.TaskGroup() as checks:
+            await self._exchange(checks)
+            while self._running:
+                await self._collect()
+                await self._exchange(checks)
+        return self._outcome
+
+    @property
+    def _is_winding_up(self) -> bool:
+        return self._outcome.was_cut_short or self._outcome.error is not None
+
+    def _room(self) -> int:
+        if self._is_winding_up:
+            return 0
+        free, most = self._order.concurrency - len(self._running), self._order.most_jobs
+        return free if most is None else min(free, most - self._outcome.claimed)
+
+    async def _exchange(self, checks: asyncio.TaskGroup) -> None:
+        asked_at = self._clock()  # No lease can have begun before we asked for it.
+        try:
+            claimed = await asyncio.to_thread(self._claimer.exchange, self._unrecorded, self._room())
+        except EdgekeeperError as error:
+            self._outcome.error = str(error)  # The checks under way still end, and get one more try at the ledger.
+            return
+        self._unrecorded = []
+        self._outcome.claimed += len(claimed.jobs)
+        self._outcome.was_cut_short |= not claimed.may_claim_again
+        self._running |= {checks.create_task(self._examine(job, asked_at + LEASE)) for job in claimed.jobs}
+
+    async def _collect(self) -> None:
+        """Wait for enough results to be worth a request."""
+        while self._running and (self._is_winding_up or len(self._unrecorded) < self._order.results_per_request):
+            ended, self._running = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+            self._unrecorded += [check.result() for check in ended]
+
+    async def _examine(self, job: Job, lease_until: int) -> Result:
+        started_at = self._clock()
+        if started_at + (self._prober.deadline + SIGNING_SECONDS + _RECORDING_SECONDS) * SECOND > lease_until:
+            self._outcome.dropped += 1
+            return Result(job, None)
+        observation = await self._prober.check(job.url, job.baseline)
+        run_id = str(uuid4())
+        signed = await self._attester.attest(
+            observation, run_id=run_id, started_at=_moment(started_at), finished_at=_moment(self._clock())
+        )
+        return Result(job, Run(run_id, observation, signed.key_id, signed.envelope, signed.unsigned_reason))
+
+
+def _moment(ms: int) -> datetime:
+    return datetime.fromtimestamp(ms / SECOND, UTC)

@@ -1,0 +1,1 @@
+"""The official MCP registry, read as a list of servers to check."""
