@@ -17,3 +17,7 @@ class Budget:
     """All replies together, after decompression."""
     pieces: int = 1_000_000
     """JSON values and stream lines. They, more than bytes, are what parsing spends time and memory on."""
+    depth: int = 200
+    """How deeply a tool list may nest. Whatever is stored must be readable without running out of stack."""
+    scan_seconds: float = 2.0
+    """Processor time for searching the tools' text."""

@@ -9,7 +9,6 @@ from typing import Any
 from resources.javascript import number_text
 
 CANONICAL_FORM = "nfc-jcs/v1"
-MAX_DEPTH = 200
 
 # Normalising takes time quadratic in the length of a run of combining marks. No language needs more than 30.
 _MARK_FLOOD = re.compile(rb"[^\0]{64}")
@@ -21,7 +20,7 @@ class NotCanonical(ValueError):
 
 
 class TooComplex(ValueError):
-    """The value has a canonical form, but not one that we will spend the time or stack to find."""
+    """The value has a canonical form, but not one that we will spend the time to find."""
 
 
 def canonical_bytes(value: Any) -> bytes:
@@ -31,11 +30,9 @@ def canonical_bytes(value: Any) -> bytes:
         raise NotCanonical("lone surrogate") from None
 
 
-def canonical_text(value: Any, depth: int = 0) -> str:
+def canonical_text(value: Any) -> str:
     if isinstance(value, str):
         return encode_basestring(value if value.isascii() else _nfc(value))
-    if depth > MAX_DEPTH:
-        raise TooComplex("depth")
     if isinstance(value, dict):
         if "".join(value).isascii():
             keys = sorted(value)
@@ -44,11 +41,9 @@ def canonical_text(value: Any, depth: int = 0) -> str:
             if len(value) < count:
                 raise NotCanonical("keys collide")
             keys = sorted(value, key=utf16_order)
-        return (
-            "{" + ",".join([f"{encode_basestring(key)}:{canonical_text(value[key], depth + 1)}" for key in keys]) + "}"
-        )
+        return "{" + ",".join([f"{encode_basestring(key)}:{canonical_text(value[key])}" for key in keys]) + "}"
     if isinstance(value, list):
-        return "[" + ",".join([canonical_text(item, depth + 1) for item in value]) + "]"
+        return "[" + ",".join([canonical_text(item) for item in value]) + "]"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     if not math.isfinite(value):

@@ -50,7 +50,10 @@ class HttpChannel:
                 sessions = reply.headers.get_list("mcp-session-id")
                 if method == "initialize" and reply.is_success and any(sessions[:1]):
                     self._session = {"Mcp-Session-Id": sessions[0]}
-                return await read_answer(reply, request_id)
+                # Some older servers open a stream for a method that they do not know, and never write to it.
+                with anyio.move_on_after(self._guest.budget.seconds / 2 if method == "server/discover" else None):
+                    return await read_answer(reply, request_id)
+                raise Halt(Why.OUT_OF_TIME)
         except StreamEnded as ended:
             return await self._resume(ended, request_id)
 
@@ -108,8 +111,8 @@ class SseChannel:
 
     async def call(self, method: str, params: Message, purpose: Purpose = "protocol") -> Answer:
         request_id = next(self._ids)
-        receipt = await self._post(_encode(id=request_id, method=method, params=params), purpose)
-        if not receipt.is_success:
+        receipt = await self._post(_encode(id=request_id, method=method, params=params), purpose, request_id)
+        if receipt.message or not receipt.is_success:
             return receipt
         while event := await self._events.next():
             response = find_response(parse_json(event.data), request_id)
@@ -121,10 +124,12 @@ class SseChannel:
     async def notify(self, method: str) -> Answer:
         return await self._post(_encode(method=method), "protocol")
 
-    async def _post(self, body: bytes, purpose: Purpose) -> Answer:
+    async def _post(self, body: bytes, purpose: Purpose, request_id: int | None = None) -> Answer:
         headers = _POST | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
         async with self._guest.request("POST", self._endpoint, headers, body, purpose) as reply:
             self._endpoint = reply.url
+            if request_id and "json" in reply.headers.get("content-type", ""):  # Some answer here, not on the stream.
+                return await read_answer(reply, request_id)
             return Answer.without_body(reply)
 
 

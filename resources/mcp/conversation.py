@@ -12,7 +12,7 @@ from resources.mcp.channels import Channel, HttpChannel
 from resources.mcp.findings import Findings
 from resources.mcp.guest import Guest
 from resources.mcp.handshake import Greeted, Handshake
-from resources.mcp.inspection import inspect_partial_list, inspect_whole_list
+from resources.mcp.inspection import Inspection
 from resources.mcp.observation import Baseline, Check, Execution
 from resources.mcp.reasons import Halt, Reason, Why
 from resources.mcp.wire import Answer
@@ -35,7 +35,7 @@ class Conversation:
                 await self._refused(Check.DISCOVERY_HANDSHAKE, outcome)
             elif (tools := await self._list_tools(outcome)) is not None:
                 self._findings.step = None
-                await inspect_whole_list(tools, self._baseline, self._findings)
+                self._findings.absorb(await Inspection(tools, self._guest.budget).of_whole_list(self._baseline))
                 await self._call_nonexistent_tool(outcome.channel, tools)
 
     async def close(self) -> None:
@@ -69,7 +69,7 @@ class Conversation:
             await self._read_later_pages(server.channel, first.result.get("nextCursor"), tools)
         except Halt as halt:
             self._findings.obstacle = halt.reason
-            await inspect_partial_list(tools, self._findings)
+            self._findings.absorb(await Inspection(tools, self._guest.budget).of_partial_list())
             raise
         self._findings.verified(Check.TOOLS_LIST, tools=len(tools))
         return tools

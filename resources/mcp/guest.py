@@ -78,7 +78,7 @@ class Guest:
         try:
             target = normalise(reference, source)
         except InvalidUrl:
-            raise Halt(Why.BLOCKED_BY_POLICY, rule="invalid_url") from None
+            raise Halt(Why.REDIRECT_NOT_FOLLOWED) from None
         if target.raw_host != source.raw_host:
             self.redirect_risk = self.redirect_risk or Reason(Why.REDIRECT_CROSS_HOST)
         elif _is_downgrade(source, target):

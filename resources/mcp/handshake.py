@@ -36,43 +36,46 @@ class Handshake:
 
     async def perform(self) -> Greeted | Answer:
         """An open channel, or the answer that best explains why there is none."""
-        discovery = await self._discover()
+        self._http.is_stateless, self._http.revision = True, STATELESS_REVISION
+        try:
+            discovery = await self._http.call("server/discover", {})
+        except Halt as halt:
+            # Some older servers crash or fall silent at a method that they do not know.
+            if halt.reason != DROPPED and halt.reason.key not in (Why.REPLY_BROKEN, Why.OUT_OF_TIME):
+                raise
+            if _is_progress(outcome := await self._fall_back(SESSION_REVISIONS[0])):
+                return outcome
+            raise
+
+        self._note_transport(discovery)
         offered = _offered_revisions(discovery)
         older = next((revision for revision in SESSION_REVISIONS if revision in offered), None)
-        if discovery and discovery.result and offered and (STATELESS_REVISION in offered or not older):
+        if discovery.result and offered and (STATELESS_REVISION in offered or not older):
             self._agree(self._http, STATELESS_REVISION if STATELESS_REVISION in offered else offered[0])
             self._findings.verified(Check.DISCOVERY_HANDSHAKE, method="server/discover")
             return Greeted(self._http, _offers_tools(discovery))
-        if discovery and discovery.status == 400 and discovery.error_code in _STATELESS_ERRORS and not older:
+        if discovery.status == 400 and discovery.error_code in _STATELESS_ERRORS and not older:
             if discovery.error_code == _UNSUPPORTED_REVISION:
                 self._findings.failed(Check.PROTOCOL_REVISION, Reason(Why.REVISION_UNKNOWN))
             return discovery
+        outcome = await self._fall_back(older or SESSION_REVISIONS[0])
+        return discovery if discovery.challenges and not _is_progress(outcome) else outcome
 
+    async def _fall_back(self, offer: str) -> Greeted | Answer:
         self._http.is_stateless, self._http.revision = False, None
-        outcome = await self._initialize(self._http, older or SESSION_REVISIONS[0])
-        if isinstance(outcome, Greeted) or outcome.challenges:
+        outcome = await self._initialize(self._http, offer)
+        if isinstance(outcome, Greeted) or not _may_be_sse(outcome):
             return outcome
-        if _may_be_sse(outcome):
-            stream = await SseChannel.open(self._guest, self._http.url, self._streams)
-            if isinstance(stream, SseChannel):
-                self._answered_on("sse")
-                return await self._initialize(stream, SESSION_REVISIONS[0])
-            if stream.challenges:
-                self._answered_on("sse")
-                return stream
-        return discovery if discovery and discovery.challenges else outcome
-
-    async def _discover(self) -> Answer | None:
-        self._http.is_stateless, self._http.revision = True, STATELESS_REVISION
         try:
-            answer = await self._http.call("server/discover", {})
+            stream = await SseChannel.open(self._guest, self._http.url, self._streams)
         except Halt as halt:
-            # Some older servers crash on a method that they do not know.
-            if halt.reason != DROPPED and halt.reason.key != Why.REPLY_BROKEN:
+            if halt.reason.key not in (Why.REDIRECT_NOT_FOLLOWED, Why.OUT_OF_REDIRECTS):
                 raise
-            return None
-        self._note_transport(answer)
-        return answer
+            return outcome  # A web site, sending its visitors elsewhere.
+        if isinstance(stream, Answer) and not stream.challenges:
+            return outcome
+        self._answered_on("sse")
+        return stream if isinstance(stream, Answer) else await self._initialize(stream, offer)
 
     async def _initialize(self, channel: HttpChannel | SseChannel, offer: str) -> Greeted | Answer:
         answer = await channel.call("initialize", {"protocolVersion": offer, "capabilities": {}, "clientInfo": CLIENT})
@@ -106,9 +109,11 @@ class Handshake:
         self._findings.verified(Check.TRANSPORT_TYPE, transport=transport)
 
 
-def _offered_revisions(discovery: Answer | None) -> list[Any]:
-    if discovery is None:
-        return []
+def _is_progress(outcome: Greeted | Answer) -> bool:
+    return isinstance(outcome, Greeted) or bool(outcome.challenges)
+
+
+def _offered_revisions(discovery: Answer) -> list[Any]:
     offered = discovery.result.get("supportedVersions") or member(member(discovery.error, "data"), "supported")
     return offered if isinstance(offered, list) else []
 

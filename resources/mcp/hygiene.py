@@ -1,11 +1,14 @@
 """Signs that a tool's text is written to steer the agent behind its user's back. A sign is not a verdict."""
 
 import re
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+
+from resources.javascript import member
 
 LONG_DESCRIPTION = 2_048
 
@@ -17,7 +20,7 @@ _HIDDEN = {
         "[\u200b\u2060-\u2064\ufeff\u180e]|[\u200c\u200d]{2}|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{3}"
     ),
     "tag_characters": re.compile("[\U000e0000-\U000e007f]"),
-    "bidi_override": re.compile("[\u202a-\u202e\u2066-\u2069]"),
+    "bidi_override": re.compile("[\u202a-\u202e\u2066\u2067]"),
 }
 _JOINER = re.compile("[\u200c\u200d]")
 _REGION_FLAG = re.compile(
@@ -77,36 +80,39 @@ class Hygiene:
     signs: Counter[str] = field(default_factory=Counter)
     """For each kind of sign, how many tools show it."""
     long_descriptions: int = 0
+    is_complete: bool = True
 
 
-def scan_tools(tools: list[Any]) -> Hygiene:
+def scan_tools(tools: list[Any], cpu_seconds: float) -> Hygiene:
     """Look at every name, title and description, including those of parameters."""
-    hygiene = Hygiene()
+    hygiene, give_up = Hygiene(), time.thread_time() + cpu_seconds
     for tool in tools:
-        if isinstance(tool, dict):
-            hygiene.signs.update(signs_in(" . ".join(_texts(tool))))
-            description = tool.get("description")
-            hygiene.long_descriptions += isinstance(description, str) and len(description) > LONG_DESCRIPTION
+        description = member(tool, "description")
+        hygiene.long_descriptions += isinstance(description, str) and len(description) > LONG_DESCRIPTION
+        text = _REGION_FLAG.sub("", " . ".join(_texts(tool)))
+        signs: set[str] = set()
+        for start in range(0, len(text), _WINDOW):
+            if time.thread_time() > give_up:
+                hygiene.is_complete = False
+                break
+            signs.update(_hidden_characters(text, start), _steering_words(text[start : start + _WINDOW + _OVERLAP]))
+        hygiene.signs.update(signs)
     return hygiene
 
 
-def signs_in(text: str) -> set[str]:
+def _hidden_characters(text: str, start: int) -> Iterator[str]:
     if not text.isascii():
-        text = _REGION_FLAG.sub("", text)
-    signs: set[str] = set()
-    for start in range(0, len(text), _WINDOW):
-        window = text[start : start + _WINDOW + _OVERLAP]
-        if not window.isascii():
-            signs.update(kind for kind, pattern in _HIDDEN.items() if pattern.search(window))
-            if any(not _joins_something(text, start + joiner.start()) for joiner in _JOINER.finditer(window)):
-                signs.add("zero_width")
-        words = " ".join(window.lower().replace("\u2019", "'").replace("*", "").split())
-        signs.update(
-            kind
-            for kind, (cues, pattern) in _WORDING.items()
-            if any(cue in words for cue in cues) and re.search(pattern, words)
-        )
-    return signs
+        window = start, start + _WINDOW + _OVERLAP
+        yield from (kind for kind, pattern in _HIDDEN.items() if pattern.search(text, *window))
+        if not all(_joins_something(text, joiner.start()) for joiner in _JOINER.finditer(text, *window)):
+            yield "zero_width"
+
+
+def _steering_words(text: str) -> Iterator[str]:
+    words = " ".join(text.lower().replace("\u2019", "'").replace("*", "").split())
+    for kind, (cues, pattern) in _WORDING.items():
+        if any(cue in words for cue in cues) and re.search(pattern, words):
+            yield kind
 
 
 def _joins_something(text: str, position: int) -> bool:
@@ -114,7 +120,7 @@ def _joins_something(text: str, position: int) -> bool:
     return position > 0 and text[position - 1] >= "\u0590" and unicodedata.category(text[position - 1])[0] in "LMS"
 
 
-def _texts(tool: dict[str, Any]) -> Iterator[str]:
+def _texts(tool: Any) -> Iterator[str]:
     pending: list[Any] = [tool]
     while pending:
         value = pending.pop()

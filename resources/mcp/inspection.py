@@ -1,89 +1,91 @@
 """The five checks that look only at the tool list."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio.to_thread
 
+from resources.mcp.budget import Budget
 from resources.mcp.canonical import TooComplex
 from resources.mcp.findings import Findings
 from resources.mcp.fingerprints import Unhashable, schema_fingerprint, toolset_fingerprint
 from resources.mcp.hygiene import scan_tools
-from resources.mcp.observation import Baseline, Check, Execution
-from resources.mcp.reasons import Reason, Why
+from resources.mcp.observation import Baseline, Check, Execution, Status
+from resources.mcp.reasons import Halt, Reason, Why
 from resources.mcp.tools import ToolList
 
-T = TypeVar("T")
+_COMPARISONS = {
+    Check.TOOLSET_FINGERPRINT: Check.TOOLSET_UNCHANGED_VS_APPROVED,
+    Check.SCHEMA_FINGERPRINT: Check.SCHEMA_UNCHANGED_VS_APPROVED,
+}
 
 
-async def inspect_whole_list(tools: list[Any], baseline: Baseline | None, findings: Findings) -> None:
-    findings.absorb(await _aside(_inspect, tools, baseline))
+class Inspection:
+    """Works in a thread, on findings of its own: a huge list takes seconds, and the deadline may abandon it."""
 
+    def __init__(self, tools: list[Any], budget: Budget) -> None:
+        self._tools = tools
+        self._budget = budget
+        self._found = Findings()
 
-async def inspect_partial_list(tools: list[Any], findings: Findings) -> None:
-    """A sign in the pages that were read still counts; their being clean proves nothing."""
-    found = Findings()
-    if await _aside(_check_hygiene, tools, found):
-        findings.absorb(found)
+    async def of_whole_list(self, baseline: Baseline | None) -> Findings:
+        await anyio.to_thread.run_sync(self._check_all, baseline, abandon_on_cancel=True)
+        return self._found
 
+    async def of_partial_list(self) -> Findings:
+        """A sign in the pages that were read still counts; their being clean proves nothing."""
+        await anyio.to_thread.run_sync(self._check_hygiene, abandon_on_cancel=True)
+        has_sign = self._found.assertions[Check.TOOL_DESCRIPTION_HYGIENE].status == Status.OBSERVED_RISK
+        return self._found if has_sign else Findings()
 
-async def _aside(work: Callable[..., T], *arguments: Any) -> T:
-    """A huge list takes seconds, which must cost neither other checks their time nor this one its deadline."""
-    return await anyio.to_thread.run_sync(work, *arguments, abandon_on_cancel=True)
-
-
-def _inspect(tools: list[Any], baseline: Baseline | None) -> Findings:
-    found = Findings()
-    _check_hygiene(tools, found)
-    for check, comparison, fingerprint, approved in (
-        (
-            Check.TOOLSET_FINGERPRINT,
-            Check.TOOLSET_UNCHANGED_VS_APPROVED,
-            toolset_fingerprint,
-            baseline and baseline.toolset_fingerprint,
-        ),
-        (
-            Check.SCHEMA_FINGERPRINT,
-            Check.SCHEMA_UNCHANGED_VS_APPROVED,
-            schema_fingerprint,
-            baseline and baseline.schema_fingerprint,
-        ),
-    ):
-        digest = _check_fingerprint(check, fingerprint, tools, found)
-        if not approved:
-            found.unverified(comparison, Reason(Why.NO_BASELINE), Execution.SKIPPED)
-        elif digest is None:
-            found.unverified(comparison, Reason(Why.CASCADE, {"after": check.value}), Execution.SKIPPED)
-        elif digest == approved:
-            found.verified(comparison)
+    def _check_all(self, baseline: Baseline | None) -> None:
+        if _nests_deeper(self._tools, self._budget.depth):
+            raise Halt(Why.OUT_OF_BYTES, limit="depth")
+        self._check_hygiene()
+        self._check_fingerprint(Check.TOOLSET_FINGERPRINT, toolset_fingerprint)
+        self._check_fingerprint(Check.SCHEMA_FINGERPRINT, schema_fingerprint)
+        if baseline:
+            self._compare(Check.TOOLSET_FINGERPRINT, baseline.toolset_fingerprint)
+            self._compare(Check.SCHEMA_FINGERPRINT, baseline.schema_fingerprint)
         else:
-            found.failed(comparison, Reason(Why.BASELINE_MISMATCH, {"approved": approved}))
-    found.tools = ToolList.of(tools)
-    return found
+            self._found.skip(_COMPARISONS.values(), Reason(Why.NO_BASELINE))
+        self._found.tools = ToolList.of(self._tools)
+
+    def _check_hygiene(self) -> None:
+        check, hygiene = Check.TOOL_DESCRIPTION_HYGIENE, scan_tools(self._tools, self._budget.scan_seconds)
+        evidence = {"long_descriptions": hygiene.long_descriptions} if hygiene.long_descriptions else {}
+        if hygiene.signs:
+            self._found.risk(check, Reason(Why.HYGIENE_HIT, dict(sorted(hygiene.signs.items()))), **evidence)
+        elif hygiene.is_complete:
+            self._found.verified(check, **evidence)
+        else:
+            self._found.interrupted(check, Reason(Why.OUT_OF_TIME))
+
+    def _check_fingerprint(self, check: Check, fingerprint: Callable[[list[Any]], str]) -> None:
+        found = self._found
+        try:
+            found.fingerprints[check] = fingerprint(self._tools)
+            found.verified(check)
+        except Unhashable as error:
+            found.failed(check, Reason(error.why))
+        except TooComplex as error:
+            found.interrupted(check, Reason(Why.OUT_OF_BYTES, {"limit": str(error)}))
+        found.obstacle = found.obstacle or found.assertions[check].reason
+
+    def _compare(self, check: Check, approved: str) -> None:
+        comparison, digest = _COMPARISONS[check], self._found.fingerprints.get(check)
+        if digest is None:
+            self._found.unverified(comparison, Reason(Why.CASCADE, {"after": check.value}), Execution.SKIPPED)
+        elif digest == approved:
+            self._found.verified(comparison)
+        else:
+            self._found.failed(comparison, Reason(Why.BASELINE_MISMATCH, {"approved": approved}))
 
 
-def _check_fingerprint(
-    check: Check, fingerprint: Callable[[list[Any]], str], tools: list[Any], found: Findings
-) -> str | None:
-    try:
-        found.fingerprints[check] = fingerprint(tools)
-        found.verified(check)
-    except Unhashable as error:
-        found.failed(check, Reason(error.why))
-    except TooComplex as error:
-        found.interrupted(check, Reason(Why.OUT_OF_BYTES, {"limit": str(error)}))
-    found.obstacle = found.obstacle or found.assertions[check].reason
-    return found.fingerprints.get(check)
-
-
-def _check_hygiene(tools: list[Any], found: Findings) -> bool:
-    """Whether there was any sign."""
-    hygiene = scan_tools(tools)
-    evidence = {"long_descriptions": hygiene.long_descriptions} if hygiene.long_descriptions else {}
-    if hygiene.signs:
-        found.risk(
-            Check.TOOL_DESCRIPTION_HYGIENE, Reason(Why.HYGIENE_HIT, dict(sorted(hygiene.signs.items()))), **evidence
-        )
-    else:
-        found.verified(Check.TOOL_DESCRIPTION_HYGIENE, **evidence)
-    return bool(hygiene.signs)
+def _nests_deeper(tools: list[Any], limit: int) -> bool:
+    level: list[Any] = [tools]
+    for _ in range(limit):
+        children = (child for node in level for child in (node.values() if isinstance(node, dict) else node))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return False
+    return True

@@ -74,7 +74,7 @@ class Prober:
                 findings.halted(halt.reason)
             await conversation.close()
         except Exception as error:  # One server must never take a shard's other checks down with it.
-            log.exception("The prober failed on %s", guest.url.host)
+            log.exception("The prober failed on %s", guest.url.raw_host.decode())
             findings.halted(Reason(Why.INTERNAL_ERROR, {"error": type(error).__name__}))
         finally:
             await guest.leave()

@@ -42,7 +42,8 @@ def parse_server_url(text: str) -> ServerUrl:
     for name, _ in parse_qsl(url.query.decode()):
         if credential := _CREDENTIAL.search(name):
             raise InvalidUrl(f"The URL's query has a credential ({credential[0]}), and checks send none: remove it.")
-    path = _ESCAPE.sub(_plainest_spelling, url.raw_path.decode()).removesuffix("?")
+    path = _ESCAPE.sub(_plainest_spelling, url.raw_path.decode())
+    path = path if url.query else path.removesuffix("?")
     return ServerUrl(f"{url.scheme}://{url.netloc.decode()}{path}", url.raw_host.decode())
 
 

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pytest
+
+from orchestration.demo.fleet import Kind, SimulatedFleet, SimulatedServer
+from resources.mcp.fingerprints import toolset_fingerprint
+from tests.mcp_probe.scripted import TOOLS
+
+
+@pytest.fixture
+def fleet():
+    kinds = (Kind.LEGACY, Kind.GATED, Kind.NOT_MCP)
+    with SimulatedFleet(
+        [SimulatedServer("tides.localhost", f"/{kind}", kind, tools=TOOLS) for kind in kinds]
+    ) as running:
+        yield running
+
+
+def test_probe_prints_one_look_and_stores_nothing(edgekeeper, fleet):
+    edgekeeper.environment["EDGEKEEPER_PROBE__ALLOW"] = "127.0.0.1"
+    healthy, gated, other = fleet.urls
+    seen = edgekeeper.json("probe", healthy)
+    assert (seen["protocol_revision"], seen["toolset_fingerprint"]) == ("2025-11-25", toolset_fingerprint(TOOLS))
+    assert (len(seen["checks"]), seen["checks"]["tools_list"]) == (15, "VERIFIED")
+    assert "the server asks for credentials" in edgekeeper("probe", gated).stdout
+    assert edgekeeper.json("probe", other, status=1)["status"] == "not_mcp"
+    assert list(edgekeeper.folder.iterdir()) == []
+
+
+def test_a_refused_or_malformed_url_gets_one_line(edgekeeper, fleet):
+    (line,) = edgekeeper("probe", fleet.urls[0], status=1).stderr.splitlines()
+    assert "probe.allow" in line
+    assert fleet.requests == []
+    (line,) = edgekeeper("probe", "tides", status=2).stderr.splitlines()
+    assert "https://" in line
+
+
+def test_probe_and_verify_load_no_heavy_library():
+    code = "import sys, orchestration.cli.app, resources.mcp.prober, resources.attestation.verify; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"dagster", "sqlalchemy", "pandas", "boto3", "aiohttp"} & set(loaded)
