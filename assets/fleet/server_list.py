@@ -18,6 +18,7 @@ MOST_BYTES = 50 * 2**20
 
 _HEADING = re.compile(r"((mcp|server|remote|endpoint)[\W_]*)*(url|uri|endpoint|address)s?", re.IGNORECASE)
 _ADDRESS = re.compile(r"[a-z]+://", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*#(\s|#|https?:|[^\t;,|]*$)")  # Not a row that begins with a number like #1.
 _DELIMITERS = "\t;,|"
 
 Entries = Iterator[tuple[str, Any]]
@@ -54,8 +55,10 @@ def _is_heading(text: str, column: str | None) -> bool:
 
 
 def _json_entries(text: str, column: str | None) -> Entries:
+    lines = text.strip().splitlines()
+    is_one_a_line = all(line.startswith("{") and line.endswith("}") for line in lines[:2]) and lines[1:]
     try:
-        document = json.loads(text)
+        document = json.loads(f"[{','.join(filter(None, lines))}]" if is_one_a_line else text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The file starts like JSON but is not valid: {error}.") from None
     if isinstance(document, dict):
@@ -70,7 +73,7 @@ def _json_entries(text: str, column: str | None) -> Entries:
 
 
 def _table_entries(text: str, column: str | None) -> Entries:
-    lines = ["\n" if line.lstrip().startswith("#") else line for line in io.StringIO(text, None)]
+    lines = ["\n" if _COMMENT.match(line) else line for line in io.StringIO(text, None)]
     reader = csv.reader(lines, delimiter=_delimiter(lines, column), skipinitialspace=True)
     try:
         rows = [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
@@ -93,8 +96,15 @@ def _delimiter(lines: list[str], column: str | None) -> str:
         for delimiter in _DELIMITERS:
             if any(_is_heading(cell.strip(' "\n'), column) for cell in line.split(delimiter)):
                 return delimiter
-    samples = [line.partition("?")[0] for line in lines if _ADDRESS.search(line)][:100]
-    return next((mark for mark in _DELIMITERS if sum(mark in line for line in samples) > len(samples) / 2), "\t")
+    samples = [line.strip().partition("?")[0] for line in lines if _ADDRESS.search(line)][:100]
+    delimiter = next((mark for mark in _DELIMITERS if sum(mark in line for line in samples) > len(samples) / 2), "\t")
+    could_be_whole_urls = all(re.fullmatch(r'[a-zA-Z]+://[^\s"]+', line) for line in samples)
+    if could_be_whole_urls and any(delimiter in line.rstrip(delimiter) for line in samples):
+        raise UsageError(
+            f"A {delimiter!r} follows the URLs, and could be part of them or begin a column."
+            f" Add a first line that heads the columns: `url{delimiter}name`, or just `url`."
+        )
+    return delimiter
 
 
 def _url_column(rows: list[list[str]], column: str | None) -> tuple[int, int]:

@@ -1,0 +1,111 @@
+"""Shards in processes of their own, which die by SIGKILL. Run as `python -m tests.fleet.workers die|race …`."""
+
+import asyncio
+import multiprocessing
+import os
+import random
+import signal
+import sys
+import time
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from benchmarks.probes.simulation import ScriptedProber
+from jobs.fleet.plan import Order
+from jobs.fleet.shard import Shard, run_shard
+from resources.attestation.attester import Attester
+from resources.clock import MINUTE
+from resources.database.address import open_database
+from resources.errors import TransientDatabaseError
+from resources.ledger.claims import Claimer
+from resources.ledger.rounds import open_round
+from resources.ledger.tables import jobs
+from resources.mcp.prober import Prober
+from resources.services import Services
+from resources.settings import load_settings
+from tests.support.seams import ManualClock, WatchedDatabase
+
+CLAIMERS = 8
+
+
+def sigkill(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def shard_services(now):
+    ops = WatchedDatabase(open_database(settings := load_settings(), "ops"))
+    return Services(settings, databases={"ops": ops}, clock=ManualClock(now)), ops
+
+
+def die(round_id, now, step):
+    services, ops = shard_services(int(now))
+
+    def stop_partway(statements):
+        for position, (sql, _) in enumerate(statements):
+            if sql.startswith(step):
+                ops.inner.send(statements[:position])
+                sigkill()
+
+    ops.before = stop_partway
+    prober = ScriptedProber(services.now, seconds=sigkill if step == "check" else lambda url: 0)
+    asyncio.run(run_shard(services, Order(int(round_id), 0), prober))
+    sigkill()
+
+
+class TwoWriteClaimer(Claimer):
+    """The mistake: choose the servers with one request, and take them with another."""
+
+    def claim(self, token, wanted, now):
+        claim = super().claim(token, wanted, now)
+        chosen = self.services.database("ops").execute(claim.select).rows
+        time.sleep(random.uniform(0, 0.5))
+        if not chosen:
+            return sa.select(1)
+        columns = ["server_id", "host", "round_id", "shard", "token", "requested_at", "lease_until"]
+        return insert(jobs).values([dict(zip(columns, row, strict=True)) for row in chosen]).on_conflict_do_nothing()
+
+
+def claim_and_check(claimer, number, now, is_mortal):
+    """One of several rounds at once. It loses every fifth reply and, if mortal, dies after a few requests."""
+    services, ops = shard_services(now)
+    order = Order(open_round(services, f"{now}-{number}").id, 0, concurrency=2)
+    chance, last_request = random.Random(f"{number}-{is_mortal}"), len(ops.requests) + 1 + number % 3
+
+    def stop_partway(statements):
+        if is_mortal and len(ops.requests) >= last_request:
+            ops.inner.send(statements[: chance.randint(0, len(statements))])
+            sigkill()
+
+    def lose_reply(statements):
+        if (len(ops.requests) + number) % 5 == 0:
+            raise TransientDatabaseError("The reply was lost.")
+
+    async def work():
+        async with Attester.from_settings(services.settings) as attester:
+            prober = Prober(allow=services.settings.probe.allow)
+            await Shard(order, claimer(services, order.round_id, 0), prober, attester, services.now).work()
+
+    ops.before, ops.after = stop_partway, lose_reply
+    asyncio.run(work())
+
+
+def race(now, claim):
+    """Three waves within ten minutes, so that a second visit to any server is a double check. Prints the kills."""
+    claimer, kills = {"one statement": Claimer, "two writes": TwoWriteClaimer}[claim], 0
+    Prober()  # Loads the certificates once for all.
+    for wave, mortals in enumerate([6, 4, 0]):
+        arguments = [(claimer, number, int(now) + wave * 3 * MINUTE, number < mortals) for number in range(CLAIMERS)]
+        workers = [multiprocessing.get_context("fork").Process(target=claim_and_check, args=one) for one in arguments]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+            assert worker.exitcode in (0, -signal.SIGKILL)
+            kills += worker.exitcode != 0
+        time.sleep(0.3)  # Minutes pass here, in which servers notice that a dead worker has gone.
+    print(kills)
+
+
+if __name__ == "__main__":
+    {"die": die, "race": race}[sys.argv[1]](*sys.argv[2:])
