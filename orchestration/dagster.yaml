@@ -1,4 +1,4 @@
-# Edgekeeper copies this file into its home folder at each start, so edits to the copy are lost.
+# Edgekeeper writes this into its home folder at each start, so edits to the copy are lost.
 telemetry:
   enabled: false
 nux:
@@ -10,12 +10,16 @@ concurrency:
     tag_concurrency_limits:
       # A backfill can take every core, and probes must not wait behind several.
       - { key: edgekeeper/half, value: storage, limit: 1 }
-# Only its time limit ends a run whose whole server was killed.
+# Enforces each job's time limit.
 run_monitoring:
   enabled: true
   poll_interval_seconds: 30
+# Steps print nothing, and capturing that would cost each of them two processes and three files.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 retention:
   schedule:
     purge_after_days: 14
   sensor:
-    purge_after_days: 14
+    purge_after_days: { skipped: 1, success: 14, failure: 14 }

@@ -1,7 +1,40 @@
+"""Audits, logs, housekeeping and alerts. What concerns an app exists only when a bucket is set."""
+
+from typing import Any
+
 import dagster as dg
 
+from assets.audits.audits import audits_for
+from assets.audits.checks import audit_checks
+from assets.logs.assets import log_asset
+from assets.logs.summaries import log_prefixes
+from assets.storage.load import load_catalogue
+from jobs.operations.housekeeping import housekeeping_job
+from jobs.operations.log_summary import log_summary
+from orchestration.operations import triggers
+from resources.cluster.executor import RedisOutputs
 from resources.services import Services
 
 
 def definitions(services: Services) -> dg.Definitions:
-    return dg.Definitions()
+    settings = services.settings
+    catalogue = load_catalogue(settings) if settings.bucket else None
+    logs = [log_asset(prefix) for prefix in log_prefixes(catalogue)] if catalogue else []
+    jobs: list[Any] = [housekeeping_job(settings)]
+    schedules = [triggers.housekeeping_schedule]
+    sensors = [triggers.abandoned_runs_sensor(settings)]
+    if logs:
+        jobs.append(log_summary)
+        schedules.append(triggers.log_summary_schedule([asset.key for asset in logs]))
+    if settings.alerts.urls:
+        sensors.append(triggers.alert_sensor(settings))
+    if settings.alerts.heartbeat:
+        sensors.append(triggers.heartbeat_sensor(settings))
+    return dg.Definitions(
+        assets=logs,
+        asset_checks=[audit_checks(list(audits_for(catalogue)))],
+        jobs=jobs,
+        schedules=schedules,
+        sensors=sensors,
+        resources={"io_manager": RedisOutputs(settings)} if settings.cluster.redis else {},
+    )

@@ -1,0 +1,35 @@
+"""One asset for each prefix of logs, with a partition for each UTC day."""
+
+import dagster as dg
+
+from assets.logs.summaries import summarise, utc_day
+from assets.storage.catalogue import Prefix
+from assets.storage.keys import prefix_key
+from resources.clock import DAY
+from resources.services import Services
+
+GROUP = "logs"
+DAYS = dg.DailyPartitionsDefinition(start_date="2026-01-01")
+
+
+def log_asset(prefix: Prefix) -> dg.AssetsDefinition:
+    spec = dg.AssetSpec(
+        prefix_key(prefix),
+        description=prefix.description,
+        group_name=GROUP,
+        kinds={"cloudflare", "pandas"},
+        partitions_def=DAYS,
+    )
+
+    @dg.multi_asset(name=f"summarise_{prefix.name}", specs=[spec], backfill_policy=dg.BackfillPolicy.single_run())
+    def logs(context: dg.AssetExecutionContext, services: dg.ResourceParam[Services]) -> None:
+        has_days = context.has_partition_key or context.has_partition_key_range
+        days = context.partition_keys if has_days else [utc_day(services.now() - DAY)]
+        for day, summary in summarise(services, prefix, days).items():
+            # The UI plots each number over the days.
+            metadata = {name: figure for name, figure in summary.totals.items() if figure is not None}
+            if summary.rows:
+                metadata["summary"] = dg.MetadataValue.table([dg.TableRecord(row) for row in summary.rows])
+            context.add_asset_metadata(metadata, partition_key=day if has_days else None)
+
+    return logs

@@ -1,0 +1,1 @@
+"""What keeps an installation going: log summaries, housekeeping, alerts, diagnosis and backups."""

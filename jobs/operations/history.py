@@ -1,0 +1,80 @@
+"""Dagster's run history, from which nothing else ever removes a run."""
+
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import dagster as dg
+import psutil
+
+from jobs.operations.log_summary import log_summary
+from resources.clock import DAY
+
+SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
+_PAGE = 500
+_OUTCOMES = (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE)
+
+
+def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int) -> int:
+    """Delete old runs and their files. Each job keeps its last success and failure, on which the UI and alerts rest."""
+    latest: set[tuple[str, dg.DagsterRunStatus]] = set()
+    doomed = []
+    for record in _finished(instance):
+        run = record.dagster_run
+        days = max(keep_days, SUMMARY_DAYS) if run.job_name == log_summary.name else keep_days
+        is_superseded = run.status not in _OUTCOMES or (run.job_name, run.status) in latest
+        latest.add((run.job_name, run.status))
+        if is_superseded and record.update_timestamp < datetime.fromtimestamp((now - days * DAY) / 1000, UTC):
+            doomed.append(run.run_id)
+    for run_id in doomed:
+        instance.delete_run(run_id)
+    _remove_leftovers(instance)
+    return len(doomed)
+
+
+def fail_abandoned_runs(instance: dg.DagsterInstance, elsewhere: dict[str, str]) -> list[str]:
+    """Fail the runs whose process is gone. They would hold their place in the queue until their time limit.
+
+    Runs with one of the tags in `elsewhere` may be on another machine, and are left to that limit.
+    """
+    abandoned = []
+    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])):
+        if elsewhere.items() & run.tags.items():
+            continue
+        started = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.RUN_START)
+        pid = started[0].get_dagster_event().pid if started else None
+        if pid and not _is_running(pid, since=started[0].timestamp):
+            current = instance.get_run_by_id(run.run_id)
+            if current and not current.is_finished:  # It may have ended well just now.
+                instance.report_run_failed(current, "The run's process is gone: it was killed, or its machine stopped.")
+                abandoned.append(run.run_id)
+    return abandoned
+
+
+def _is_running(pid: int, since: float) -> bool:
+    """A process that began after the run has only inherited the number. The margin is for a corrected clock."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 10
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _finished(instance: dg.DagsterInstance) -> Iterator[dg.RunRecord]:
+    """Newest first."""
+    finished, cursor = dg.RunsFilter(statuses=[*_OUTCOMES, dg.DagsterRunStatus.CANCELED]), None
+    while page := instance.get_run_records(finished, limit=_PAGE, cursor=cursor):
+        yield from page
+        cursor = page[-1].dagster_run.run_id
+
+
+def _remove_leftovers(instance: dg.DagsterInstance) -> None:
+    """Deleting a run, here or in the UI, leaves its event database at full size and its folder of outputs."""
+    root, run_id = Path(instance.root_directory), "????????-????-????-????-????????????"
+    files = [*root.glob(f"history/runs/{run_id}.db*"), *root.glob(f"storage/{run_id}")]
+    known = set(instance.get_run_ids())  # Read second: a run is recorded before it has files.
+    for file in files:
+        if file.name[: len(run_id)] not in known:
+            remove = shutil.rmtree if file.is_dir() else Path.unlink
+            remove(file)

@@ -1,0 +1,85 @@
+"""The daily jobs' schedules, and the sensors that watch Edgekeeper itself."""
+
+import json
+from collections.abc import Sequence
+
+import dagster as dg
+
+from assets.logs.assets import DAYS
+from jobs.operations.announce import announce
+from jobs.operations.history import fail_abandoned_runs
+from jobs.operations.log_summary import log_summary
+from jobs.operations.standings import check_standings, job_standings, tick_standings
+from orchestration.storage.triggers import range_tags
+from resources.alerts import destinations, send_heartbeat
+from resources.settings import Settings
+
+_CATCH_UP_DAYS = 14
+_ON = dg.DefaultSensorStatus.RUNNING
+
+housekeeping_schedule = dg.ScheduleDefinition(
+    name="housekeeping",
+    job_name="housekeeping",
+    cron_schedule="27 3 * * *",
+    execution_timezone="UTC",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+
+
+def log_summary_schedule(logs: Sequence[dg.AssetKey]) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        name=log_summary.name,
+        job_name=log_summary.name,
+        cron_schedule="27 0 * * *",
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description=f"Yesterday, and any of the last {_CATCH_UP_DAYS} days that was missed.",
+    )
+    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+        days = DAYS.get_partition_keys(context.scheduled_execution_time)[-_CATCH_UP_DAYS:]
+        done = set(days).intersection(*map(context.instance.get_materialized_partitions, logs))
+        first = next((day for day in days if day not in done), days[-1])
+        return dg.RunRequest(tags=range_tags(first, days[-1]))
+
+    return schedule
+
+
+def abandoned_runs_sensor(settings: Settings) -> dg.SensorDefinition:
+    # With PostgreSQL, a command may have been typed on any machine.
+    elsewhere = {"edgekeeper/started_by": "command line"} if settings.cluster.postgres else {}
+
+    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Fails runs whose process was killed.")
+    def abandoned_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        failed = fail_abandoned_runs(context.instance, elsewhere)
+        return dg.SkipReason(f"Failed: {', '.join(failed)}." if failed else "Every run has its process.")
+
+    return abandoned_runs
+
+
+def alert_sensor(settings: Settings) -> dg.SensorDefinition:
+    ui = (settings.ui.url or f"http://127.0.0.1:{settings.ui.port}").rstrip("/")
+
+    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells of each incident and recovery.")
+    def alerts(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        instance, repository = context.instance, context.repository_def
+        assert repository
+        standings = [
+            *job_standings(instance, repository.job_names, ui),
+            *check_standings(instance, repository.asset_graph.asset_check_keys, ui),
+            *tick_standings(instance, ui),
+        ]
+        told, errors = announce(standings, destinations(settings), json.loads(context.cursor or "{}"))
+        failing = sum(standing.level != "success" for standing in standings)
+        # Raising would lose the cursor, and the destinations that did get the message would get it again.
+        return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(told))
+
+    return alerts
+
+
+def heartbeat_sensor(settings: Settings) -> dg.SensorDefinition:
+    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells a monitor that the daemon lives.")
+    def heartbeat() -> dg.SkipReason:
+        send_heartbeat(settings)
+        return dg.SkipReason("The heartbeat was sent.")
+
+    return heartbeat

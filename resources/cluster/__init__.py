@@ -1,0 +1,1 @@
+"""More than one machine: Celery workers behind Redis, which need share no folder."""
