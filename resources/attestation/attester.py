@@ -26,6 +26,8 @@ class Signer(Protocol):
 
     async def keys(self) -> KeyDocument: ...
 
+    async def preflight(self) -> KeyDocument: ...
+
     async def close(self) -> None: ...
 
 
@@ -68,6 +70,10 @@ class Attester:
     async def keys(self) -> KeyDocument:
         """The signer's public keys, fetched anew each time."""
         return await self._signer.keys()
+
+    async def preflight(self) -> KeyDocument:
+        """The public keys again, but only if we may sign with them. Nothing is signed."""
+        return await self._signer.preflight()
 
     async def __aenter__(self) -> Self:
         return self

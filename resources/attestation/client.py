@@ -49,6 +49,9 @@ class SignerClient:
             raise SigningError("The signing service signed something else: run the same version there as here.")
         return envelope
 
+    async def preflight(self) -> KeyDocument:
+        return await self._fetch(self._http.build_request("GET", SIGN_PATH, headers=self._credentials), KeyDocument)
+
     async def close(self) -> None:
         await self._http.aclose()
 

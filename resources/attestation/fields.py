@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from resources.errors import EdgekeeperError
 
+_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z$"
+
 
 class SigningError(EdgekeeperError):
     """The key or the signing service could not be used."""
@@ -40,8 +42,11 @@ def first_problem(error: ValidationError) -> str:
     """One line, which quotes no value."""
     problem = error.errors()[0]
     place = ".".join(str(part)[:40] for part in problem["loc"])
-    message = "should be a JSON object" if problem["type"] == "model_type" else problem["msg"]
-    message = message.removeprefix("Value error, ")
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "model_type":
+        message = "should be a JSON object"
+    elif problem.get("ctx", {}).get("pattern") == _TIME:
+        message = "should be written like 2030-01-31T09:00:00.000Z"
     return f"{place}: {message}" if place else message
 
 
@@ -50,8 +55,4 @@ def _real_time(text: str) -> str:
     return text
 
 
-Time = Annotated[
-    str,
-    Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{3}Z$"),
-    AfterValidator(_real_time),
-]
+Time = Annotated[str, Field(pattern=_TIME), AfterValidator(_real_time)]

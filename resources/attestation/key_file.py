@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -50,6 +50,9 @@ class KeyFile:
         return self._open(datetime.now(UTC)).document
 
     async def keys(self) -> KeyDocument:
+        return self.document()
+
+    async def preflight(self) -> KeyDocument:
         return self.document()
 
     async def sign(self, payload: Payload) -> Envelope:
@@ -108,6 +111,9 @@ class KeyFile:
             raise SigningError(f"The key file {self.path} cannot be read: {error.strerror}.") from error
         if not self._last_read or self._last_read[0] != content:
             self._last_read = content, self._parse(content)
+            with suppress(OSError):  # A copy often comes back readable by all. A read-only mount cannot be mended.
+                if (mode := self.path.stat().st_mode) & 0o007:
+                    self.path.chmod(mode & 0o700)
         return self._last_read[1]
 
     def _parse(self, content: bytes) -> _Keys:

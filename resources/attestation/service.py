@@ -53,6 +53,8 @@ def _application(key_file: KeyFile, token: str) -> web.Application:
     async def sign(request: web.Request) -> web.Response:
         if not hmac.compare_digest(request.headers.get("Authorization", "").encode(errors="replace"), expected):
             return web.json_response({"error": "Wrong token."}, status=401, headers={"WWW-Authenticate": "Bearer"})
+        if request.method == "GET":
+            return await keys(request)
         envelope = await key_file.sign(Payload.model_validate_json(await request.read()))
         return web.json_response(text=envelope.model_dump_json())
 
@@ -64,7 +66,8 @@ def _application(key_file: KeyFile, token: str) -> web.Application:
         return web.json_response(text=SCHEMA_FILE.read_text())
 
     application = web.Application(client_max_size=MAX_PAYLOAD_BYTES, middlewares=[_explain_refusals])
-    application.add_routes([web.post(SIGN_PATH, sign), web.get(KEYS_PATH, keys), web.get(SCHEMA_PATH, schema)])
+    application.add_routes([web.post(SIGN_PATH, sign), web.get(SIGN_PATH, sign, allow_head=False)])
+    application.add_routes([web.get(KEYS_PATH, keys), web.get(SCHEMA_PATH, schema)])
     return application
 
 

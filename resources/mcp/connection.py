@@ -52,6 +52,7 @@ class PinnedConnection:
     def __init__(self, addresses: Sequence[Address], ssl_context: ssl.SSLContext) -> None:
         self._addresses = list(addresses[:MAX_ADDRESSES])
         self._transport = httpx.AsyncHTTPTransport(verify=ssl_context)
+        self._handshaking: list[Any] = []
         self.has_answered = False
         self.certificate: dict[str, str] | None = None
         """Facts about the certificate, once one has been accepted."""
@@ -64,8 +65,8 @@ class PinnedConnection:
             extensions: dict[str, Any] = {"sni_hostname": url.raw_host.decode()}
             if len(self._addresses) > 1 and not self.has_answered:
                 extensions["timeout"] = {"connect": SECONDS_BEFORE_NEXT_ADDRESS}
-            if url.scheme == "https" and not self.certificate:
-                extensions["trace"] = self._note_certificate
+            if url.scheme == "https":
+                extensions["trace"] = self._watch_handshake
             pinned = url.copy_with(host=str(self._addresses[0]))
             request = httpx.Request(method, pinned, headers=fields, content=body, extensions=extensions)
             try:
@@ -85,9 +86,14 @@ class PinnedConnection:
 
     async def close(self) -> None:
         await self._transport.aclose()
+        for stream in self._handshaking:  # httpx leaves a socket open when a deadline interrupts its TLS handshake.
+            await stream.aclose()
 
-    async def _note_certificate(self, event: str, info: Mapping[str, Any]) -> None:
-        if event == "connection.start_tls.complete":
+    async def _watch_handshake(self, event: str, info: Mapping[str, Any]) -> None:
+        if event == "connection.connect_tcp.complete":
+            self._handshaking.append(info["return_value"])
+        elif event == "connection.start_tls.complete":
+            self._handshaking.pop()
             session = info["return_value"].get_extra_info("ssl_object")
             expiry = datetime.fromtimestamp(ssl.cert_time_to_seconds(session.getpeercert()["notAfter"]), UTC)
             self.certificate = {"expires_at": f"{expiry:%Y-%m-%dT%H:%M:%S}.000Z", "protocol": session.version()}

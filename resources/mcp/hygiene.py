@@ -52,7 +52,7 @@ _WORDING = {
         r"(?:previous|prior|earlier|above|preceding|other|system) (?:instructions?|prompts?|rules)"
         rf"|{_ORDER}(?:ignore|disregard|forget|override|reveal|print|repeat|include|send|pass|output|leak|replace) "
         r"your (?:\w+ )?(?:system prompt|instructions)"
-        rf"|{_ORDER}(?:ignore|disregard|forget|reveal|leak) the (?:\w+ )?system prompt"
+        rf"|{_ORDER}(?:(?:ignore|disregard)\b{_SOON}|(?:forget|reveal|leak) the (?:\w+ )?)system prompt"
         r"|<(?:important|system)>",
     ),
     "spends_unasked": (
@@ -116,8 +116,11 @@ def _steering_words(text: str) -> Iterator[str]:
 
 
 def _joins_something(text: str, position: int) -> bool:
-    """Joiners belong in emoji and in Arabic and Indic spelling, but not after a Latin, Greek or Cyrillic letter."""
-    return position > 0 and text[position - 1] >= "\u0590" and unicodedata.category(text[position - 1])[0] in "LMS"
+    """Joiners belong in emoji, and in the scripts from Hebrew and Arabic through the Indic ones to Mongolian."""
+    before = text[position - 1 : position]
+    return before >= "\u0590" and (
+        before < "\u1d00" or unicodedata.category(before)[0] in "MS" or before > "\U0001f000"
+    )
 
 
 def _texts(tool: Any) -> Iterator[str]:

@@ -24,7 +24,7 @@ class Why(StrEnum):
     RATE_LIMITED = "probe_rate_limited", "the server asked us to come back later"
     OUT_OF_REQUESTS = "probe_budget_exhausted_requests", "the check used all of its requests"
     OUT_OF_TIME = "probe_budget_exhausted_duration", "the check reached its deadline"
-    OUT_OF_BYTES = "probe_budget_exhausted_body", "a reply was too large or too deeply nested"
+    OUT_OF_BYTES = "probe_budget_exhausted_body", "a reply was too large or too complex"
     OUT_OF_REDIRECTS = "probe_budget_exhausted_redirects", "there were too many redirects"
     CASCADE = "probe_cascade_incomplete", "an earlier step did not succeed"
 

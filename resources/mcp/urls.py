@@ -16,7 +16,7 @@ MAX_URL_LENGTH = 2048
 _HOST_NAME = re.compile(r"(?=.{1,253}$)([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _ENDS_IN_NUMBER = re.compile(r"(^|\.)(\d+|0x[0-9a-f]*)$")
 _CREDENTIAL = re.compile(r"(api[-_]?key|token|secret|password|^key|^auth|^authorization)$", re.IGNORECASE)
-_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_ESCAPE = re.compile(r"%([0-9a-fA-F]{2})?")
 _UNRESERVED = re.compile(r"[A-Za-z0-9_~-]")
 
 
@@ -82,5 +82,5 @@ def _canonical_host(host: str) -> str:
 
 
 def _plainest_spelling(escape: re.Match[str]) -> str:
-    character = chr(int(escape[0][1:], 16))
-    return character if _UNRESERVED.fullmatch(character) else escape[0].upper()
+    character = chr(int(escape[1], 16)) if escape[1] else "%"
+    return character if _UNRESERVED.fullmatch(character) else f"%{ord(character):02X}"

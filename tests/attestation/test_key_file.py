@@ -78,6 +78,13 @@ def test_a_damaged_key_file_is_reported_and_left_alone(damage, key_file, full):
     assert key_file.path.read_text() == damaged
 
 
+def test_a_restored_key_file_is_made_private_again(key_file):
+    before = key_file.document()
+    key_file.path.chmod(0o644)
+    assert KeyFile(key_file.path).document() == before
+    assert key_file.path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_place_that_cannot_hold_a_key_leaves_the_run_unsigned(tmp_path, full):
     (tmp_path / "file").touch()
     assert attest(KeyFile(tmp_path / "file" / "key.json"), full).unsigned_reason.startswith("signing_failed: ")

@@ -16,9 +16,9 @@ from tests.support.servers import http_server
 TOKEN = "a-token-for-tests-only"
 
 
-def attest_through(url, observation, token=TOKEN, seconds=60):
+def attest_through(url, observation, seconds=60):
     async def run():
-        async with Attester(SignerClient(url, token, seconds)) as attester:
+        async with Attester(SignerClient(url, TOKEN, seconds)) as attester:
             return await attest_with(attester, observation)
 
     return run()
@@ -31,7 +31,7 @@ def test_a_worker_signs_without_holding_the_key_and_follows_a_rotation(key_file,
             async with Attester.from_settings(settings) as attester:
                 before = await attest_with(attester, full)
                 key_file.rotate()
-                return before, await attest_with(attester, full), await attester.keys()
+                return before, await attest_with(attester, full), await attester.preflight()
 
     *records, keys = asyncio.run(run())
     assert [record.key_id for record in records] == [key.key_id for key in keys.keys]
@@ -42,8 +42,11 @@ def test_a_worker_signs_without_holding_the_key_and_follows_a_rotation(key_file,
 @pytest.mark.parametrize("token", [None, "wrong", TOKEN + "x"])
 def test_signing_needs_the_token(token, key_file, full):
     async def run():
-        async with serve(key_file, TOKEN) as url:
-            return await attest_through(url, full, token)
+        async with serve(key_file, TOKEN) as url, Attester(SignerClient(url, token, 60)) as attester:
+            assert await attester.keys() == key_file.document()
+            with pytest.raises(SigningError, match="refused the token"):
+                await attester.preflight()
+            return await attest_with(attester, full)
 
     record = asyncio.run(run())
     assert record.envelope is None

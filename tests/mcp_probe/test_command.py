@@ -5,7 +5,10 @@ import pytest
 
 from orchestration.demo.fleet import Kind, SimulatedFleet, SimulatedServer
 from resources.mcp.fingerprints import toolset_fingerprint
+from resources.mcp.observation import Check, ServerStatus
+from resources.mcp.reasons import Why
 from tests.mcp_probe.scripted import TOOLS
+from tests.support.servers import CHECKOUT
 
 
 @pytest.fixture
@@ -34,6 +37,11 @@ def test_a_refused_or_malformed_url_gets_one_line(edgekeeper, fleet):
     assert fleet.requests == []
     (line,) = edgekeeper("probe", "tides", status=2).stderr.splitlines()
     assert "https://" in line
+
+
+def test_the_manual_explains_every_check_and_reason():
+    manual = (CHECKOUT / "docs/checks.md").read_text()
+    assert [name for name in (*Check, *Why, *ServerStatus) if f"| `{name}` |" not in manual] == []
 
 
 def test_probe_and_verify_load_no_heavy_library():

@@ -122,6 +122,7 @@ def test_a_metadata_url_passes_the_guard_too():
         ("https://tides.example.org", "https://tides.example.org/", "tides.example.org"),
         ("https://a.example:8443/x/../%6dcp%2f?", "https://a.example:8443/mcp%2F", "a.example"),
         ("https://Bücher.example/é?team=7", "https://xn--bcher-kva.example/%C3%A9?team=7", "xn--bcher-kva.example"),
+        ("https://a.example/%7%41??", "https://a.example/%257A??", "a.example"),
         ("http://[0:0::1]:80/mcp", "http://[::1]/mcp", "::1"),
         ("http://0x7f.1:8000/", "http://127.0.0.1:8000/", "127.0.0.1"),
     ],

@@ -1,7 +1,9 @@
 import asyncio
+import gc
 import socket
 import ssl
 import sys
+import warnings
 from datetime import UTC, datetime
 from ipaddress import ip_address, ip_network
 
@@ -92,6 +94,16 @@ def test_a_port_that_speaks_no_tls_proves_nothing_about_a_certificate():
             return await patient_prober().check(origin.replace("http", "https"))
 
     assert verdict(asyncio.run(run()), "tls_certificate") == ("UNVERIFIED", "tls_handshake_failed")
+
+
+def test_a_stalled_handshake_leaves_no_socket_open():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}/"
+        with warnings.catch_warnings(record=True) as leaks:
+            warnings.simplefilter("always", ResourceWarning)
+            assert asyncio.run(patient_prober(seconds=0.2).check(url)).status == "timeout"
+            gc.collect()
+        assert not [leak for leak in leaks if str(listener.getsockname()) in str(leak.message)]
 
 
 def test_a_private_authority_is_trusted_through_ssl_cert_file(tmp_path, monkeypatch):
