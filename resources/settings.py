@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -41,9 +42,15 @@ def _networks(value: Any) -> list[IPv4Network | IPv6Network]:
     return [ip_network(str(network), strict=False) for network in _split_commas(value)]
 
 
+def _web_address(value: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", value):
+        raise ValueError("give a URL that starts with http:// or https://")
+    return value
+
+
 Secret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, when_used="json")]
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
+Url = Annotated[str, AfterValidator(_web_address)]
 
 
 class Section(BaseModel):

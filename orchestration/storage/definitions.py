@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from assets.storage.graph.checks import table_checks
 from assets.storage.graph.filled import filled_assets
 from assets.storage.graph.observed import observed_assets
 from assets.storage.load import load_catalogue
@@ -20,7 +19,6 @@ def definitions(services: Services) -> dg.Definitions:
     executor = cluster_executor(services.settings) or dg.in_process_executor
     return dg.Definitions(
         assets=[filled_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
-        asset_checks=[table_checks(catalogue)],
         jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
         schedules=[reconcile_schedule(services, catalogue)],
         sensors=[change_sensor(services, catalogue)],

@@ -19,6 +19,29 @@ ADA = "users/anon-" + "a" * 32 + "/"
 BEN = "users/anon-" + "b" * 32 + "/"
 
 
+def article(title="Run", body="Text"):
+    return {"articles": [{"title": title, "body": body}], "createdAt": 1}
+
+
+def prompt(owner, **fields):
+    share = {"type": "prompt", "sub": owner.split("/")[1], "itemId": "p_1", "label": "Shorten", "instruction": "Cut."}
+    return share | fields
+
+
+def post(share_id, body="Text", **fields):
+    return {"shareId": share_id, "owner": ADA, "firstSharedAt": 1, **article(body=body), **fields}
+
+
+def once(action, when):
+    """A hook for a watched seam that acts the first time that `when` holds for its arguments."""
+    pending = [action]
+    return lambda *arguments: pending and when(*arguments) and pending.pop()()
+
+
+def sending(verb):
+    return lambda statements: any(sql.startswith(verb) for sql, _ in statements)
+
+
 class Migration:
     def __init__(self, settings, clock):
         self.clock, self.catalogue = clock, load_catalogue(settings)

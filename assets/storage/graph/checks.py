@@ -1,16 +1,15 @@
 """Three checks on each filled table: count parity, what needs a person, and the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import dagster as dg
 
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.control.gate import Gate, gates
-from assets.storage.engine.sync import Mode, Request, sync
+from assets.storage.engine.sync import Mode, Report, Request, sync
 from assets.storage.keys import table_key
-from assets.storage.records.verdicts import FOR_A_PERSON, OUT_OF_PARITY, Parity, read_parities
-from assets.storage.setup import usable_tables
+from assets.storage.records.verdicts import FOR_A_PERSON, OUT_OF_PARITY, Parity
 from resources.clock import to_iso
 from resources.services import Services
 
@@ -28,42 +27,32 @@ def check_keys(tables: Sequence[Table], *names: str) -> list[dg.AssetCheckKey]:
     return [dg.AssetCheckKey(table_key(table), name) for table in tables for name in names]
 
 
-def table_checks(catalogue: Catalogue) -> dg.AssetChecksDefinition:
-    specs = [
+def check_specs(catalogue: Catalogue) -> list[dg.AssetCheckSpec]:
+    return [
         dg.AssetCheckSpec(key.name, asset=key.asset_key, description=_DESCRIPTIONS[key.name])
         for key in check_keys(catalogue.tables, *_DESCRIPTIONS)
     ]
 
-    @dg.multi_asset_check(specs=specs, can_subset=True)
-    def check_tables(
-        context: dg.AssetCheckExecutionContext, services: dg.ResourceParam[Services]
-    ) -> Iterator[dg.AssetCheckResult]:
-        selected = context.selected_asset_check_keys
-        tables = [table for table in catalogue.tables if table_key(table) in {key.asset_key for key in selected}]
-        parities = _parities(services.reporting_to(context.log.info), catalogue, tables, context.run.run_id)
-        gated = [parity for table, parity in parities.items() if check_keys([table], GATE)[0] in selected]
-        found_gates = {gate.table: gate for gate in gates(services, gated)} if gated else {}
-        for table in tables:
-            for key in filter(selected.__contains__, check_keys([table], *_DESCRIPTIONS)):
-                if table not in parities:
-                    result = _result(False, f"{table.name} does not exist. `edgekeeper init` creates it.", {})
-                elif key.name == GATE:
-                    result = _gate(found_gates[table])
-                else:
-                    result = (_parity if key.name == PARITY else _attention)(parities[table])
-                yield dg.AssetCheckResult(asset_key=key.asset_key, check_name=key.name, **result)
 
-    return check_tables
-
-
-def _parities(services: Services, catalogue: Catalogue, tables: list[Table], run_id: str) -> dict[Table, Parity]:
-    """What this run has just compared is not compared again."""
-    tables = usable_tables(services, tables)
-    parities = {parity.table: parity for parity in read_parities(services, tables)}
-    if stale := [t for t in tables if all(verdict.run_id != run_id for verdict in parities[t].shards.values())]:
-        report = sync(services, catalogue, Request(mode=Mode.CHECK, tables=stale, run_id=run_id))
-        parities |= {found.table: found.parity for found in report.tables.values()}
-    return parities
+def check_results(
+    services: Services, catalogue: Catalogue, selected: Set[dg.AssetCheckKey], known: Report | None, run_id: str
+) -> Iterator[dg.AssetCheckResult]:
+    """What the run has just compared is not compared again."""
+    tables = [table for table in catalogue.tables if selected & set(check_keys([table], *_DESCRIPTIONS))]
+    reports = dict(known.tables) if known else {}
+    if rest := [table for table in tables if table.name not in reports]:
+        reports |= sync(services, catalogue, Request(mode=Mode.CHECK, tables=rest, run_id=run_id)).tables
+    gated = [found.parity for found in reports.values() if check_keys([found.table], GATE)[0] in selected]
+    found_gates = {gate.table: gate for gate in gates(services, gated)} if gated else {}
+    for table in tables:
+        for key in filter(selected.__contains__, check_keys([table], *_DESCRIPTIONS)):
+            if table.name not in reports:
+                result = _result(False, f"{table.name} does not exist. `edgekeeper init` creates it.", {})
+            elif key.name == GATE:
+                result = _gate(found_gates[table])
+            else:
+                result = (_parity if key.name == PARITY else _attention)(reports[table.name].parity)
+            yield dg.AssetCheckResult(asset_key=key.asset_key, check_name=key.name, **result)
 
 
 def _parity(parity: Parity) -> dict[str, Any]:

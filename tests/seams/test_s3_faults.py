@@ -1,0 +1,117 @@
+"""The S3 client against a server that pages and fails as R2 may."""
+
+import threading
+import time
+from contextlib import closing, contextmanager
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from resources.bucket.s3 import S3Bucket
+from resources.errors import BucketError, UsageError
+from resources.services import Services
+from tests.support.servers import http_server
+
+
+def page(keys, token=None, truncated=None):
+    contents = "".join(
+        f"<Contents><Key>{key}</Key><Size>1</Size><ETag>&quot;e&quot;</ETag>"
+        "<LastModified>2026-07-01T02:03:04.005Z</LastModified></Contents>"
+        for key in keys
+    )
+    more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
+    flag = f"<IsTruncated>{str(truncated or bool(token)).lower()}</IsTruncated>"
+    return 200, {}, f"<ListBucketResult>{flag}{contents}{more}</ListBucketResult>".encode()
+
+
+def error(status, code):
+    return status, {}, f"<Error><Code>{code}</Code><Key>links/apple-private.json</Key></Error>".encode()
+
+
+@contextmanager
+def bucket_at(respond, concurrency=8):
+    with (
+        http_server(lambda method, path, headers, body: respond(path)) as url,
+        closing(S3Bucket("app", endpoint=url, key_id="dummy", secret="dummy", concurrency=concurrency)) as bucket,
+    ):
+        yield bucket
+
+
+def test_short_empty_and_unordered_pages_are_followed_to_the_end():
+    pages = {
+        None: [page(["z"], "a+/=")],
+        "a+/=": [error(503, "SlowDown"), None, page([], "2")],
+        "2": [page(["b", "a"])],
+    }
+    with bucket_at(lambda path: pages[parse_qs(urlsplit(path).query).get("continuation-token", [None])[0]].pop(0)) as b:
+        assert [(o.key, o.uploaded, o.version) for o in b.listing("")] == [(key, 1782871384005, "e") for key in "zba"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "cause"),
+    [
+        (page(["a"], truncated=True), BucketError, "not a complete S3 listing"),
+        (page(["a"], "same"), BucketError, "repeats a page"),
+        ((200, {}, b"<html>Sign in</html>"), BucketError, "not a complete S3 listing"),
+        ((200, {}, b"<ListBucketResult><Conte"), BucketError, "not an S3 listing"),
+        (error(403, "SignatureDoesNotMatch"), UsageError, "EDGEKEEPER_R2__ACCESS_KEY_ID"),
+    ],
+)
+def test_a_listing_that_is_not_whole_is_an_error(reply, kind, cause):
+    with bucket_at(lambda path: reply) as bucket, pytest.raises(kind, match=cause):
+        bucket.listing("users/")
+
+
+def test_only_no_such_key_is_an_absence_and_no_error_holds_a_key():
+    replies = {"gone": error(404, "NoSuchKey"), "proxy": (404, {}, b""), "denied": error(403, "AccessDenied")}
+    replies["weak"] = (200, {"ETag": 'W/"e"'}, b"body")
+    outcomes = {}
+    with bucket_at(lambda path: replies[path.rpartition("/")[2]]) as bucket:
+        bucket.read_many(list(replies), outcomes.__setitem__)
+    assert (outcomes["gone"], outcomes["weak"].etag) == (None, "e")
+    assert (str(outcomes["proxy"]), str(outcomes["denied"])) == ("HTTP 404", "AccessDenied")
+
+
+def test_reads_back_off_until_the_server_stops_pushing_back():
+    room, refusals = threading.Semaphore(8), []
+
+    def respond(path):
+        if not room.acquire(blocking=False):
+            refusals.append(path)
+            return error(503, "SlowDown")
+        time.sleep(0.01)
+        room.release()
+        return 200, {"ETag": '"e"'}, b"body"
+
+    outcomes = {}
+    with bucket_at(respond, concurrency=64) as bucket:
+        bucket.read_many([str(number) for number in range(600)], outcomes.__setitem__)
+    assert [outcome.body for outcome in outcomes.values()] == [b"body"] * 600
+    assert len(refusals) < 300
+
+
+def test_reading_stops_when_every_read_is_refused():
+    asked = []
+    with bucket_at(lambda path: asked.append(path) or error(403, "AccessDenied")) as bucket, pytest.raises(UsageError):
+        bucket.read_many([str(number) for number in range(5000)], lambda key, outcome: None)
+    assert len(asked) < 200
+
+
+@pytest.mark.real
+def test_a_wrong_secret_is_named(real_settings):
+    r2 = type(real_settings.r2)(
+        endpoint=real_settings.r2.endpoint, access_key_id="dummy-key", secret_access_key="wrong"
+    )
+    with Services(real_settings.model_copy(update={"r2": r2})) as services, pytest.raises(UsageError, match="secret"):
+        services.bucket.listing("users/")
+
+
+@pytest.mark.real
+def test_a_listing_of_several_pages(real_settings):
+    keys = {f"many/{number} +%" for number in range(1100)}
+    with Services(real_settings) as services:
+        for key in keys:
+            services.bucket.put(key, b"")
+        assert {listed.key for listed in services.bucket.listing("many/")} == keys
+        services.bucket.delete(sorted(keys))
+        assert services.bucket.listing("many/") == []

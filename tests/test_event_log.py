@@ -1,0 +1,52 @@
+"""The event log that keeps its connections open, beside Dagster's own."""
+
+import dagster as dg
+import pytest
+
+from orchestration.event_log import KeptOpenEventLog
+from orchestration.launch import open_instance
+from tests.support.servers import wait_until
+
+
+@dg.asset(check_specs=[dg.AssetCheckSpec("sound", asset="thing")])
+def thing():
+    return dg.MaterializeResult(metadata={"rows": 3}, check_results=[dg.AssetCheckResult(passed=False)])
+
+
+def history(instance, run_id):
+    check = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(thing.key, "sound"))
+    return (
+        [entry.dagster_event_type for entry in instance.all_logs(run_id)],
+        instance.get_latest_materialization_event(thing.key).asset_materialization.metadata["rows"].value,
+        (check.run_id == run_id, check.status.value),
+    )
+
+
+@pytest.fixture
+def instance(settings):
+    with open_instance(settings) as opened:
+        assert isinstance(opened.event_log_storage, KeptOpenEventLog)
+        yield opened
+
+
+def test_it_stores_what_dagsters_own_does_and_dagsters_own_reads_it(instance, tmp_path):
+    runs = [dg.materialize([thing], instance=instance).run_id for _ in range(2)]
+    quiet = {"telemetry": {"enabled": False}}
+    with dg.DagsterInstance.local_temp(str(tmp_path), overrides=quiet) as stock:
+        expected = history(stock, dg.materialize([thing], instance=stock).run_id)
+    assert history(instance, runs[1]) == expected
+    assert history(instance, runs[0])[0] == expected[0]
+    own = {"module": "dagster._core.storage.event_log", "class": "SqliteEventLogStorage"}
+    overrides = {"event_log_storage": own | {"config": {"base_dir": f"{instance.root_directory}/history/runs"}}}
+    with dg.DagsterInstance.local_temp(instance.root_directory, overrides=overrides) as reopened:
+        assert history(reopened, runs[1]) == expected
+
+
+def test_a_watcher_elsewhere_sees_events_while_the_writer_is_still_open(instance, settings):
+    run = instance.get_run_by_id(dg.materialize([thing], instance=instance).run_id)
+    seen = []
+    with open_instance(settings) as web_server:
+        web_server.watch_event_logs(run.run_id, None, lambda entry, cursor: seen.append(entry.message))
+        for message in ("first", "second"):
+            instance.report_engine_event(message, run)
+            assert wait_until(lambda message=message: message in seen, "the event")
