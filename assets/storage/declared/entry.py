@@ -1,0 +1,190 @@
+"""The form of a `[[table]]` entry, and what to tell someone who got it wrong."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cached_property, partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+from assets.storage.catalogue import Kind, Merge, Source
+from assets.storage.declared.expression import Expression
+from assets.storage.declared.values import CONVERSIONS, EpochUnit, Stored, TimeForm, Unfit, ValueType, as_time
+
+_EXAMPLES = {
+    "name": 'name = "orders"',
+    "kind": 'kind = "derived" if the objects stay the truth, or "moved" if D1 takes over',
+    "source": 'source = "orders/{id}.json"',
+    "key": 'key = ["id"]',
+    "columns": 'columns.id = { from = "key.id" }',
+    "from": 'from = "body.total"',
+    "column": 'column = "id"',
+}
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    close = get_close_matches(word.lower(), choices, 1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}"
+
+
+def _expression(text: Any) -> Expression:
+    if not isinstance(text, str):
+        raise ValueError('it must be a JMESPath in quotes, such as "body.total"')
+    return Expression(text)
+
+
+def _template(source: str) -> str:
+    if source.startswith(("/", "./")) or "://" in source:
+        raise ValueError("it must start at the top of the bucket, with no slash or bucket name before it")
+    parts = re.findall(r"\{([A-Za-z_]\w*)\*?\}", source, re.ASCII)
+    if re.search(r"[{}*\\]", re.sub(r"\{[A-Za-z_]\w*\*?\}", "", source, flags=re.ASCII)):
+        raise ValueError("write it with forward slashes, and each part that varies as {name}, or {name*} across them")
+    if len(set(parts)) < len(parts):
+        raise ValueError("two parts have the same name. Rename one")
+    if "}{" in source:
+        raise ValueError("nothing separates two of its parts. Make them one")
+    if not source or source.endswith("/"):
+        raise ValueError(f"it must match whole keys, as in {source}{{id}}.json")
+    return source
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _short_for(field: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {field: value})
+
+
+JmesPath = Annotated[Expression, PlainValidator(_expression), PlainSerializer(lambda parsed: parsed.text)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+_lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_fields(cls, written: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for name in written if isinstance(written, dict) else ():
+            if name not in known:
+                raise ValueError(f"`{name}` has no meaning here. {suggest(name, known)}")
+        return written
+
+
+class ColumnEntry(_Form):
+    value: JmesPath = Field(alias="from")
+    type: Annotated[ValueType, _lower] = "text"
+    unit: EpochUnit | None = None
+    stored: TimeForm | None = None
+    default: Annotated[Any, AfterValidator(to_jsonable_python)] = None  # TOML has dates; a child process gets text.
+    required: bool = False
+    merge: Annotated[Merge | None, _lower] = None
+    personal: bool = False
+    description: str | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.unit or self.stored) and self.type != "time":
+            raise ValueError('`unit` and `stored` are for times. Add type = "time"')
+        if self.merge is Merge.COUNTER and self.type not in ("integer", "real"):
+            raise ValueError('a counter is a number. Add type = "integer"')
+        try:
+            self.convert(None)
+        except Unfit as error:
+            raise ValueError(f"its default is {error}. Give one of type {self.type}") from None
+        return self
+
+    @cached_property
+    def _conversion(self) -> Any:
+        if self.type != "time":
+            return CONVERSIONS[self.type]
+        unit = self.unit or ("ms" if self.value.text == "uploaded" else None)
+        return partial(as_time, unit=unit, form=self.stored or "ms")
+
+    def convert(self, value: Any) -> Stored | None:
+        """What is stored for a value. Forms leave an empty string where they have no number, truth or time."""
+        if value is None or (value == "" and self.type not in ("text", "json")):
+            value = self.default
+        return None if value is None else self._conversion(value)
+
+
+class ShardEntry(_Form):
+    column: str | Literal[False]
+    hex_after: str | None = None
+
+
+class IndexEntry(_Form):
+    columns: Names = Field(min_length=1)
+    unique: bool = False
+
+
+class TableEntry(_Form):
+    name: str
+    kind: Annotated[Kind, _lower]
+    database: str = "core"
+    description: str = ""
+    source: Annotated[str, AfterValidator(_template)]
+    asset: str | None = None
+    format: Literal["json", "text"] = "json"
+    each: JmesPath | None = None
+    where: JmesPath | None = None
+    key: Names = Field(min_length=1)
+    columns: dict[str, Annotated[ColumnEntry, _short_for("from")]]
+    personal: Names = []
+    timestamp: str | None = None
+    shard: Annotated[ShardEntry, _short_for("column")] | None = None
+    indexes: list[Annotated[IndexEntry, _short_for("columns")]] = []
+
+    @cached_property
+    def parts(self) -> tuple[str, ...]:
+        return Source.template(self.source).parts
+
+    @cached_property
+    def expressions(self) -> dict[str, Expression]:
+        """By where they stand in the entry."""
+        found = {"each": self.each, "where": self.where}
+        found |= {f"columns.{name}": column.value for name, column in self.columns.items()}
+        return {place: expression for place, expression in found.items() if expression}
+
+    @cached_property
+    def from_key(self) -> list[str]:
+        """The columns whose values follow from an object's key."""
+        return [name for name, column in self.columns.items() if column.value.roots <= {"key"}]
+
+    def parts_in(self, column: str) -> set[str]:
+        paths = [path for path in self.columns[column].value.paths if path[0] == "key"]
+        return {part for path in paths for part in path[1:2] or self.parts}
+
+
+def parse_entry(written: dict[str, Any]) -> TableEntry:
+    """Raises ValueError, with the place of the first mistake and its fix."""
+    try:
+        return TableEntry.model_validate(written)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    if problem["type"] == "missing":
+        reason = f"`{path[-1]}` is missing. Add, for example, {_EXAMPLES[path.pop()]}"
+    elif path[:2] == ["shard", "column"]:
+        path, reason = ["shard"], "name a column, or write shard = false"
+    else:
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        if problem["type"] != "value_error" and path[-1] in _EXAMPLES:
+            reason += f", as in {_EXAMPLES[path[-1]]}"
+    raise ValueError(f"{'.'.join(path)}: {reason}" if path else reason)

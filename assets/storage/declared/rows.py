@@ -1,0 +1,85 @@
+"""The mapping of a declared table: from one object to its rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from assets.storage.catalogue import Invalid, Note, Unit
+from assets.storage.declared.entry import TableEntry
+from assets.storage.declared.values import Unfit, parse_json, parse_text
+
+_LEFT_OUT = Note("left out by `where`")
+_NO_ELEMENTS = Note("`each` finds no element")
+
+
+class EntryMapping:
+    def __init__(self, entry: TableEntry) -> None:
+        self._entry = entry
+        paths = {path for expression in entry.expressions.values() for path in expression.paths}
+        self._roots = {path[0] for path in paths}
+        self._known = [name for name in entry.from_key if name in entry.key]
+        self._needs_object = ("body",) not in paths
+        self._filters_unread = entry.where is not None and entry.where.roots <= {"key", "uploaded", "size"}
+
+    def from_key(self, parts: Mapping[str, str]) -> dict[str, Any]:
+        """A part that does not fit its column stands for itself: a stray key says nothing about other rows."""
+        scope, known = {"key": dict(parts)}, dict[str, Any]()
+        for name in self._known:
+            try:
+                known |= self._values([name], scope)
+            except Invalid:
+                known[name] = "".join(parts[part] for part in sorted(self._entry.parts_in(name)))
+        return known
+
+    def derive(self, unit: Unit) -> list[dict[str, Any] | Note]:
+        try:
+            return list(self._rows(unit))
+        except Unfit as error:
+            raise Invalid(str(error)) from None
+
+    def _rows(self, unit: Unit) -> Iterator[dict[str, Any] | Note]:
+        entry, listed = self._entry, unit.objects[0]
+        scope: dict[str, Any] = {"key": dict(unit.parts), "uploaded": listed.uploaded, "size": listed.size}
+        if entry.where and self._filters_unread and not entry.where.holds(scope):
+            yield _LEFT_OUT
+            return
+        if "body" in self._roots:
+            fetched = unit.read()
+            scope |= {"body": self._body(fetched.body), "etag": fetched.etag}
+        elif "etag" in self._roots:
+            scope["etag"] = unit.etag()
+        scopes = self._elements(scope)
+        rows = [self._values(entry.columns, each) for each in scopes if not entry.where or entry.where.holds(each)]
+        if len(rows) > 1 and len({tuple(row[name] for name in entry.key) for row in rows}) < len(rows):
+            raise Invalid(f"two elements have the same key ({', '.join(entry.key)})")
+        yield from rows
+        if not rows:
+            yield _LEFT_OUT if scopes else _NO_ELEMENTS
+
+    def _body(self, content: bytes) -> Any:
+        if self._entry.format == "text":
+            return parse_text(content)
+        body = parse_json(content)
+        if self._needs_object and not isinstance(body, dict):  # It would pass for one whose fields are all missing.
+            raise Invalid("not a JSON object")
+        return body
+
+    def _elements(self, scope: dict[str, Any]) -> list[dict[str, Any]]:
+        if not self._entry.each:
+            return [scope]
+        found = self._entry.each(scope)
+        if not isinstance(found, list | dict | None):
+            raise Invalid("`each` finds neither an array nor an object")
+        elements = found.items() if isinstance(found, dict) else enumerate(found or ())
+        return [scope | {"index": index, "item": item} for index, item in elements]
+
+    def _values(self, names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
+        values = {}
+        for name in names:
+            column = self._entry.columns[name]
+            try:
+                values[name] = column.convert(column.value(scope))
+            except Unfit as error:
+                raise Invalid(f"{name} is {error}") from None
+            if values[name] is None and (column.required or name in self._entry.key):
+                raise Invalid(f"no value for {name}")
+        return values
