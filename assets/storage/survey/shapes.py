@@ -1,0 +1,108 @@
+"""Counts keys by their shape as they stream by, in memory that does not grow with the bucket."""
+
+import heapq
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from assets.storage.survey.words import Vocabulary, looks_plural
+from resources.bucket.base import Listed
+
+ANY = "{}"  # One part of a key that is not shown.
+REST = "{*}"
+MAX_NAMES = 100  # In one place. Beyond that they are data.
+_MAX_SHAPES = 5000
+_MAX_DEPTH = 12
+
+# Only these are split off, since `jane.doe` has the form of a file name too.
+BLOB_ENDINGS = (
+    "7z aac avi avif avro bin bmp br css csv dat db doc docx epub flac gif gz heic htm html ico jpeg jpg js jsonl log "
+    "m3u8 m4a m4s map md mkv mov mp3 mp4 ndjson ogg opus parquet pdf png ppt pptx sql sqlite srt svg tar tgz tif tiff "
+    "ts tsv ttf txt vtt wasm wav webm webp woff woff2 xls xlsx xml yaml yml zip zst"
+)
+_ENDINGS = {"json", *BLOB_ENDINGS.split()}
+_LED = re.compile(r"([A-Za-z]+)([-_:=.])(?=.*\d)[^@]+", re.DOTALL)
+
+
+class Segment(NamedTuple):
+    stem: str  # A name, `ANY`, or a word that leads `ANY`, as in `order-{}`.
+    ending: str  # A slash, an extension with its dot, or nothing.
+
+
+Shape = tuple[Segment, ...]
+
+
+@dataclass
+class Tally:
+    objects: int = 0
+    bytes: int = 0
+    largest: int = 0
+    # The keys with the highest checksums: a fair sample, and the same one in whatever order pages arrive.
+    ranked: list[tuple[int, Listed]] = field(default_factory=list)
+
+    @property
+    def sample(self) -> list[Listed]:
+        return [listed for _, listed in sorted(self.ranked, reverse=True)]
+
+    @classmethod
+    def sum(cls, tallies: list["Tally"], keep: int) -> "Tally":
+        return cls(
+            sum(tally.objects for tally in tallies),
+            sum(tally.bytes for tally in tallies),
+            max(tally.largest for tally in tallies),
+            heapq.nlargest(keep, (entry for tally in tallies for entry in tally.ranked)),
+        )
+
+
+class ShapeCounter:
+    def __init__(self, vocabulary: Vocabulary, keep: int) -> None:
+        self.vocabulary, self.keep = vocabulary, keep
+        self.tallies: dict[Shape, Tally] = defaultdict(Tally)
+        self.objects = 0
+        self._names: dict[tuple[Shape, str], set[str]] = defaultdict(set)
+        self._folder = lru_cache(4096)(self._folder_shape)
+        self._stem = lru_cache(4096)(self._stem_of)
+
+    def take(self, page: Iterable[Listed]) -> None:
+        for listed in page:
+            tally = self.tallies[self._shape(listed.key)]
+            self.objects += 1
+            tally.objects += 1
+            tally.bytes += listed.size
+            tally.largest = max(tally.largest, listed.size)
+            entry = (zlib.crc32(listed.key.encode(errors="replace")), listed)
+            (heapq.heappush if len(tally.ranked) < self.keep else heapq.heappushpop)(tally.ranked, entry)
+
+    def _shape(self, key: str) -> Shape:
+        stem, dot, extension = (name := key[key.rfind("/") + 1 :]).rpartition(".")
+        stem, ending = (stem, dot + extension) if stem and extension.lower() in _ENDINGS else (name, "")
+        if key.count("/") < _MAX_DEPTH:
+            shape = self._below(self._folder(key.removesuffix(name)), stem, ending)
+            if shape in self.tallies or len(self.tallies) < _MAX_SHAPES:
+                return shape
+        return (Segment(REST, ending.lower() if ending.islower() else ""),)
+
+    def _folder_shape(self, path: str) -> Shape:
+        if not path:
+            return ()
+        parent, slash, name = path[:-1].rpartition("/")
+        return self._below(self._folder(parent + slash), name, "/")
+
+    def _below(self, parent: Shape, name: str, ending: str) -> Shape:
+        if (stem := self._stem(name)) != ANY and len(self.tallies) < _MAX_SHAPES:
+            names = self._names[parent, ending]
+            if len(names) < MAX_NAMES:
+                names.add(stem)
+            elif stem not in names:
+                stem = ANY
+        return (*parent, Segment(stem, ending))
+
+    def _stem_of(self, name: str) -> str:
+        if not name or self.vocabulary.knows(name) or looks_plural(name):
+            return name
+        led = _LED.fullmatch(name)
+        return led[1] + led[2] + ANY if led and self.vocabulary.knows(led[1]) else ANY
