@@ -82,4 +82,6 @@ def failure_of(result: RunResult) -> EdgekeeperError | None:
             if kind.startswith((f"{EdgekeeperError.__module__}.", f"{dg.Failure.__module__}.")):
                 return (UsageError if cause.cls_name == UsageError.__name__ else EdgekeeperError)(message)
             return EdgekeeperError(f"Run {result.run_id} failed: {kind}: {message}. The UI has the details.")
-    return EdgekeeperError(f"Run {result.run_id} failed. The UI has the details.")
+    ends = [event.job_failure_data.error for event in result.all_events if event.is_job_failure]
+    causes = [f": {(error.cause or error).message.strip().splitlines()[0].rstrip('.')}" for error in ends if error]
+    return EdgekeeperError(f"Run {result.run_id} failed{''.join(causes[:1])}. The UI has the details.")

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -29,7 +30,7 @@ def require_free(port: int) -> None:
         ) from None
 
 
-def serve(settings: Settings, port: int, announce: Callable[[str], None]) -> None:
+def serve(settings: Settings, port: int, announce: Callable[[str], None], *, open_browser: bool = False) -> None:
     """Runs until it is interrupted or terminated."""
     from orchestration.builder import build_definitions
     from orchestration.launch import open_instance
@@ -63,6 +64,8 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None]) -> Non
                 time.sleep(0.25)
             if server.poll() is None:
                 announce(f"The UI is at http://{HOST}:{port}. Ctrl-C stops it.")
+                if open_browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
+                    webbrowser.open(f"http://{HOST}:{port}/asset-groups")  # With no screen, a text browser would start.
             if server.wait():
                 raise EdgekeeperError(f"Dagster stopped with status {server.returncode}. Its last lines are above.")
         except KeyboardInterrupt:

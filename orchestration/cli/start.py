@@ -1,5 +1,6 @@
 """`demo`, `init`, `ui` and `status`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,9 +22,21 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run both jobs on invented data, in .edgekeeper-demo, ignoring every configured service."""
-    from orchestration.demo.story import run_demo
+    from orchestration.demo import story
+    from orchestration.server import require_free, serve
+    from resources.settings import UiSettings
 
-    run_demo(Path(".edgekeeper-demo"), small=small, ui=ui, port=port, as_json=as_json)
+    port, folder = port or UiSettings().port, Path(".edgekeeper-demo")
+    if ui:
+        require_free(port)
+    tell = note if as_json else say
+    with story.demo(folder.resolve(), small=small, tell=tell) as (settings, summary):
+        tell(f"Done in {summary['seconds']:.0f} s. In {folder}, try `edgekeeper status` or `edgekeeper report`.")
+        if as_json:
+            print_json(summary)
+        if ui:
+            tell("Starting the UI, where a round follows every five minutes")
+            serve(settings, port, announce=tell, open_browser=sys.stdout.isatty())
 
 
 @commands.command()

@@ -9,7 +9,7 @@ from orchestration.storage.runs import run_checks, run_sync
 from resources.clock import DAY, HOUR
 from tests.support.migration import ADA, BEN, article, post
 
-PREFIXES = ["users", "llmlogs", "minelogs", "shares", "refhits", "community", "links", "invites", "config", "assets", "debug", "other"]
+PREFIXES = "users llmlogs minelogs shares refhits community links invites config assets debug other".split()
 
 
 def key(text):
@@ -41,7 +41,7 @@ def test_every_prefix_and_table_is_a_described_asset_with_true_lineage(services)
     for name, spec in specs.items():
         assert spec.description, name
         assert spec.group_name != "default", name
-        assert spec.metadata["dagster/column_schema"], name
+        assert "dagster/column_schema" in spec.metadata, name
     assert {dep.asset_key.to_user_string() for dep in specs["d1/reco/community_posts"].deps} == {
         *("r2/community", "r2/users", "r2/shares", "d1/core/community_reports")
     }

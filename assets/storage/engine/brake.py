@@ -28,7 +28,7 @@ def objection(
         return None
     return (
         f"The brake left {table.name} alone: the run would {harm}. See `edgekeeper diff {table.name}`; if that is "
-        f"right, run again with `--confirm {table.name}={total}` (in the launchpad, `confirm: {{{table.name}: {total}}}`)."
+        f"right, run again with `--confirm {table.name}={total}`, or set `confirm` in the launchpad."
     )
 
 

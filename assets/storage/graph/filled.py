@@ -84,16 +84,16 @@ def _tables_materialised(context: dg.AssetExecutionContext, report: Report) -> I
 
 
 def _materialised(context: dg.AssetExecutionContext, key: dg.AssetKey, by_shard: dict[str, Figures]) -> Iterator[Any]:
-    if WHOLE in by_shard:
+    if not _is_ranged(context):
+        # Without a partition, Dagster takes no result for an asset that is partitioned, or made from one that is.
+        for shard, figures in by_shard.items():
+            yield dg.AssetMaterialization(key, metadata=figures, partition=shard or None)
+    elif WHOLE in by_shard:
         yield dg.MaterializeResult(asset_key=key, metadata=by_shard[WHOLE])
-    elif _is_ranged(context):
+    else:
         for shard, figures in by_shard.items():
             context.add_asset_metadata(figures, key, shard)
         yield dg.MaterializeResult(asset_key=key)
-    else:  # Dagster takes no result for a partitioned asset from a launch without a partition.
-        yield from (
-            dg.AssetMaterialization(key, metadata=figures, partition=shard) for shard, figures in by_shard.items()
-        )
 
 
 def _is_ranged(context: dg.AssetExecutionContext) -> bool:

@@ -10,7 +10,7 @@ from assets.storage.keys import OTHER_OBJECTS, prefix_key, table_key
 
 SHARD_PARTITIONS = dg.StaticPartitionsDefinition(list(SHARDS))
 
-_OBJECT_COLUMNS = dg.TableSchema(
+OBJECT_COLUMNS = dg.TableSchema(
     [
         dg.TableColumn("key", "TEXT"),
         dg.TableColumn("size", "INTEGER", "Bytes."),
@@ -35,7 +35,7 @@ def prefix_specs(catalogue: Catalogue) -> dict[str, dg.AssetSpec]:
             group_name="bucket",
             kinds={"r2"},
             partitions_def=SHARD_PARTITIONS if lead else None,
-            metadata={"dagster/column_schema": _OBJECT_COLUMNS},
+            metadata={"dagster/column_schema": OBJECT_COLUMNS},
             skippable=True,
         )
         for path, (key, description, lead) in described.items()

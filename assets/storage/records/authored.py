@@ -1,4 +1,4 @@
-"""Digests of the rows that Edgekeeper inserted into moved tables. A row whose digest is here is still as we wrote it."""
+"""Digests of the rows that we inserted into moved tables. A row whose digest is here is still as we wrote it."""
 
 from collections.abc import Collection, Iterable
 

@@ -44,7 +44,7 @@ def read_evidence(services: Services, tables: Sequence[Table], stays: dict[str, 
             sa.select(repairs.table_name, repairs.last_at).where(among([repairs.epoch, repairs.table_name], current)),
         ]
     )
-    last_repairs = {name: at for name, at in repaired.rows}
+    last_repairs = {row[0]: row[1] for row in repaired.rows}
     return {
         table.name: Evidence(
             {day for name, day, shards in compared.rows if name == table.name and shards >= len(table.shards())},
