@@ -1,0 +1,1 @@
+"""The built-in app's reads and writes, as each phase calls for them. Start at `app.App`."""

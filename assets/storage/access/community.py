@@ -1,0 +1,79 @@
+"""Posts in the feed, and the reports that hide them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from assets.storage.access.objects import Values
+from assets.storage.access.stores import Stores, checked, having, new_row, source_key, upsert
+from assets.storage.catalogue import Phase
+from assets.storage.voicedrop.community import COMMUNITY_POSTS, COMMUNITY_REPORTS, reporters_text
+from resources import javascript
+from resources.errors import BucketError
+
+
+@dataclass(frozen=True)
+class Community:
+    _stores: Stores
+
+    def publish(self, scope: str, stem: str, share_id: str, author: str = "") -> None:
+        """Shares one of the user's articles in the feed."""
+        stores, key = self._stores, source_key(COMMUNITY_POSTS, f"community/{share_id}.json", share_id=share_id)
+        post = {"schema": 2, "shareId": share_id, "owner": checked(scope), "articleKey": f"{scope}articles/{stem}.json"}
+        objects = stores.objects()
+        objects.bodies[key] = stores.put(key, post | {"author": author, "firstSharedAt": stores.now()})
+        if stores.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
+            with stores.d1_half(COMMUNITY_POSTS), suppress(BucketError):  # The next reconcile adds the row.
+                for row in objects.rows(COMMUNITY_POSTS, objects.fetch([key])):
+                    stores.d1(COMMUNITY_POSTS, upsert(COMMUNITY_POSTS, row))
+
+    def report(self, share_id: str, by: str, reason: str = "") -> None:
+        """Hides the post. Each reporter is kept once, with what they said first."""
+        stores, key, now = self._stores, _report_key(share_id), self._stores.now()
+        entry = {"by": by, "at": now, "reason": reason}
+        with stores.lock(key):
+            known = self.reported(share_id) or {"first_at": now, "reporters": []}
+            row = {"share_id": share_id, "first_at": known["first_at"], "reporters": reporters_text([entry])}
+            stored = sa.select(COMMUNITY_REPORTS.sql).where(having(COMMUNITY_REPORTS, share_id=share_id))
+            if results := stores.d1(COMMUNITY_REPORTS, _append(row, by), stored):
+                known = _parsed(results[1].dicts()[0])
+            if not stores.is_frozen(COMMUNITY_REPORTS):
+                with stores.r2_half(COMMUNITY_REPORTS, is_in_d1=bool(results)):
+                    reporters = javascript.parse(reporters_text([*known["reporters"], entry]))
+                    report = {"shareId": share_id, "status": "pending", "firstAt": known["first_at"]}
+                    stores.put(key, report | {"reporters": reporters})
+        self._set_hidden(share_id, 1)
+
+    def reported(self, share_id: str) -> Values | None:
+        """The post's report, with `reporters` parsed."""
+        this = having(COMMUNITY_REPORTS, share_id=share_id)
+        rows = self._stores.read(COMMUNITY_REPORTS, this, lambda objects: objects.fetch([_report_key(share_id)]))
+        return _parsed(rows[0]) if rows else None
+
+    def resolve(self, share_id: str) -> None:
+        """Drops the report and shows the post again. The object goes first: left alone, it would hide the post."""
+        self._stores.bucket.delete([_report_key(share_id)])
+        self._stores.delete_rows(COMMUNITY_REPORTS, share_id=share_id)
+        self._set_hidden(share_id, 0)
+
+    def _set_hidden(self, share_id: str, hidden: int) -> None:
+        post = having(COMMUNITY_POSTS, share_id=share_id)
+        self._stores.d1(COMMUNITY_POSTS, sa.update(COMMUNITY_POSTS.sql).where(post).values(hidden=hidden))
+
+
+def _report_key(share_id: str) -> str:
+    return source_key(COMMUNITY_REPORTS, f"community/reports/{share_id}.json", share_id=share_id)
+
+
+def _parsed(row: Values) -> Values:
+    return row | {"reporters": javascript.parse(row["reporters"])}
+
+
+def _append(row: Values, by: str) -> sa.ClauseElement:
+    """One statement, so that racing reporters are all kept and a repeat adds nobody."""
+    reporters = sa.literal_column(f"{COMMUNITY_REPORTS.name}.reporters", sa.Text)
+    earlier = sa.func.json_each(reporters).table_valued("value")
+    is_new = ~sa.select(earlier.c.value).where(sa.func.json_extract(earlier.c.value, "$.by") == by).exists()
+    longer = sa.func.json_insert(reporters, "$[#]", sa.func.json(row["reporters"][1:-1]))
+    return new_row(COMMUNITY_REPORTS, row).on_conflict_do_update(["share_id"], set_={"reporters": longer}, where=is_new)

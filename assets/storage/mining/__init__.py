@@ -1,0 +1,1 @@
+"""Finding outstanding work in `mining_queue`, and telling the miner of it."""
