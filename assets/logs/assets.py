@@ -4,6 +4,7 @@ import dagster as dg
 
 from assets.logs.summaries import summarise, utc_day
 from assets.storage.catalogue import Prefix
+from assets.storage.graph.specs import OBJECT_COLUMNS
 from assets.storage.keys import prefix_key
 from resources.clock import DAY
 from resources.services import Services
@@ -17,7 +18,8 @@ def log_asset(prefix: Prefix) -> dg.AssetsDefinition:
         prefix_key(prefix),
         description=prefix.description,
         group_name=GROUP,
-        kinds={"cloudflare", "pandas"},
+        kinds={"r2", "pandas"},
+        metadata={"dagster/column_schema": OBJECT_COLUMNS},
         partitions_def=DAYS,
     )
 

@@ -25,7 +25,7 @@ _NUMBERED = ("servers", "tool_changes", "jobs", "rounds")
 # Rounds go on during a backup, so a row may be copied whose parent came too late.
 _HAS_PARENT = {
     "runs": "job_id IN (SELECT id FROM jobs)",
-    "attestations": "job_id IN (SELECT job_id FROM runs)",
+    "attestations": "job_id IN (SELECT job_id FROM runs) AND job_id IN (SELECT id FROM jobs)",
     "tool_changes": "job_id IN (SELECT id FROM jobs)",
 }
 # An opt-out that is newer than the backup still stands.

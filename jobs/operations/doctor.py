@@ -24,7 +24,7 @@ from resources.attestation.key_file import KeyFile
 from resources.attestation.keys import KeyDocument
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
-from resources.errors import EdgekeeperError
+from resources.errors import BucketError, EdgekeeperError
 from resources.mcp.connection import trusted_authorities
 from resources.services import Services
 from resources.settings import Settings
@@ -92,7 +92,11 @@ def _bucket(services: Services, catalogue: Catalogue) -> str:
     """On a key that cannot exist, a read and a delete need the same permissions as on any other."""
     folder = f"edgekeeper-doctor-{uuid4().hex}/"
     services.bucket.children(folder)
-    services.bucket.get(f"{folder}absent")
+    try:
+        services.bucket.get(f"{folder}absent")
+    except BucketError as error:
+        advice = "Give the token of EDGEKEEPER_R2__ACCESS_KEY_ID the Object Read permission."
+        raise BucketError(f"It can be listed but not read ({error}). {advice}") from None
     if not (services.settings.keep.logs and log_prefixes(catalogue)):
         return "It can be listed and read. Deleting, which only `erase` needs, was not tried."
     services.bucket.delete([f"{folder}absent"])

@@ -3,6 +3,7 @@
 Checks and ticks are read through methods that Dagster does not call public, so its minor version is pinned.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -22,6 +23,8 @@ _COMMANDS = {
 }
 _RANGE = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 _LOOK_BACK = 50
+# At the start of a message, or after the name of a step that was sent to a worker.
+_OUR_ERROR = re.compile(rf"^(?:\[\S+\]: )?{re.escape(EdgekeeperError.__module__)}\.\w+: (.*)", re.MULTILINE)
 
 
 def job_standings(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[Standing]:
@@ -94,8 +97,7 @@ def _cause(error: Any) -> str:
     """Only our own messages are known to hold nothing personal. Of any other error, the kind must do."""
     kind = None
     while error:
-        origin, _, message = str(error.message).partition(": ")
-        if origin.startswith(f"{EdgekeeperError.__module__}."):
-            return message
+        if ours := _OUR_ERROR.search(error.message):
+            return ours[1]
         kind, error = error.cls_name, error.cause
     return f"It failed with {kind}." if kind else ""

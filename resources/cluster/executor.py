@@ -1,6 +1,7 @@
 """Dagster's Celery executor, and the store through which its steps hand on their outputs."""
 
 import pickle
+import warnings
 from typing import Any
 
 import dagster as dg
@@ -16,8 +17,11 @@ def cluster_executor(settings: Settings) -> dg.ExecutorDefinition | None:
     if not settings.cluster.redis:
         return None
     redis_url(settings)
+    from celery.exceptions import DuplicateTaskNameWarning
     from dagster_celery import celery_executor
 
+    # The executor declares its one task anew for every step.
+    warnings.filterwarnings("ignore", category=DuplicateTaskNameWarning, module="dagster_celery")
     executor: dg.ExecutorDefinition = celery_executor.configured(lambda _: celery_options(settings), config_schema={})
     return executor
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from celery import Task, states
 from celery.backends.redis import RedisBackend
-from celery.exceptions import Ignore, WorkerLostError
+from celery.exceptions import Ignore
 
 from resources.cluster.broker import NO_WORKER, SILENCE_SECONDS, live_workers
+from resources.errors import EdgekeeperError
 
 
 class AnnouncedTask(Task):  # type: ignore[misc]
@@ -27,7 +28,7 @@ class WatchedResults(RedisBackend):  # type: ignore[misc]
     def get_task_meta(self, task_id: str, cache: bool = True) -> Any:
         meta = super().get_task_meta(task_id, cache)
         if meta["status"] not in states.READY_STATES and (reason := self._hopeless(meta)):
-            self.mark_as_failure(task_id, WorkerLostError(reason))
+            self.mark_as_failure(task_id, EdgekeeperError(reason))
             return super().get_task_meta(task_id, cache)
         return meta
 
