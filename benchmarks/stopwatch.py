@@ -1,0 +1,48 @@
+"""Times a command in a process of its own, and notes its peak memory."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from typing import NamedTuple
+
+# A child's peak memory starts at its parent's, so a bare interpreter starts it.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as report:
+    print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=report)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+_RSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+
+
+class Timed(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    output: str
+
+    @property
+    def json(self):
+        return json.loads(self.output)
+
+
+def timed(command, folder, environment=None, statuses=(0,)):
+    """Nothing of the caller's own settings or credentials reaches the command."""
+    bare = {"PATH": os.environ["PATH"], "HOME": str(folder), "DAGSTER_DISABLE_TELEMETRY": "1"}
+    with tempfile.NamedTemporaryFile("r") as report:
+        done = subprocess.run(
+            [sys.executable, "-SIc", _LAUNCHER, report.name, *map(str, command)],
+            cwd=folder,
+            env=bare | (environment or {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode not in statuses:
+            raise RuntimeError(f"{command} ended with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        seconds, cpu_seconds, rss = map(float, report.read().split())
+    return Timed(seconds, cpu_seconds, rss / _RSS_PER_MEGABYTE, done.stdout)
