@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from charset_normalizer import from_bytes
@@ -88,9 +89,8 @@ def _table_entries(text: str, column: str | None) -> Entries:
 
 def _delimiter(lines: list[str], column: str | None) -> str:
     """A URL may hold a comma or a semicolon itself, so the header decides, and else the character beside the URLs."""
-    for line in lines:
-        if _ADDRESS.search(line):
-            break
+    above = list(takewhile(lambda line: not _ADDRESS.search(line), lines))
+    for line in above:
         if _is_heading(line.strip().strip('"'), column):
             return "\t"
         for delimiter in _DELIMITERS:
@@ -99,7 +99,8 @@ def _delimiter(lines: list[str], column: str | None) -> str:
     samples = [line.strip().partition("?")[0] for line in lines if _ADDRESS.search(line)][:100]
     delimiter = next((mark for mark in _DELIMITERS if sum(mark in line for line in samples) > len(samples) / 2), "\t")
     could_be_whole_urls = all(re.fullmatch(r'[a-zA-Z]+://[^\s"]+', line) for line in samples)
-    if could_be_whole_urls and any(delimiter in line.rstrip(delimiter) for line in samples):
+    has_header = delimiter in "".join(above)
+    if could_be_whole_urls and not has_header and any(delimiter in line.rstrip(delimiter) for line in samples):
         raise UsageError(
             f"A {delimiter!r} follows the URLs, and could be part of them or begin a column."
             f" Add a first line that heads the columns: `url{delimiter}name`, or just `url`."

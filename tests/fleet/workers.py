@@ -27,6 +27,7 @@ from resources.settings import load_settings
 from tests.support.seams import ManualClock, WatchedDatabase
 
 CLAIMERS = 8
+FORK = multiprocessing.get_context("fork")
 
 
 def sigkill(*_):
@@ -59,23 +60,24 @@ class TwoWriteClaimer(Claimer):
     def claim(self, token, wanted, now):
         claim = super().claim(token, wanted, now)
         chosen = self.services.database("ops").execute(claim.select).rows
-        time.sleep(random.uniform(0, 0.5))
         if not chosen:
             return sa.select(1)
         columns = ["server_id", "host", "round_id", "shard", "token", "requested_at", "lease_until"]
         return insert(jobs).values([dict(zip(columns, row, strict=True)) for row in chosen]).on_conflict_do_nothing()
 
 
-def claim_and_check(claimer, number, now, is_mortal):
+def claim_and_check(claimer, number, now, *, concurrency=2, is_mortal=False, before_writing=lambda: None):
     """One of several rounds at once. It loses every fifth reply and, if mortal, dies after a few requests."""
     services, ops = shard_services(now)
-    order = Order(open_round(services, f"{now}-{number}").id, 0, concurrency=2)
-    chance, last_request = random.Random(f"{number}-{is_mortal}"), len(ops.requests) + 1 + number % 3
+    order = Order(open_round(services, f"{now}-{number}").id, 0, concurrency)
+    chance, last_request = random.Random(number), len(ops.requests) + 1 + number % 3
 
-    def stop_partway(statements):
+    def disturb(statements):
         if is_mortal and len(ops.requests) >= last_request:
             ops.inner.send(statements[: chance.randint(0, len(statements))])
             sigkill()
+        if not statements[0].sql.startswith("SELECT"):
+            before_writing()
 
     def lose_reply(statements):
         if (len(ops.requests) + number) % 5 == 0:
@@ -86,25 +88,44 @@ def claim_and_check(claimer, number, now, is_mortal):
             prober = Prober(allow=services.settings.probe.allow)
             await Shard(order, claimer(services, order.round_id, 0), prober, attester, services.now).work()
 
-    ops.before, ops.after = stop_partway, lose_reply
+    ops.before, ops.after = disturb, lose_reply
     asyncio.run(work())
+
+
+def wave(claimer, now, mortals):
+    """Eight claimers at once, and a ninth that stalls before its first write until they are done."""
+    has_stalled, may_go_on = FORK.Event(), FORK.Event()
+
+    def start(number, **options):
+        (worker := FORK.Process(target=claim_and_check, args=(claimer, number, now), kwargs=options)).start()
+        return worker
+
+    def stall():
+        has_stalled.set()
+        may_go_on.wait(120)
+
+    slow = start(CLAIMERS, concurrency=24, before_writing=stall)
+    has_stalled.wait(120)
+    workers = [start(number, is_mortal=number < mortals) for number in range(CLAIMERS)]
+    for worker in workers:
+        worker.join()
+    may_go_on.set()
+    slow.join()
+    time.sleep(0.3)  # Minutes pass here, in which servers notice that a dead worker has gone.
+    return [worker.exitcode for worker in [*workers, slow]]
 
 
 def race(now, claim):
     """Three waves within ten minutes, so that a second visit to any server is a double check. Prints the kills."""
-    claimer, kills = {"one statement": Claimer, "two writes": TwoWriteClaimer}[claim], 0
+    claimer = {"one statement": Claimer, "two writes": TwoWriteClaimer}[claim]
     Prober()  # Loads the certificates once for all.
-    for wave, mortals in enumerate([6, 4, 0]):
-        arguments = [(claimer, number, int(now) + wave * 3 * MINUTE, number < mortals) for number in range(CLAIMERS)]
-        workers = [multiprocessing.get_context("fork").Process(target=claim_and_check, args=one) for one in arguments]
-        for worker in workers:
-            worker.start()
-        for worker in workers:
-            worker.join()
-            assert worker.exitcode in (0, -signal.SIGKILL)
-            kills += worker.exitcode != 0
-        time.sleep(0.3)  # Minutes pass here, in which servers notice that a dead worker has gone.
-    print(kills)
+    exits = [
+        code
+        for number, mortals in enumerate([6, 4, 0])
+        for code in wave(claimer, int(now) + number * 3 * MINUTE, mortals)
+    ]
+    assert set(exits) <= {0, -signal.SIGKILL}
+    print(exits.count(-signal.SIGKILL))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,18 @@
+"""The real definitions, with the round's schedule ticking every minute so that a benchmark need not wait for five."""
+
+import dagster as dg
+
+from orchestration.definitions import defs as real
+
+_round = next(schedule for schedule in real.schedules if schedule.name == "probe_round")
+_hurried = dg.ScheduleDefinition(
+    _round.name,
+    cron_schedule="* * * * *",
+    job=_round.job,
+    execution_fn=lambda context: _round(),
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+defs = dg.Definitions(
+    **{name: getattr(real, name) for name in ("assets", "asset_checks", "jobs", "sensors", "resources")},
+    schedules=[_hurried],
+)
