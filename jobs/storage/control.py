@@ -58,7 +58,10 @@ def try_gate(
 ) -> dg.Output[Summary]:
     catalogue = load_catalogue(services.settings)
     found = fresh_gates(services, catalogue, catalogue.select(config.tables), context.run.run_id)
-    summary = {"open": all(gate.is_open for gate in found), "tables": {g.table.name: g.to_json() for g in found}}
+    summary: Summary = {
+        "open": all(gate.is_open for gate in found),
+        "tables": {g.table.name: g.to_json() for g in found},
+    }
     return dg.Output(summary, metadata=summary)
 
 
@@ -77,7 +80,7 @@ def revert_changes(
     context: dg.OpExecutionContext, config: UndoConfig, services: dg.ResourceParam[Services]
 ) -> dg.Output[Summary]:
     undone = undo(services, load_catalogue(services.settings), config.run_id.strip(), context.run.run_id)
-    tables = {name: {**as_counts(result.changed), "left": result.left} for name, result in undone.items()}
+    tables: Summary = {name: {**as_counts(result.changed), "left": result.left} for name, result in undone.items()}
     return dg.Output({"tables": tables}, metadata={name: t | {"left": t["left"][:20]} for name, t in tables.items()})
 
 

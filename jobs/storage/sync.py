@@ -53,7 +53,7 @@ def plan_changes(config: DryRunConfig, services: dg.ResourceParam[Services]) -> 
         cached=False,  # Or the reads would go uncounted.
     )
     report = sync(services, catalogue, request)
-    plan = {
+    plan: dict[str, Any] = {
         "tables": {name: found.counts | {"phase": found.phase.value} for name, found in report.tables.items()},
         "brakes": [found.objection for found in report.tables.values() if found.objection],
         "estimate": estimate(report),

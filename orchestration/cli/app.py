@@ -1,6 +1,7 @@
 """Joins the commands, and turns a failure into one line and an exit status."""
 
 import json
+import sqlite3
 import sys
 
 import typer
@@ -33,6 +34,10 @@ def main() -> None:
         message, status = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1
     except typer.Abort:
         message, status = "Stopped.", 130
+    except Exception as error:  # Dagster's history and the request budget are SQLite files outside the seam.
+        if not isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):
+            raise
+        message, status = f"A database in the home folder cannot be written: {cause}. Is the disk full?", 1
     note(message)
     if "--json" in arguments:
         print(json.dumps({"error": message}))

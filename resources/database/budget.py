@@ -7,12 +7,14 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
 from pyrate_limiter import AbstractBucket, Rate, RateItem, RedisBucket, SQLiteBucket
 
 from resources.clock import MINUTE, wall_clock
+from resources.errors import TransientDatabaseError
 
 WINDOW = 5 * MINUTE
 _LAST_REQUESTS = 20  # Left to the account's other users when Cloudflare says that its limit is near.
@@ -29,20 +31,24 @@ class RequestBudget:
 
     def __init__(self, requests: int, home: Path, *, for_probes: bool, redis_url: str | None = None) -> None:
         reserve = probe_reserve(requests)
-        lanes = {"probes": reserve} if for_probes else {}
-        lanes["shared"] = requests - reserve
-        self._lanes = [_window(name, size, home, redis_url) for name, size in lanes.items()]
+        self._sizes = ({"probes": reserve} if for_probes else {}) | {"shared": requests - reserve}
+        self._home, self._redis_url = home, redis_url
         self._pause = home / "d1-paused-until"  # The time is the file's mtime.
 
     def try_spend(self) -> bool:
         if self._pause.exists() and self._pause.stat().st_mtime > time.time():
             return False
-        now = wall_clock()
-        for lane in self._lanes:
-            lane.leak(now)
-            if lane.put(RateItem(uuid4().hex, now)):
-                return True
-        return False
+        if self._redis_url is None:
+            return self._try_lanes()
+        import redis
+
+        try:
+            return self._try_lanes()
+        except redis.RedisError as error:  # Its text can hold the address, and so the password.
+            cause = type(error).__name__
+        raise TransientDatabaseError(
+            f"Redis, which holds the request budget, failed: {cause}. Check EDGEKEEPER_CLUSTER__REDIS."
+        )
 
     def spend(self) -> None:
         """Take one request, waiting until there is one."""
@@ -60,6 +66,18 @@ class RequestBudget:
             until = time.time() + min(max(map(int, waits)), WINDOW / 1000)
             with self._pause.open("a"):
                 os.utime(self._pause, (until, max(until, self._pause.stat().st_mtime)))
+
+    def _try_lanes(self) -> bool:
+        now = wall_clock()
+        for lane in self._lanes:
+            lane.leak(now)
+            if lane.put(RateItem(uuid4().hex, now)):
+                return True
+        return False
+
+    @cached_property
+    def _lanes(self) -> list[AbstractBucket]:
+        return [_window(name, size, self._home, self._redis_url) for name, size in self._sizes.items()]
 
 
 def _window(name: str, requests: int, home: Path, redis_url: str | None) -> AbstractBucket:

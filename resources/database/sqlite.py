@@ -44,9 +44,10 @@ class SqliteDatabase(Database):
                     cursors = (connection.execute(sql, params) for sql, params in statements)
                     return [Result([c[0] for c in cursor.description or ()], cursor.fetchall()) for cursor in cursors]
             except sqlite3.Error as error:
-                is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-                kind = TransientDatabaseError if is_busy else DatabaseError
-                raise kind(f"Database {self.name} ({self.path}): {error}.") from None
+                code = getattr(error, "sqlite_errorname", "")
+                kind = TransientDatabaseError if code.startswith("SQLITE_BUSY") else DatabaseError
+                hint = " Is the disk full?" if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
+                raise kind(f"Database {self.name} ({self.path}): {error}.{hint}") from None
 
     def size(self) -> int:
         return int(self.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").scalar())

@@ -33,7 +33,7 @@ class _Compiler(SQLiteCompiler):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.texts: dict[str, int] = {}
-        super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+        super().__init__(*args, **kwargs)
 
     def visit_bindparam(self, bindparam: sa.BindParameter[Any], *args: Any, **kwargs: Any) -> str:
         value = bindparam.effective_value
@@ -96,10 +96,10 @@ def json_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sa.Subqu
     has_nul = any("\\u0000" in part for part in parts)
     if has_nul:
         parts = _pack([[_escape_nul(value) for value in row] for row in rows])
-    bound = [sa.bindparam(f"part{number}", part, unique=True) for number, part in enumerate(parts)]
+    bound: list[Any] = [sa.bindparam(f"part{number}", part, unique=True) for number, part in enumerate(parts)]
     values = ", ".join(f"(:part{number})" for number in range(len(parts)))
     source = sa.text(f"(VALUES {values}) AS part, json_each(part.column1) AS item").bindparams(*bound)
-    fields = (sa.literal_column(_field(position, has_nul)).label(name) for position, name in enumerate(columns))
+    fields: list[Any] = [sa.literal_column(_field(place, has_nul)).label(name) for place, name in enumerate(columns)]
     return sa.select(*fields).select_from(source).subquery()
 
 

@@ -227,3 +227,17 @@ def test_expiring_hits_are_no_drift_and_housekeeping_removes_them(m):
     assert "203.0.113.9" not in str(
         [m.sql(f"SELECT * FROM {t}", "ops").rows for t in ("journal", "verdicts", "authored")]
     )
+
+
+def test_going_back_from_cut_over_does_not_bring_back_what_the_app_deleted(m):
+    m.put("invites/OLD", {"owner": ADA, "ts": 1})
+    m.backfill()
+    m.set_phase("cut-over")
+    m.sql("DELETE FROM invites")
+    m.set_phase("dual-write")
+    m.put("invites/NEW", {"owner": ADA, "ts": 2})
+    assert m.reconcile().tables["invites"].parity.outcomes == {"same": 1, "conflict": 1}
+    assert m.column("invites", "code") == ["NEW"]
+    m.set_phase("r2-only")
+    m.reconcile()
+    assert m.column("invites", "code") == ["NEW", "OLD"]

@@ -127,7 +127,7 @@ class Schema:
         return dict(zip(self.names, record, strict=True))
 
     def ddl(self) -> list[str]:
-        columns = [
+        columns: list[sa.Column[Any]] = [
             sa.Column(
                 column.name,
                 _TYPES[column.type],

@@ -33,7 +33,8 @@ class ShardCache:
     def __init__(self, services: Services, state: State, table: Table, shard: str, *, is_trusted: bool) -> None:
         name = digest((pair_of(services, table), table.name, shard))
         self._file = services.settings.home / "cache" / name
-        self._salt = digest((_ENGINE_VERSION, table.mapping_version, state.phase(table.name), sorted(state.erasing)))
+        stay = state.stays[table.name]
+        self._salt = digest((_ENGINE_VERSION, table.mapping_version, stay.phase, stay.frozen_at, sorted(state.erasing)))
         self._earlier: dict[str, str] = {}
         self._entries: dict[str, str] = {}
         self._digest = ""
@@ -62,7 +63,7 @@ class ShardCache:
         """Drift is remembered as it will be once repaired. Until then its row does not match, so it is not recalled."""
         if not (unit.bodies and unit.is_cacheable):
             return
-        rows = []
+        rows: list[tuple[object, ...]] = []
         for found in findings:
             if found.outcome in (Outcome.EXTRA, Outcome.UNREADABLE):
                 return

@@ -81,6 +81,11 @@ def _judge_row(unit: Inquiry, row: Row, stored: Mapping[Key, Record], now: int) 
         else:
             unit.asked = asked  # Once the row is written, nothing that the review looked at matters to it.
 
+    frozen_at = state.stays[table.name].frozen_at
+    if is_moved and before is None and frozen_at and max(listed.uploaded for listed in unit.objects) < frozen_at:
+        found.outcome, found.reason = Outcome.CONFLICT, "the object was frozen, and the app may have deleted its row"
+        return _disputed(found, table, wanted, before, merged, owner)
+
     columns = ", ".join(merged.columns)
     if merged.outcome is Outcome.EXPECTED:
         return replace(found, outcome=Outcome.EXPECTED, reason=f"D1 is ahead in {columns}")

@@ -1,5 +1,6 @@
 """Three checks on each filled table: count parity, what needs a person, and the gate."""
 
+import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
@@ -94,7 +95,11 @@ def _gate(gate: Gate) -> dict[str, Any]:
 
 
 def _first_cause(parity: Parity, outcomes: Sequence[Outcome]) -> str:
-    return "".join(f" ({found['object'] or found['row']}: {found['reason']})" for found in parity.examples(outcomes, 1))
+    """A description is Markdown and a client chooses its keys, so the key stands in a code span that it cannot end."""
+    for found in parity.examples(outcomes, 1):
+        key = re.sub(r"[`\r\n]", "?", found["object"] or found["row"])
+        return f" (`{key}`: {found['reason']})"
+    return ""
 
 
 def _examples(parity: Parity, outcomes: Sequence[Outcome]) -> dict[str, Any]:

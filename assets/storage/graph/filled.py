@@ -97,4 +97,4 @@ def _materialised(context: dg.AssetExecutionContext, key: dg.AssetKey, by_shard:
 
 
 def _is_ranged(context: dg.AssetExecutionContext) -> bool:
-    return context.has_partition_key or context.has_partition_key_range
+    return bool(context.has_partition_key or context.has_partition_key_range)

@@ -20,7 +20,6 @@ def observed_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         observing = dg.multi_observable_source_asset(specs=specs, can_subset=True, description="Count the rows.")
 
-    @observing
     def observe_tables(
         context: dg.AssetExecutionContext, services: dg.ResourceParam[Services]
     ) -> Iterator[dg.ObserveResult]:
@@ -32,4 +31,5 @@ def observed_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
             for table, count in zip(here, counts, strict=True):
                 yield dg.ObserveResult(asset_key=table_key(table), metadata={"dagster/row_count": count.scalar()})
 
-    return observe_tables
+    assets: dg.AssetsDefinition = observing(observe_tables)
+    return assets

@@ -75,7 +75,7 @@ def _acquire(lease: Lease, places: list[tuple[str, str, str]], purpose: str) -> 
     process = json.dumps([socket.gethostname(), os.getpid(), psutil.Process().create_time()])
     while True:
         now = services.database_now()
-        rivals = sa.select(LEASES.c["token", "purpose", "process", "table_name"]).where(
+        rivals = sa.select(*LEASES.c["token", "purpose", "process", "table_name"]).where(
             among([LEASES.c[name] for name in _PLACE], places), LEASES.c.expires_at > now, LEASES.c.token != lease.token
         )
         holder = [sa.literal(lease.token), sa.literal(purpose), sa.literal(process), now + LEASE_MS]

@@ -46,9 +46,9 @@ def read_state(services: Services, catalogue: Catalogue) -> State:
     tables = catalogue.tables
     marks, settled, tombstones = services.ops.batch(
         [
-            sa.select(AUTHORED.c["table_name", "digest", "shard"]).where(about(services, AUTHORED, tables)),
+            sa.select(*AUTHORED.c["table_name", "digest", "shard"]).where(about(services, AUTHORED, tables)),
             sa.select(SETTLEMENTS.c.conflict).where(about(services, SETTLEMENTS, tables)),
-            sa.select(TOMBSTONES.c["account_digest", "finished_at"]).where(
+            sa.select(*TOMBSTONES.c["account_digest", "finished_at"]).where(
                 TOMBSTONES.c.bucket_id == services.bucket.identity
             ),
         ]

@@ -6,6 +6,7 @@ CREATE TABLE IF NOT EXISTS phases (
   phase TEXT NOT NULL,
   since INTEGER NOT NULL,
   epoch TEXT NOT NULL,
+  frozen_at INTEGER,
   PRIMARY KEY (pair, table_name)
 ) WITHOUT ROWID;
 
