@@ -109,7 +109,7 @@ class Prompts:
         lost = [row["code"] for row in known if row not in own]
         for _ in range(_CODES_TO_TRY):
             is_new = not own
-            row = own.pop() if own else {"code": self._new_code(), "created_at": now}
+            row: Values = own.pop() if own else {"code": self._new_code(), "created_at": now}
             row |= {"user_sub": scope, "item_id": item_id, "borrowed": 0}
             if is_new and self._holder(row["code"]):
                 continue

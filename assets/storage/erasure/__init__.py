@@ -1,0 +1,1 @@
+"""Removing one account for good. Start at `erase.erase`."""
