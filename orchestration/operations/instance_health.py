@@ -1,13 +1,20 @@
 """The part of `doctor` that needs Dagster."""
 
+import sqlalchemy as sa
+
 from jobs.operations.doctor import Caution
 from orchestration.launch import open_instance
+from resources.errors import EdgekeeperError
 from resources.settings import Settings
 
 
 def try_instance(settings: Settings) -> str:
-    with open_instance(settings) as instance:
-        found = f"Its history is in {'PostgreSQL' if settings.cluster.postgres else 'the home folder'}."
-        if not instance.get_daemon_statuses(["SCHEDULER"])["SCHEDULER"].healthy:
-            raise Caution(f"{found} No schedule runs until `edgekeeper ui` is started.")
+    found = f"Its history is in {'PostgreSQL' if settings.cluster.postgres else 'the home folder'}."
+    try:
+        with open_instance(settings) as instance:
+            is_running = instance.get_daemon_statuses(["SCHEDULER"])["SCHEDULER"].healthy
+    except sa.exc.DBAPIError as error:
+        raise EdgekeeperError(f"{found} It cannot be opened: {error.orig}. Is the disk full?") from None
+    if not is_running:
+        raise Caution(f"{found} No schedule runs until `edgekeeper ui` is started.")
     return f"{found} The daemon is running."

@@ -48,7 +48,7 @@ def abandoned_runs_sensor(settings: Settings) -> dg.SensorDefinition:
     # With PostgreSQL, a command may have been typed on any machine.
     elsewhere = {"edgekeeper/started_by": "command line"} if settings.cluster.postgres else {}
 
-    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Fails runs whose process was killed.")
+    @dg.sensor(minimum_interval_seconds=30, default_status=_ON, description="Fails runs whose process was killed.")
     def abandoned_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         failed = fail_abandoned_runs(context.instance, elsewhere)
         return dg.SkipReason(f"Failed: {', '.join(failed)}." if failed else "Every run has its process.")

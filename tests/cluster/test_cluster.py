@@ -18,6 +18,7 @@ from orchestration.demo.bucket import invent_objects
 from orchestration.demo.fleet import Kind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
 from resources.attestation.key_file import KeyFile
+from resources.cluster.broker import NO_WORKER
 from resources.database.budget import RequestBudget
 from resources.ledger.membership import add_servers
 from resources.ledger.terms import LEAST_GAP
@@ -101,10 +102,13 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
         first_round = pool.submit(server, "round", status=1)
         wait_until(lambda: len(fleet.checks()) == 6 or first_round.done(), "both shards")
         os.killpg(workers[0].pid, signal.SIGKILL)
+        stranger = pool.submit(machine(settings, "keyless"), "backfill", "--table", "invites", status=1)
         assert "Warning" not in first_round.result().stderr
         with open_instance(settings) as instance:
-            [incident] = job_standings(instance, ["probe_round"], "ui")
-        assert re.fullmatch(r"Worker \S+ has died. The next run takes up its work.", incident.cause)
+            stranger.result()  # It has made a key of its own, so no worker takes its steps.
+            died, unserved = job_standings(instance, ["probe_round", "backfill"], "ui")
+        assert re.fullmatch(r"Worker \S+ has died. The next run takes up its work.", died.cause)
+        assert unserved.cause == NO_WORKER
         done = "SELECT count(*) FROM jobs WHERE finished_at IS NOT NULL"
         assert app.sql(done, "ops").scalar() == 3
         shards = workers_by_step(postgres_url, "probe_round")

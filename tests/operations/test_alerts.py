@@ -1,4 +1,3 @@
-
 import dagster as dg
 import pytest
 
