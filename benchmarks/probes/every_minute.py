@@ -2,9 +2,9 @@
 
 import dagster as dg
 
-from orchestration.definitions import defs as real
+from orchestration import definitions as real
 
-_round = next(schedule for schedule in real.schedules if schedule.name == "probe_round")
+_round = next(schedule for schedule in real.defs.schedules if schedule.name == "probe_round")
 _hurried = dg.ScheduleDefinition(
     _round.name,
     cron_schedule="* * * * *",
@@ -13,6 +13,6 @@ _hurried = dg.ScheduleDefinition(
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )
 defs = dg.Definitions(
-    **{name: getattr(real, name) for name in ("assets", "asset_checks", "jobs", "sensors", "resources")},
+    **{name: getattr(real.defs, name) for name in ("assets", "asset_checks", "jobs", "sensors", "resources")},
     schedules=[_hurried],
 )

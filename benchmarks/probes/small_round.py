@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -33,7 +32,8 @@ def scheduled_rounds(folder, batches, environment):
     with (
         Services(settings) as services,
         open_instance(settings) as instance,
-        running(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server,
+        (log := folder / "dagster.log").open("w") as output,
+        running(command, cwd=folder, env=environment, stdout=output, stderr=output) as server,
     ):
         try:
             _ = services.ops
@@ -45,13 +45,15 @@ def scheduled_rounds(folder, batches, environment):
                 mark = time.time() // 60 * 60 + 60
                 time.sleep(mark + 10 - time.time())
                 yield _measure(services, _finished_run(instance, number), mark)
+        except AssertionError as error:
+            raise SystemExit(f"{log.read_text()[-5000:]}\n{error}") from None
         finally:
             server.terminate()
             server.wait()
 
 
 def _finished_run(instance, number):
-    wanted = dg.RunsFilter(job_name="probe_round", statuses=[dg.DagsterRunStatus.SUCCESS])
+    wanted = dg.RunsFilter(job_name="probe_round", statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])
     return wait_until(lambda: instance.get_run_records(wanted, ascending=True)[number:], "the round")[0]
 
 
