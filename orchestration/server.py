@@ -57,7 +57,9 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], *, ope
         ) from None
     with lock:
         require_free(port)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Started in the background, we inherit an ignored SIGINT, and Dagster would then ignore SIGTERM too.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         server = subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=sys.stderr)
         try:
             while server.poll() is None and not _answers(port):

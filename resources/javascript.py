@@ -54,8 +54,8 @@ def stringify(value: Any) -> str:
         case int() | float():
             return number_text(value) if math.isfinite(value) else "null"
         case dict():
-            indexes = sorted((key for key in value if _ARRAY_INDEX.fullmatch(key) and int(key) < 2**32 - 1), key=int)
-            members = dict.fromkeys(indexes) | value
+            indexes = [key for key in filter(_ARRAY_INDEX.fullmatch, value) if int(key) < 2**32 - 1]
+            members = dict.fromkeys(sorted(indexes, key=int)) | value if indexes else value
             return "{" + ",".join([f"{stringify(key)}:{stringify(item)}" for key, item in members.items()]) + "}"
     return "[" + ",".join(map(stringify, value)) + "]"
 

@@ -23,7 +23,7 @@ def estimate(dry_run: Report) -> dict[str, dict[str, Any]]:
     for report in dry_run.tables.values():
         table, changes = report.table, report.changed.total()
         written += changes * (2 + len(table.indexes) + _JOURNAL_WRITES + (table.kind is Kind.MOVED))
-        read += report.comparison.table_counts.total() + 3 * changes
+        read += report.comparison.table_count + 3 * changes
     counts = {
         "r2_class_a": sum(math.ceil(count / _KEYS_PER_LISTING) for count in dry_run.object_counts.values()),
         "r2_class_b": dry_run.objects_read,

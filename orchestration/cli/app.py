@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchestration.cli import attestation, control, fleet, operations, planning, start, storage, survey
+from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
 from orchestration.cli.console import note
 from resources.errors import EdgekeeperError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (start, storage, control, survey, fleet, attestation, planning, operations):
+for module in (start, storage, control, erase, survey, fleet, attestation, planning, operations):
     app.add_typer(module.commands)
 
 

@@ -7,6 +7,7 @@ from assets.storage.graph.observed import observed_assets
 from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_jobs
+from orchestration.storage import accounts
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
 from resources.cluster.executor import cluster_executor
 from resources.services import Services
@@ -17,9 +18,10 @@ def definitions(services: Services) -> dg.Definitions:
         return dg.Definitions()
     catalogue = load_catalogue(services.settings)
     executor = cluster_executor(services.settings) or dg.in_process_executor
-    return dg.Definitions(
+    migration = dg.Definitions(
         assets=[filled_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
         jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
         schedules=[reconcile_schedule(services, catalogue)],
         sensors=[change_sensor(services, catalogue)],
     )
+    return dg.Definitions.merge(migration, accounts.definitions(services, catalogue))

@@ -46,9 +46,11 @@ class Column:
 
     def store(self, value: Any) -> Any:
         """The value as it will be read back, so that a second run finds nothing to change."""
+        if type(value) is int and self.type == "INTEGER" and abs(value) < 2**63:
+            return value
         if isinstance(value, str):
             if self.type == "TEXT" or not _NUMERAL.fullmatch(value):
-                return javascript.well_formed(value)
+                return value if value.isascii() else javascript.well_formed(value)
             value = int(value) if re.fullmatch(r"\s*[+-]?\d{1,19}\s*", value) else float(value)
         if isinstance(value, int | float):
             return self._store_number(value)

@@ -29,6 +29,10 @@ def clear_cache(settings: Settings) -> None:
     shutil.rmtree(settings.home / "cache", ignore_errors=True)
 
 
+def _name(unit: Inquiry) -> str:
+    return digest([(listed.key, listed.uploaded, listed.version) for listed in unit.objects])
+
+
 class ShardCache:
     def __init__(self, services: Services, state: State, table: Table, shard: str, *, is_trusted: bool) -> None:
         name = digest((pair_of(services, table), table.name, shard))
@@ -45,7 +49,7 @@ class ShardCache:
 
     def recall(self, unit: Inquiry, stored: Mapping[Key, Record]) -> tuple[list[Finding], bool] | None:
         """The unit's findings, and whether it could not be mapped. May raise `Need`."""
-        if not self._earlier or (entry := self._earlier.get(name := digest(unit.objects))) is None:
+        if not self._earlier or (entry := self._earlier.get(name := _name(unit))) is None:
             return None
         questions, answers, is_unmapped, rows = json.loads(entry)
         findings, source = [], unit.objects[0].key
@@ -73,7 +77,7 @@ class ShardCache:
                 row_digest = found.key and digest(stored.get(found.key))
                 rows.append((found.key, row_digest, found.outcome, found.reason, found.conflict))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
-        self._entries[digest(unit.objects)] = json.dumps([list(unit.asked), answers, is_unmapped, rows])
+        self._entries[_name(unit)] = json.dumps([list(unit.asked), answers, is_unmapped, rows])
 
     def save(self) -> None:
         lines = "".join(f"{name}\t{entry}\n" for name, entry in sorted(self._entries.items()))

@@ -1,6 +1,7 @@
 """What a comparison finds."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from assets.storage.catalogue import Catalogue, Outcome, Table
@@ -48,44 +49,59 @@ class Finding:
 
 @dataclass
 class Comparison:
+    """Each field but the first two is by shard."""
+
     table: Table
     started_at: int
-    listings: dict[str, str]  # The shards that were compared, and a digest of each one's objects.
-    table_counts: Counter[str]
-    findings: list[Finding] = field(default_factory=list)
+    listings: dict[str, str] = field(default_factory=dict)  # A digest of the objects that were compared.
+    table_counts: dict[str, int] = field(default_factory=dict)
+    same: dict[str, int] = field(default_factory=dict)  # Nearly all rows are, so they are only counted.
+    others: dict[str, list[Finding]] = field(default_factory=dict)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for findings in self.others.values() for finding in findings]
+
+    @property
+    def table_count(self) -> int:
+        return sum(self.table_counts.values())
 
     def having(self, *outcomes: Outcome) -> list[Finding]:
-        return [finding for finding in self.findings if finding.outcome in outcomes]
+        return [finding for findings in self.others.values() for finding in findings if finding.outcome in outcomes]
 
-    def count_as_repaired(self, finding: Finding) -> None:
-        self.table_counts[finding.shard] += {"insert": 1, "update": 0, "delete": -1}[finding.action]
-        if finding.after is None:  # With neither key nor source, it is no longer counted.
-            finding.outcome, finding.key = Outcome.EXPECTED, None
-        else:
-            finding.outcome, finding.reason = finding.outcome_once_repaired, finding.remark
-        finding.before = finding.after = None
+    def add(self, shard: str, listing: str, table_count: int, findings: Sequence[Finding]) -> None:
+        self.listings[shard], self.table_counts[shard] = listing, table_count
+        self.others[shard] = [finding for finding in findings if finding.outcome is not Outcome.SAME]
+        self.same[shard] = len(findings) - len(self.others[shard])
 
     def update(self, later: "Comparison") -> None:
         """Take a second look at some shards in place of the first."""
-        self.findings = [finding for finding in self.findings if finding.shard not in later.listings] + later.findings
         self.listings |= later.listings
-        for shard in later.listings:
-            self.table_counts[shard] = later.table_counts[shard]
+        self.table_counts |= later.table_counts
+        self.same |= later.same
+        self.others |= later.others
+
+    def count_as_repaired(self, done: Sequence[Finding]) -> None:
+        for change in done:
+            self.table_counts[change.shard] += (change.after is not None) - (change.before is not None)
+            if change.after is None:  # If an object is left, it is one that makes no row.
+                change.outcome, change.key = Outcome.EXPECTED if change.source else Outcome.SAME, None
+            else:
+                change.outcome, change.reason = change.outcome_once_repaired, change.remark
+                self.same[change.shard] += change.outcome is Outcome.SAME
+            change.before = change.after = None
+        for shard in {change.shard for change in done}:
+            self.others[shard] = [finding for finding in self.others[shard] if finding.outcome is not Outcome.SAME]
 
     def verdicts(
         self, catalogue: Catalogue, run_id: str, earlier: dict[str, Verdict], repaired: set[str]
     ) -> dict[str, Verdict]:
-        by_shard = defaultdict(list)
-        for finding in self.findings:
-            if finding.key or finding.source:
-                by_shard[finding.shard].append(finding)
         verdicts = {}
-        for shard, listing in self.listings.items():
-            findings = by_shard[shard]
+        for shard, findings in self.others.items():
             outcomes = Counter(finding.outcome.value for finding in findings)
             examples = [
                 finding.describe(catalogue, self.table)
-                for outcome in sorted(outcomes.keys() - {Outcome.SAME})
+                for outcome in sorted(outcomes)
                 for finding in [found for found in findings if found.outcome == outcome][:_EXAMPLES_PER_OUTCOME]
             ]
             is_clean = shard not in repaired and not any(outcomes[outcome] for outcome in OUT_OF_PARITY)
@@ -93,11 +109,11 @@ class Comparison:
             verdicts[shard] = Verdict(
                 run_id,
                 self.started_at,
-                source_count=sum(finding.source is not None for finding in findings),
+                source_count=self.same[shard] + sum(finding.source is not None for finding in findings),
                 table_count=self.table_counts[shard],
-                outcomes=outcomes,
+                outcomes=outcomes + Counter({Outcome.SAME.value: self.same[shard]}),
                 examples=examples,
-                listing=listing,
+                listing=self.listings[shard],
                 clean_since=clean_since if is_clean else None,
             )
         return verdicts

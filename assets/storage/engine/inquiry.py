@@ -10,18 +10,30 @@ from resources.errors import BucketError
 
 
 class Inquiry(Unit):
-    __slots__ = ("_objects", "asked", "bodies", "facts", "is_cacheable", "is_shifting", "shard", "table")
+    __slots__ = (
+        "_objects",
+        "_parts",
+        "asked",
+        "bodies",
+        "facts",
+        "is_cacheable",
+        "is_judged",
+        "is_shifting",
+        "shard",
+        "table",
+    )
 
-    def __init__(self, facts: Facts, table: Table, shard: str, objects: list[Listed]) -> None:
-        self.facts, self.table, self.shard, self._objects = facts, table, shard, objects
+    def __init__(self, facts: Facts, table: Table, shard: str, parts: dict[str, str], objects: list[Listed]) -> None:
+        self.facts, self.table, self.shard, self._parts, self._objects = facts, table, shard, parts, objects
         self.asked: dict[Question, Any] = {}
         self.bodies: dict[str, Fetched | BucketError] = {}
+        self.is_judged = False  # The cache has missed, so it need not be asked again.
         self.is_cacheable = True
         self.is_shifting = False  # An object changed between the listing and its read.
 
     @property
     def parts(self) -> Mapping[str, str]:
-        return self.table.parts_of(self._objects[0].key)
+        return self._parts
 
     @property
     def objects(self) -> list[Listed]:

@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
@@ -100,13 +101,25 @@ class Listing:
             weight = 0
             for table, source, is_own in self._readers.get(path, []) + anywhere if path else anywhere:
                 if found := source.pattern.fullmatch(key):
-                    weight = weight or int.from_bytes(blake2b(ascii(listed).encode(), digest_size=8).digest())
+                    weight = weight or int.from_bytes(blake2b(ascii((*listed,)).encode(), digest_size=8).digest())
                     self.objects[key] = listed
-                    if (shard := _shard(table, found, is_own)) is not None:
+                    if (shard := self._shard(table, found, is_own)) is not None:
                         self._digests[table.name, shard] += weight
                         if is_own:
                             self.members[table.name, shard].append(listed)
         self._ticker.show(self.counts.total())
+
+    def _shard(self, table: Table, found: re.Match[str], is_own: bool) -> str | None:
+        """None for a consulted object that belongs to no one shard."""
+        if table.sharding is None:
+            return WHOLE
+        column = table.sharding.column
+        try:
+            if is_own and table.from_key:
+                return _shard_of(table, table.from_key(found.groupdict())[column])
+            return _shard_of(table, found[column]) if column in found.re.groupindex else None
+        except Invalid:
+            return OTHER
 
 
 def _follows(table: Table, source: Source, prefix: Prefix) -> bool:
@@ -115,15 +128,6 @@ def _follows(table: Table, source: Source, prefix: Prefix) -> bool:
     return isinstance(sharding, ByLeadingHex) and sharding.lead == prefix.lead and sharding.column in source.parts
 
 
-def _shard(table: Table, found: re.Match[str], is_own: bool) -> str | None:
-    """None for a consulted object that belongs to no one shard."""
-    if table.sharding is None:
-        return WHOLE
-    column = table.sharding.column
-    if not is_own and column not in found.re.groupindex:
-        return None
-    try:
-        value = table.from_key(found.groupdict())[column] if table.from_key and is_own else found[column]
-        return table.sharding.of(table.column[column].store(value))
-    except Invalid:
-        return OTHER
+@lru_cache(maxsize=256)  # An account's keys come one after another.
+def _shard_of(table: Table, value: Any) -> str:
+    return table.sharding.of(table.column[table.sharding.column].store(value)) if table.sharding else WHOLE

@@ -1,5 +1,7 @@
 """Reading an app's rows."""
 
+import marshal
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
@@ -13,29 +15,34 @@ from resources.services import Services
 
 ROWS_PER_PAGE = 10_000
 
-Stored = dict[tuple[str, str], dict[Key, Record]]
-"""Rows by table and shard, then by key."""
 
+class StoredRows:
+    """The rows of a run's scope. They wait packed, at a third of their size, until their shard's turn."""
 
-def read_stored(services: Services, scope: Scope) -> Stored:
-    """A request brings the next page of every table of a database."""
-    stored: Stored = {(table.name, shard): {} for table, shards in scope.items() for shard in shards}
-    repeated: dict[Any, Any] = {}  # An account's name is held once, however many rows it has.
-    for database in dict.fromkeys(table.database for table in scope):
-        cursors: dict[Table, Key | None] = {table: None for table in scope if table.database == database}
-        while cursors:
-            pages = services.database(database).batch(_page(table, scope[table], cursors[table]) for table in cursors)
-            for table, page in zip(list(cursors), pages, strict=True):
-                is_owner_first = table.owner == table.names[0]
-                for row in page.rows:
-                    record = (repeated.setdefault(row[0], row[0]), *row[1:]) if is_owner_first else row
-                    if (rows := stored.get((table.name, table.shard_of(record)))) is not None:
-                        rows[table.key_of(record)] = record
-                if len(page.rows) < ROWS_PER_PAGE:
-                    del cursors[table]
-                else:
-                    cursors[table] = table.key_of(page.rows[-1])
-    return stored
+    def __init__(self, services: Services, scope: Scope) -> None:
+        """A request brings the next page of every table of a database."""
+        self._packed: dict[tuple[Table, str], list[bytes]] = defaultdict(list)
+        for database in dict.fromkeys(table.database for table in scope):
+            cursors: dict[Table, Key | None] = {table: None for table in scope if table.database == database}
+            while cursors:
+                pages = services.database(database).batch(_page(t, scope[t], cursors[t]) for t in cursors)
+                for table, page in zip(list(cursors), pages, strict=True):
+                    self._pack(table, scope[table], page.rows)
+                    if len(page.rows) < ROWS_PER_PAGE:
+                        del cursors[table]
+                    else:
+                        cursors[table] = table.key_of(page.rows[-1])
+
+    def take(self, table: Table, shard: str) -> dict[Key, Record]:
+        rows = [row for packed in self._packed.pop((table, shard), ()) for row in marshal.loads(packed)]
+        return dict(zip(map(table.key_of, rows), rows, strict=True))
+
+    def _pack(self, table: Table, shards: Collection[str], rows: list[Record]) -> None:
+        by_shard = defaultdict(list)
+        for row in rows:
+            by_shard[table.shard_of(row)].append(row)
+        for shard in by_shard.keys() & shards:
+            self._packed[table, shard].append(marshal.dumps(by_shard[shard]))
 
 
 def rows_by_key(table: Schema, keys: Collection[Key]) -> sa.Select[Any]:

@@ -1,8 +1,9 @@
 """One run over some tables and shards. Backfill, reconcile, dry runs and parity checks differ only in their request."""
 
+import gc
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from uuid import uuid4
@@ -87,7 +88,19 @@ def sync(services: Services, catalogue: Catalogue, request: Request) -> Report:
         state = read_state(services, catalogue)
         is_repair = request.mode is not Mode.SETTLE
         writer = Writer(lease, state, request.run_id, is_repair=is_repair) if lease else None
-        return _Run(services, catalogue, request, state, writer).over(tables)
+        with _few_collections():
+            return _Run(services, catalogue, request, state, writer).over(tables)
+
+
+@contextmanager
+def _few_collections() -> Iterator[None]:
+    """A run holds millions of small objects and makes few cycles, so the collector would only walk them again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(2000, 10, 500)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 @dataclass
@@ -141,7 +154,7 @@ class _Run:
             self.services,
             table,
             [change for change in changes if change.key not in report.inserted and not change.conflict],
-            rows_in_scope=comparison.table_counts.total(),
+            rows_in_scope=comparison.table_count,
             done=len(report.overwritten),
             confirmed=self.request.confirm.get(table.name, 0),
         )
@@ -167,7 +180,7 @@ class _Run:
                 (report.inserted if change.before is None else report.overwritten).add(change.key)
             report.changed[change.action] += 1
             report.repaired_shards.add(change.shard)
-            comparison.count_as_repaired(change)
+        comparison.count_as_repaired(done)
         return again
 
     def _plan(self, report: TableReport) -> list[Finding]:
@@ -192,7 +205,6 @@ class _Run:
         verdicts = comparison.verdicts(self.catalogue, self.request.run_id, earlier, report.repaired_shards)
         earlier |= verdicts
         report.parity = Parity(table, earlier)
-        comparison.findings = [f for f in comparison.findings if f.outcome is not Outcome.SAME and (f.key or f.source)]
         clean = [shard for shard, verdict in verdicts.items() if not verdict.count(OUT_OF_PARITY)]
         is_counted = stay.phase is Phase.DUAL_WRITE and clean
         evidence = [record_compared(table, stay, clean, comparison.started_at)] if is_counted else []

@@ -161,7 +161,7 @@ def _statement_groups(changes: list[Finding]) -> Iterator[list[Finding]]:
     """About 1,000 rows a statement, but never part of a user's inserts: the app would serve a partial list."""
     group: list[Finding] = []
     characters = 0
-    ordered = sorted(changes, key=lambda change: (str(change.owner), ascii(change.key)))
+    ordered = sorted(changes, key=lambda change: str(change.owner))
     for _, alike in groupby(ordered, lambda c: c.owner if c.owner and c.before is None else id(c)):
         together = list(alike)
         size = sum([len(v) for c in together for v in (*(c.before or ()), *(c.after or ())) if type(v) is str])

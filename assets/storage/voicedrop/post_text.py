@@ -8,7 +8,7 @@ from resources.javascript import WHITESPACE, first_units
 PREVIEW_UNITS = 60
 
 _SPACE = f"[{WHITESPACE}]"
-_HEADING = re.compile(rf"(?<![^\n\r\u2028\u2029])#{{1,6}}{_SPACE}+")
+_HEADING = re.compile(rf"#(?<![^\n\r\u2028\u2029]#)#{{0,5}}{_SPACE}+")
 _SPACES = re.compile(f"{_SPACE}+")
 _PHOTO_PATH = re.compile(r"photos/[^\n\r\u2028\u2029]+\.(jpe?g|png)", re.IGNORECASE | re.ASCII)
 # The second branch of each swallows an opening that is never closed, which would otherwise be tried at every repeat.
@@ -18,8 +18,8 @@ _PHOTO_MARKER = re.compile(r"\[\[photo:([^\]]++)\]\]|(\[\[photo:[^\]]*+)")
 
 def preview(body: str) -> str | None:
     plain = _PHOTO_MARKER.sub(r"\2", _COMMENT.sub(r"\1", body))
-    plain = re.sub("[*_~`]", "", _HEADING.sub("", plain))
-    return first_units(_SPACES.sub(" ", plain).strip(" "), PREVIEW_UNITS) or None
+    plain = re.sub("[*_~`]", "", _HEADING.sub("", plain)).strip(WHITESPACE)
+    return first_units(_SPACES.sub(" ", plain, count=PREVIEW_UNITS), PREVIEW_UNITS) or None
 
 
 def cover_path(body: str, photos: Any) -> str | None:
