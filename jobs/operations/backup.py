@@ -12,6 +12,7 @@ from uuid import uuid4
 from jobs.operations.paging import primary_keys, read_all, write_all
 from resources.attestation.key_file import KeyFile
 from resources.clock import to_iso
+from resources.database.address import OPS
 from resources.database.base import Database
 from resources.database.statements import ROWS_PER_STATEMENT
 from resources.errors import EdgekeeperError, UsageError
@@ -44,6 +45,7 @@ class Copied:
 
 def back_up(services: Services, file: Path) -> Copied:
     """The file appears whole or not at all, readable by its owner only."""
+    services.database(OPS).execute("SELECT 1")  # Typed in the wrong folder, it must not save an empty one.
     if file.exists():
         with _opened(file):  # Only an earlier backup is replaced.
             pass

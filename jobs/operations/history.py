@@ -7,6 +7,9 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+import sqlalchemy as sa
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from jobs.operations.log_summary import log_summary
 from resources.clock import DAY
@@ -25,11 +28,12 @@ def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int) -> int:
         days = max(keep_days, SUMMARY_DAYS) if run.job_name == log_summary.name else keep_days
         is_superseded = run.status not in _OUTCOMES or (run.job_name, run.status) in latest
         latest.add((run.job_name, run.status))
-        if is_superseded and record.update_timestamp < datetime.fromtimestamp((now - days * DAY) / 1000, UTC):
+        if is_superseded and record.update_timestamp < _days_before(now, days):
             doomed.append(run.run_id)
     for run_id in doomed:
         instance.delete_run(run_id)
     _remove_leftovers(instance)
+    _expire_check_results(instance, _days_before(now, keep_days))
     return len(doomed)
 
 
@@ -61,9 +65,25 @@ def _is_running(pid: int, since: float) -> bool:
         return False
 
 
+def _days_before(now: int, days: int) -> datetime:
+    return datetime.fromtimestamp((now - days * DAY) / 1000, UTC)
+
+
+def _expire_check_results(instance: dg.DagsterInstance, before: datetime) -> None:
+    """They outlive their runs, and Dagster has no call that deletes them. Each check keeps its last verdict."""
+    storage, results = instance.event_log_storage, AssetCheckExecutionsTable
+    assert isinstance(storage, SqlEventLogStorage)
+    verdicts = sa.select(sa.func.max(results.c.id)).where(results.c.execution_status != "PLANNED")
+    latest = verdicts.group_by(results.c.asset_key, results.c.check_name).correlate(None)
+    is_old = results.c.evaluation_event_timestamp < before.replace(tzinfo=None)
+    with storage.index_connection() as connection:
+        connection.execute(sa.delete(results).where(is_old, results.c.id.not_in(latest)))
+
+
 def _finished(instance: dg.DagsterInstance) -> Iterator[dg.RunRecord]:
-    """Newest first."""
-    finished, cursor = dg.RunsFilter(statuses=[*_OUTCOMES, dg.DagsterRunStatus.CANCELED]), None
+    """Newest first, with those that never started."""
+    statuses = [*_OUTCOMES, dg.DagsterRunStatus.CANCELED, dg.DagsterRunStatus.NOT_STARTED]
+    finished, cursor = dg.RunsFilter(statuses=statuses), None
     while page := instance.get_run_records(finished, limit=_PAGE, cursor=cursor):
         yield from page
         cursor = page[-1].dagster_run.run_id

@@ -6,6 +6,7 @@ from assets.logs.summaries import expire_logs, log_prefixes
 from assets.storage.expiry import expire_storage
 from assets.storage.load import load_catalogue
 from jobs.operations.history import expire_runs
+from jobs.storage.sync import STORAGE_TAGS
 from resources.ledger.expiry import expire_ledger
 from resources.services import Services
 from resources.settings import Settings
@@ -37,7 +38,8 @@ def expire_log_objects(services: dg.ResourceParam[Services]) -> Removed:
 
 
 def housekeeping_job(settings: Settings) -> dg.JobDefinition:
-    @dg.job(executor_def=dg.in_process_executor, tags={"dagster/max_runtime": 2 * 3600})
+    # It queues with the storage jobs, because expiring rows needs the lease that a reconcile holds.
+    @dg.job(executor_def=dg.in_process_executor, tags=STORAGE_TAGS | {"dagster/max_runtime": 2 * 3600})
     def housekeeping() -> None:
         """Delete what has had its time."""
         expire_run_history()

@@ -13,11 +13,13 @@ import pytest
 import redis
 
 from benchmarks.probes.simulation import overlapping
+from jobs.operations.history import expire_runs
 from jobs.operations.standings import job_standings
 from orchestration.demo.bucket import invent_objects
 from orchestration.demo.fleet import Kind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
 from resources.attestation.key_file import KeyFile
+from resources.clock import DAY, wall_clock
 from resources.cluster.broker import NO_WORKER
 from resources.database.budget import RequestBudget
 from resources.ledger.membership import add_servers
@@ -143,6 +145,14 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
     assert "probe_shard" in dump
     assert PASSWORD not in "".join([dump, *snapshots, *files])
     assert not list(settings.home.glob("dagster/storage/*"))
+
+    # Housekeeping works on PostgreSQL too: each job keeps its last success and its last failure.
+    with open_instance(settings) as instance:
+        assert expire_runs(instance, wall_clock() + 8 * DAY, 7) == 1
+    assert ask_postgres(
+        postgres_url,
+        "SELECT max(n) FROM (SELECT count(*) n FROM asset_check_executions GROUP BY asset_key, check_name) AS c",
+    ) == [(1,)]
 
 
 def test_the_request_budget_holds_across_homes(redis_url, tmp_path):

@@ -120,6 +120,7 @@ def test_a_ledger_is_replaced_only_by_force_and_newer_decisions_stand(either_mig
 
 
 def test_another_key_is_never_lost(services, tmp_path):
+    add(services, "a")
     saved = KeyFile.from_settings(services.settings).document()
     back_up(services, tmp_path / "backup")
     with elsewhere(services) as new:
@@ -133,6 +134,7 @@ def test_another_key_is_never_lost(services, tmp_path):
 
 
 def test_only_a_whole_backup_is_read_or_overwritten(services, tmp_path):
+    add(services, "a")
     back_up(services, whole := tmp_path / "a whole #1?.sqlite")
     back_up(services, whole)
     (tmp_path / "cut").write_bytes(whole.read_bytes()[:-5000])
@@ -148,5 +150,6 @@ def test_the_commands(edgekeeper):
     edgekeeper("servers", "add", "https://a.example/mcp")
     assert edgekeeper.json("backup", "saved.sqlite")["rows"]["servers"] == 1
     edgekeeper.environment["EDGEKEEPER_HOME"] = "new-home"
+    assert "does not exist" in edgekeeper("backup", "saved.sqlite", status=2).stderr
     assert "Restored 2 rows" in edgekeeper("restore", "saved.sqlite").stdout
     assert "--force" in edgekeeper("restore", "saved.sqlite", status=2).stderr

@@ -35,6 +35,21 @@ def test_old_runs_go_with_their_files(settings, clock):
         assert instance.all_logs(kept[0])
 
 
+def test_old_check_results_go_but_for_the_last(instance, clock):
+    @dg.asset_check(asset="table")
+    def sound():
+        return dg.AssetCheckResult(passed=False)
+
+    job = dg.Definitions(
+        asset_checks=[sound], jobs=[dg.define_asset_job("audit", dg.AssetSelection.all_asset_checks())]
+    )
+    run_ids = [job.resolve_job_def("audit").execute_in_process(instance=instance).run_id for _ in range(2)]
+    for days, kept in ((6, run_ids[::-1]), (8, run_ids[1:])):
+        expire_runs(instance, clock() + days * DAY, 7)
+        history = instance.event_log_storage.get_asset_check_execution_history(sound.check_key, limit=9)
+        assert [result.run_id for result in history] == kept
+
+
 def test_only_a_run_whose_process_is_gone_is_failed():
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         pass
