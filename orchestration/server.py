@@ -19,6 +19,7 @@ from resources.errors import EdgekeeperError, UsageError
 from resources.settings import Settings, UiSettings
 
 HOST = "127.0.0.1"  # The UI has no login.
+_PATIENCE = {"DAGSTER_SENSOR_GRPC_TIMEOUT_SECONDS": "280"}  # A tick lists the bucket, and a large one takes minutes.
 
 
 def require_free(port: int) -> None:
@@ -39,7 +40,7 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], *, ope
     settings = settings.model_copy(update={"ui": UiSettings(port=port, url=settings.ui.url)})
     build_definitions(Services(settings))  # A mistake in the settings gets one line here, not a page in the UI.
     open_instance(settings).dispose()
-    environment = os.environ | child_environment(settings)
+    environment = os.environ | child_environment(settings) | _PATIENCE
     folder = settings.home / "dagster"  # Holds no `.env`, which Dagster would put above the environment.
     location = {
         "module_name": "orchestration.definitions",
