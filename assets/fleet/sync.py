@@ -12,7 +12,7 @@ def sync_fleet(services: Services, registry_url: str) -> dict[str, int]:
     """Add what is listed and, if every page was read, drop what no longer is."""
     probe = services.settings.probe
     before = listed_urls(services)
-    listing = read_registry(registry_url, user_agent(probe.contact))
+    listing = read_registry(registry_url, user_agent(probe.contact), services.progress)
     guard = AddressGuard(probe.allow)
     usable = {server: sorted(names) for server, names in listing.names.items() if not guard.refusal(server.url)}
     admission = add_listed(services, usable)

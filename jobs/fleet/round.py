@@ -13,6 +13,7 @@ from jobs.fleet.plan import Order, plan_shards
 from jobs.fleet.shard import Outcome, run_shard
 from resources.errors import EdgekeeperError
 from resources.ledger.rounds import open_round, summarise_round
+from resources.mcp.urls import parse_server_url
 from resources.services import Services
 
 
@@ -32,7 +33,7 @@ def plan_round(
     opened = open_round(services, context.run_id)
     shape = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
     if config.only_url:
-        orders = [Order(opened.id, shard=0, most_jobs=1, only_url=config.only_url)]
+        orders = [Order(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
     else:
         orders = plan_shards(opened, shape, services.settings)
     due = opened.backlog

@@ -19,10 +19,13 @@ commands.add_typer(servers.commands, name="servers", help="Manage the fleet of M
 def round_(as_json: Json = False) -> None:
     """Check the servers that are due, now."""
     from orchestration.fleet.starting import run_round
+    from resources.ledger.rounds import has_work
 
     with open_services() as services:
         note("Checking the servers that are due…")
         run_id, summary = run_round(services)
+        if has_work(services):
+            note("More servers are due than this round took. The next one goes on with them.")
     if as_json:
         print_json({"run_id": run_id, **asdict(summary)})
     elif summary.jobs:

@@ -237,10 +237,10 @@ def _admit(servers: "Iterable[ServerUrl]", *, due_now: bool, as_json: bool, **re
     counts |= {"Repeats": read.get("repeats", 0), "Bad lines": len(read.get("bad", ()))}
     sentences = [f"{what}: {number:,}." for what, number in counts.items() if number or what == "Added"]
     if due_now and admission.added:
-        sentences.append("They are due now: the next round checks them, or run `edgekeeper round`.")
+        sentences.append("They are due now. Run `edgekeeper round`, or leave `edgekeeper ui` running.")
     elif admission.first_due_at and admission.last_due_at:
         first, last = (_to_seconds(to_iso(due)) for due in (admission.first_due_at, admission.last_due_at))
-        sentences.append(f"Their first checks are due from {first} to {last}; --now makes them due at once.")
+        sentences.append(f"Their first checks are due from {first} to {last}.")
     _tell(with_iso_times(asdict(admission)) | read, " ".join(sentences), as_json)
 
 

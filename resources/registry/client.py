@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -78,15 +78,17 @@ class Listing:
                 self.unusable += 1
 
 
-def read_registry(base_url: str, user_agent: str) -> Listing:
+def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None]) -> Listing:
     """The whole listing each time: a missed update or deletion then heals by itself."""
     listing = Listing()
     try:
         with httpx.Client(
             base_url=base_url, headers={"User-Agent": user_agent}, timeout=30, trust_env=base_url.startswith("https:")
         ) as client:
-            for entry in _entries(client):
+            for number, entry in enumerate(_entries(client), start=1):
                 listing.take(entry)
+                if number % 2000 == 0:
+                    progress(f"Read {number:,} records of the registry.")
     except httpx.HTTPStatusError as error:
         listing.failure = f"it answered HTTP {error.response.status_code}"
     except (httpx.HTTPError, httpx.InvalidURL) as error:

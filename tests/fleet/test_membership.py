@@ -106,7 +106,7 @@ def test_a_sync_reads_every_page_and_every_kind_of_record(fleet):
             record("template", template, "https://{tenant}.example/mcp"),
             record("old", "https://old.example/mcp", isLatest=False),
             record("moderated", "https://bad.example/mcp", status="deleted"),
-            record("private", "https://192.168.0.1/mcp"),
+            record("private", "http://private.localhost/mcp"),
             {"server": {"name": "package-only"}},
             "nonsense",
         ],
