@@ -1,7 +1,7 @@
 """Dagster's run history, from which nothing else ever removes a run."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,13 +19,15 @@ _PAGE = 500
 _OUTCOMES = (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE)
 
 
-def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int) -> int:
+def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int, logs: Set[dg.AssetKey] = frozenset()) -> int:
     """Delete old runs and their files. Each job keeps its last success and failure, on which the UI and alerts rest."""
     latest: set[tuple[str, dg.DagsterRunStatus]] = set()
     doomed = []
     for record in _finished(instance):
         run = record.dagster_run
-        days = max(keep_days, SUMMARY_DAYS) if run.job_name == log_summary.name else keep_days
+        # Days that are materialised from an asset's page run under a job of Dagster's own.
+        sums_up_logs = run.job_name == log_summary.name or logs & (run.asset_selection or set())
+        days = max(keep_days, SUMMARY_DAYS) if sums_up_logs else keep_days
         is_superseded = run.status not in _OUTCOMES or (run.job_name, run.status) in latest
         latest.add((run.job_name, run.status))
         if is_superseded and record.update_timestamp < _days_before(now, days):

@@ -4,6 +4,7 @@ import dagster as dg
 
 from assets.logs.summaries import expire_logs, log_prefixes
 from assets.storage.expiry import expire_storage
+from assets.storage.keys import prefix_key
 from assets.storage.load import load_catalogue
 from jobs.operations.history import expire_runs
 from jobs.storage.sync import STORAGE_TAGS
@@ -16,7 +17,9 @@ Removed = dg.Output[dict[str, int]]
 
 @dg.op(description="Delete Dagster's runs, with their files, after `keep.runs` days.")
 def expire_run_history(context: dg.OpExecutionContext, services: dg.ResourceParam[Services]) -> Removed:
-    return _removed({"dagster_runs": expire_runs(context.instance, services.now(), services.settings.keep.runs)})
+    settings = services.settings
+    logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.bucket else set()
+    return _removed({"dagster_runs": expire_runs(context.instance, services.now(), settings.keep.runs, logs)})
 
 
 @dg.op(description="Delete the probes' jobs, runs and attestations after `keep.ledger` days.")

@@ -1,5 +1,6 @@
 """A Celery worker that runs the steps of rounds, backfills and reconciles."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -55,6 +56,7 @@ def run_worker(settings: Settings, slots: int, on_ready: Callable[[str], None]) 
         without_mingle=True,
         without_gossip=True,
     )
+    gc.freeze()  # Or the collector in each slot would make its own copy of everything imported.
     report()
     on_ready(name)
     worker.start()

@@ -24,11 +24,13 @@ def test_old_runs_go_with_their_files(settings, clock):
         old = [record_run(instance, "round", status) for status in (Status.SUCCESS, Status.FAILURE, Status.CANCELED)]
         kept = [record_run(instance, "round", status) for status in (Status.FAILURE, Status.SUCCESS, Status.STARTED)]
         kept += [record_run(instance, "log_summary", Status.SUCCESS) for _ in range(2)]
+        logs = frozenset([dg.AssetKey(["r2", "llmlogs"])])
+        kept += [record_run(instance, "by_hand", Status.SUCCESS, asset_selection=logs) for _ in range(2)]
         for run_id in old + kept:
             (root / "storage" / run_id / "step").mkdir(parents=True)
 
         assert expire_runs(instance, clock() + 6 * DAY, 7) == 0
-        assert expire_runs(instance, clock() + 8 * DAY, 7) == 3
+        assert expire_runs(instance, clock() + 8 * DAY, 7, logs) == 3
         assert set(instance.get_run_ids()) == set(kept)
         assert {file.stem for file in root.glob("history/runs/*.db*")} == {"index", *kept}
         assert {folder.name for folder in (root / "storage").iterdir()} == set(kept)
