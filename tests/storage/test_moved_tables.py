@@ -241,3 +241,12 @@ def test_going_back_from_cut_over_does_not_bring_back_what_the_app_deleted(m):
     m.set_phase("r2-only")
     m.reconcile()
     assert m.column("invites", "code") == ["NEW", "OLD"]
+
+
+def test_a_code_freed_in_one_shard_is_inserted_in_another_by_the_same_run(migration):
+    for user, code in ((ADA, "1"), ("users/anon-c/", "2")):
+        migration.put(f"{user}prompt-shares.json", {"byItem": {"p_1": {"code": code}}})
+    migration.backfill()
+    migration.remove(f"{ADA}prompt-shares.json")
+    migration.put(f"{BEN}prompt-shares.json", {"byItem": {"p_1": {"code": "1"}}})
+    assert migration.reconcile().tables["prompt_shares"].parity.outcomes == {"same": 2}

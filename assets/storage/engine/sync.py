@@ -172,6 +172,8 @@ class _Run:
         missed = {change.key for change in ready} - {change.key for change in done}
         again = {change.shard for change in (*unconfirmed, *(c for c in ready if c.key in missed - report.refused))}
         report.refused |= missed
+        if any(change.before for change in done):  # That may have freed a unique value, in any shard.
+            again |= {found.shard for found in comparison.having(Outcome.CONFLICT) if found.before is None}
         for change in done:
             # The app may have changed the source, and its own row, between our look and our write.
             if is_live or change.after is None:
