@@ -113,6 +113,8 @@ def _admit(services: Services, names: Mapping[ServerUrl, Sequence[str]], source:
     rows = [(server.url, server.host, _slot(server.url), to_json(sorted(names[server]))) for server in names]
     admission, due_times = Admission(), []
     for start in range(0, len(rows), _SERVERS_PER_REQUEST):
+        if start and start % (4 * _SERVERS_PER_REQUEST) == 0:
+            services.progress(f"Stored {start:,} of {len(rows):,} servers.")
         chunk = rows[start : start + _SERVERS_PER_REQUEST]
         these = among([servers.c.url], [row[:1] for row in chunk])
         gone = [State.DELISTED] if source is Source.REGISTRY else [State.DELISTED, State.REMOVED]

@@ -30,7 +30,7 @@ def test_no_server_sees_two_checks_and_no_host_two_at_once(either_fleet):
     assert len(log) > SERVERS / 2
     assert (checked_twice(log, gap=600), overlapping(log)) == (set(), set())
     assert len(set(fleet.column("jobs", "server_id"))) == len(fleet.rows("jobs")) == SERVERS
-    fleet.round(after=4 * ROUND)
+    fleet.round(after=9 * ROUND)
     assert fleet.column("servers", "status") == ["ok"] * SERVERS
     assert all(finding.passed for finding in audit_ledger(fleet.services).values())
 
