@@ -79,6 +79,8 @@ def failure_of(result: RunResult) -> EdgekeeperError | None:
         if event.is_step_failure and (error := event.step_failure_data.error):
             cause = error.cause or error
             kind, _, message = cause.message.strip().splitlines()[0].partition(": ")
+            if cause.cls_name == "ChildProcessCrashException":
+                return EdgekeeperError(f"Run {result.run_id} failed: the process of {event.step_key} was killed.")
             if kind.startswith((f"{EdgekeeperError.__module__}.", f"{dg.Failure.__module__}.")):
                 return (UsageError if cause.cls_name == UsageError.__name__ else EdgekeeperError)(message)
             return EdgekeeperError(f"Run {result.run_id} failed: {kind}: {message}. The UI has the details.")

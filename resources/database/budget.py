@@ -6,8 +6,7 @@ Going over Cloudflare's own limit locks the whole account out for five minutes.
 import os
 import re
 import time
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from uuid import uuid4
 
@@ -31,24 +30,14 @@ class RequestBudget:
 
     def __init__(self, requests: int, home: Path, *, for_probes: bool, redis_url: str | None = None) -> None:
         reserve = probe_reserve(requests)
-        self._sizes = ({"probes": reserve} if for_probes else {}) | {"shared": requests - reserve}
-        self._home, self._redis_url = home, redis_url
+        sizes = ({"probes": reserve} if for_probes else {}) | {"shared": requests - reserve}
+        rates = {name: [Rate(size, WINDOW)] for name, size in sizes.items()}
+        self._take = _in_redis(rates, redis_url) if redis_url else _in_file(rates, home / "budget.sqlite")
         self._pause = home / "d1-paused-until"  # The time is the file's mtime.
 
     def try_spend(self) -> bool:
-        if self._pause.exists() and self._pause.stat().st_mtime > time.time():
-            return False
-        if self._redis_url is None:
-            return self._try_lanes()
-        import redis
-
-        try:
-            return self._try_lanes()
-        except redis.RedisError as error:  # Its text can hold the address, and so the password.
-            cause = type(error).__name__
-        raise TransientDatabaseError(
-            f"Redis, which holds the request budget, failed: {cause}. Check EDGEKEEPER_CLUSTER__REDIS."
-        )
+        is_paused = self._pause.exists() and self._pause.stat().st_mtime > time.time()
+        return not is_paused and self._take()
 
     def spend(self) -> None:
         """Take one request, waiting until there is one."""
@@ -67,24 +56,38 @@ class RequestBudget:
             with self._pause.open("a"):
                 os.utime(self._pause, (until, max(until, self._pause.stat().st_mtime)))
 
-    def _try_lanes(self) -> bool:
-        now = wall_clock()
-        for lane in self._lanes:
-            lane.leak(now)
-            if lane.put(RateItem(uuid4().hex, now)):
-                return True
-        return False
 
-    @cached_property
-    def _lanes(self) -> list[AbstractBucket]:
-        return [_window(name, size, self._home, self._redis_url) for name, size in self._sizes.items()]
+def _in_file(rates: dict[str, list[Rate]], file: Path) -> Callable[[], bool]:
+    lanes = [SQLiteBucket.init_from_file(rate, name, str(file), use_file_lock=True) for name, rate in rates.items()]
+    return lambda: _take_from(lanes, wall_clock())
 
 
-def _window(name: str, requests: int, home: Path, redis_url: str | None) -> AbstractBucket:
-    rates = [Rate(requests, WINDOW)]
-    if redis_url is None:
-        return SQLiteBucket.init_from_file(rates, name, str(home / "budget.sqlite"), use_file_lock=True)
+def _in_redis(rates: dict[str, list[Rate]], url: str) -> Callable[[], bool]:
     import redis
 
-    bucket: AbstractBucket = RedisBucket.init(rates, redis.Redis.from_url(redis_url), f"edgekeeper:budget:{name}")
-    return bucket
+    client, lanes = redis.Redis.from_url(url), list[AbstractBucket]()
+
+    def take() -> bool:
+        try:
+            # The window overlooks what was spent after the time that it is given, so that is read under a lock.
+            with client.lock("edgekeeper:budget", timeout=10, sleep=0.005):
+                if not lanes:
+                    lanes.extend(
+                        [RedisBucket.init(rate, client, f"edgekeeper:budget:{n}") for n, rate in rates.items()]
+                    )
+                seconds, microseconds = client.time()
+                return _take_from(lanes, seconds * 1000 + microseconds // 1000)
+        except redis.RedisError as error:  # Its text can hold the address, and so the password.
+            cause = type(error).__name__
+            lanes.clear()  # A restarted Redis has forgotten their script.
+        raise TransientDatabaseError(f"The request budget's Redis failed: {cause}. Check EDGEKEEPER_CLUSTER__REDIS.")
+
+    return take
+
+
+def _take_from(lanes: Sequence[AbstractBucket], now: int) -> bool:
+    for lane in lanes:
+        lane.leak(now)
+        if lane.put(RateItem(uuid4().hex, now)):
+            return True
+    return False
