@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
@@ -71,8 +72,8 @@ def test_rows_that_d1_lacks_are_read_from_r2_and_healed(app_in, migration):
 
 def test_with_d1_down_r2_stands_in_until_cut_over(app_in, migration):
     app = app_in("dual-write")
+    migration.insert("community_posts", share_id="post", owner=BEN)
     with d1_down(migration):
-        migration.insert("community_posts", share_id="post", owner=BEN)
         invite = use_everything(app)
         assert read_everything(app, invite) == EVERYTHING
 
@@ -200,6 +201,18 @@ def test_each_reporter_is_kept_once_even_in_a_race_or_a_repeat(app, migration):
     app.community.report("post", "users/anon-0/", "second")
 
     assert [reporter["reason"] for reporter in app.community.reported("post")["reporters"]] == ["first"] * 10
+
+
+@pytest.mark.parametrize("fault", [d1_down, r2_refusing_writes])
+@pytest.mark.parametrize("missed", [0, 1])
+def test_the_next_report_makes_up_for_a_missed_half(app_in, migration, fault, missed):
+    app = app_in("dual-write")
+    for number, by in enumerate([ADA, BEN, "admin"]):
+        with fault(migration) if number == missed else nullcontext():
+            app.community.report("post", by)
+
+    assert {reporter["by"] for reporter in app.community.reported("post")["reporters"]} == {ADA, BEN, "admin"}
+    assert disagreements(migration, "community_reports") == []
 
 
 @pytest.mark.parametrize("phase", ["dual-write", "cut-over"])

@@ -142,3 +142,16 @@ def test_giving_up_a_borrowed_code_leaves_its_owner_alone(app):
     app.prompts.stop_sharing(BEN, "p_9")
 
     assert (app.prompts.codes(BEN), app.prompts.count_import(code)) == ([], 1)
+
+
+def test_going_back_from_cut_over_does_not_revive_a_withdrawn_code(app_in, migration):
+    app = app_in("dual-write")
+    app.prompts.borrow(ADA, "p_withdrawn", share(app, scope=BEN))
+    assert disagreements(migration, "prompt_shares") == []
+    app_in("cut-over").prompts.stop_sharing(ADA, "p_withdrawn")
+    app = app_in("dual-write")
+
+    assert app.prompts.codes(ADA) == []
+    share(app)
+    assert disagreements(migration, "prompt_shares") == []
+    assert [row["item_id"] for row in app.prompts.codes(ADA)] == ["p_1"]

@@ -93,7 +93,7 @@ class Accounts:
             link = {**identity, "user_sub": scope, "linked_at": stores.now()}
             claim = new_row(IDENTITIES, link).on_conflict_do_nothing()
             if results := stores.d1(IDENTITIES, claim, sa.select(IDENTITIES.sql).where(this)):
-                link = results[1].dicts()[0]
+                link = next(iter(results[1].dicts()), link)
             if not stores.is_frozen(IDENTITIES):
                 with stores.r2_half(IDENTITIES, is_in_d1=bool(results)):
                     stores.put(key, {"scope": link["user_sub"], "linkedAt": link["linked_at"]})

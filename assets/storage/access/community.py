@@ -31,18 +31,18 @@ class Community:
     def report(self, share_id: str, by: str, reason: str = "") -> None:
         """Hides the post. Each reporter is kept once, with what they said first."""
         stores, key, now = self._stores, _report_key(share_id), self._stores.now()
-        entry = {"by": by, "at": now, "reason": reason}
+        stored = sa.select(COMMUNITY_REPORTS.sql).where(having(COMMUNITY_REPORTS, share_id=share_id))
         with stores.lock(key):
-            known = self.reported(share_id) or {"first_at": now, "reporters": []}
-            row = {"share_id": share_id, "first_at": known["first_at"], "reporters": reporters_text([entry])}
-            stored = sa.select(COMMUNITY_REPORTS.sql).where(having(COMMUNITY_REPORTS, share_id=share_id))
-            if results := stores.d1(COMMUNITY_REPORTS, _append(row, by), stored):
-                known = _parsed(results[1].dicts()[0])
+            report = self._copy(key) or {"share_id": share_id, "first_at": now, "reporters": []}
+            reporters = [*report["reporters"], {"by": by, "at": now, "reason": reason}]
+            # The object's reporters go along, in case D1 has missed one.
+            if results := stores.d1(COMMUNITY_REPORTS, *(_append(report, entry) for entry in reporters), stored):
+                report = next(map(_parsed, results[-1].dicts()), report)
             if not stores.is_frozen(COMMUNITY_REPORTS):
                 with stores.r2_half(COMMUNITY_REPORTS, is_in_d1=bool(results)):
-                    reporters = javascript.parse(reporters_text([*known["reporters"], entry]))
-                    report = {"shareId": share_id, "status": "pending", "firstAt": known["first_at"]}
-                    stores.put(key, report | {"reporters": reporters})
+                    reporters = javascript.parse(reporters_text([*report["reporters"], *reporters]))
+                    fields = {"shareId": share_id, "status": "pending", "firstAt": report["first_at"]}
+                    stores.put(key, fields | {"reporters": reporters})
         self._set_hidden(share_id, 1)
 
     def reported(self, share_id: str) -> Values | None:
@@ -57,6 +57,13 @@ class Community:
         self._stores.delete_rows(COMMUNITY_REPORTS, share_id=share_id)
         self._set_hidden(share_id, 0)
 
+    def _copy(self, key: str) -> Values | None:
+        stores = self._stores
+        if stores.is_frozen(COMMUNITY_REPORTS) or stores.left_from_cut_over(COMMUNITY_REPORTS, [key]):
+            return None
+        objects = stores.objects()
+        return next(map(_parsed, objects.rows(COMMUNITY_REPORTS, objects.fetch([key]), reviewed=False)), None)
+
     def _set_hidden(self, share_id: str, hidden: int) -> None:
         post = having(COMMUNITY_POSTS, share_id=share_id)
         self._stores.d1(COMMUNITY_POSTS, sa.update(COMMUNITY_POSTS.sql).where(post).values(hidden=hidden))
@@ -70,8 +77,9 @@ def _parsed(row: Values) -> Values:
     return row | {"reporters": javascript.parse(row["reporters"])}
 
 
-def _append(row: Values, by: str) -> sa.ClauseElement:
+def _append(report: Values, reporter: Values) -> sa.ClauseElement:
     """One statement, so that racing reporters are all kept and a repeat adds nobody."""
+    row, by = report | {"reporters": reporters_text([reporter])}, str(reporter.get("by"))
     reporters = sa.literal_column(f"{COMMUNITY_REPORTS.name}.reporters", sa.Text)
     earlier = sa.func.json_each(reporters).table_valued("value")
     is_new = ~sa.select(earlier.c.value).where(sa.func.json_extract(earlier.c.value, "$.by") == by).exists()

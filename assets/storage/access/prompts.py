@@ -99,7 +99,7 @@ class Prompts:
 
     def _own_code(self, scope: str, item_id: str, now: str) -> str:
         stores, today = self._stores, now[:10]
-        listed = {} if stores.is_frozen(PROMPT_SHARES) else stores.get(_list_key(scope))
+        listed = self._list(scope)
         known = [row for row in self.codes(scope) if row["item_id"] == item_id]
         if not known and listed:  # D1 can have the user's other rows and lack this one.
             objects = stores.objects()
@@ -147,7 +147,7 @@ class Prompts:
         if stores.is_frozen(PROMPT_SHARES):
             return
         with stores.r2_half(PROMPT_SHARES, is_in_d1=is_in_d1):
-            listed = stores.get(_list_key(scope))
+            listed = self._list(scope)
             items = by_item if isinstance(by_item := listed.get("byItem"), dict) else {}
             items.pop(item_id, None)
             if row:
@@ -155,6 +155,12 @@ class Prompts:
                 items[item_id] = {"code": row["code"], "createdAt": row["created_at"], **borrowed}
             log = [*_mint_log(listed), *filter(None, [minted_at])][-max(self._daily_limit, 1) :]
             stores.put(_list_key(scope), listed | {"byItem": items, "mintLog": log})
+
+    def _list(self, scope: str) -> Values:
+        """Empty if it is frozen, or was: saved again, its withdrawn items would pass for new ones."""
+        stores, key = self._stores, _list_key(scope)
+        is_stale = stores.is_frozen(PROMPT_SHARES) or stores.left_from_cut_over(PROMPT_SHARES, [key])
+        return {} if is_stale else stores.get(key)
 
     def _shared(self, code: str) -> Values | None:
         fetched = self._stores.bucket.get(f"shares/{code}")

@@ -116,10 +116,18 @@ class Stores:
         found = find(objects)
         if self.phase(table) is Phase.R2_ONLY:
             return objects.rows(table, found, reviewed=False)
-        rows = objects.rows(table, found)
+        stale = self.left_from_cut_over(table, [listed.key for listed in found])
+        rows = objects.rows(table, [listed for listed in found if listed.key not in stale])
         owners = {row[table.owner] for row in rows} if table.owner else set()
         gone = {owner for owner in owners if not found[0].key.startswith(owner) and self._has_gone(owner)}
         return [row for row in rows if row.get(str(table.owner)) not in gone]
+
+    def left_from_cut_over(self, table: Table, keys: Sequence[str]) -> set[str]:
+        """After going back to `dual-write`: the objects not written since, whose rows the app may have deleted."""
+        is_back = table.kind is Kind.MOVED and self.phase(table) is Phase.DUAL_WRITE
+        if not (is_back and keys and (frozen_at := self._stays[table.name].frozen_at)):
+            return set()
+        return {key for key, listed in self.bucket.stat(keys).items() if listed.uploaded < frozen_at}
 
     def put(self, key: str, content: Any) -> Fetched:
         """Bytes as they are, anything else as JSON."""

@@ -1,5 +1,6 @@
 """Posting each outstanding item to a webhook once."""
 
+import logging
 import time
 from typing import Any
 from uuid import uuid4
@@ -63,7 +64,8 @@ def _describe(row: dict[str, Any], announcement: str) -> dict[str, Any]:
 
 
 def _post(webhook: str, items: list[dict[str, Any]]) -> None:
-    """The address can hold a secret, so no error repeats it."""
+    """The address can hold a secret, so neither an error nor the log repeats it."""
+    logging.getLogger("httpx").setLevel(logging.WARNING)
     is_https = webhook.lower().startswith("https:")
     try:
         response = httpx.post(

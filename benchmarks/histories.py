@@ -1,0 +1,53 @@
+"""`python -m benchmarks.histories [COUNT] [--first SEED]`: the property test of `tests/proof`, on many more seeds."""
+
+import argparse
+import logging
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from tests.proof.history import play
+from tests.proof.world import World
+
+SEEDS_PER_TASK = 250
+
+
+def play_all(seeds):
+    logging.disable(logging.WARNING)  # The access layer warns of every failure that a history deals it.
+    tally, failures = Counter(), []
+    with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder))) as world:
+        for seed in seeds:
+            try:
+                tally += play(world, seed)
+            except AssertionError as failure:
+                failures.append(str(failure))
+    return tally, failures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=10_000)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--processes", type=int, help="by default one for each core")
+    options = parser.parse_args()
+    seeds = range(options.first, options.first + options.count)
+    tasks = [seeds[start : start + SEEDS_PER_TASK] for start in range(0, len(seeds), SEEDS_PER_TASK)]
+    started, total, played, failed = time.monotonic(), Counter(), 0, 0
+    with ProcessPoolExecutor(options.processes) as pool:
+        for task, (tally, failures) in zip(tasks, pool.map(play_all, tasks), strict=True):
+            total, played, failed = total + tally, played + len(task), failed + len(failures)
+            for failure in failures:
+                print(failure, end="\n\n", flush=True)
+            print(f"{played:,} played, {failed:,} failed", file=sys.stderr, flush=True)
+    for name, number in sorted(total.items()):
+        print(f"{number:>9,}  {name}")
+    print(f"{played:,} histories, {failed:,} failed, in {time.monotonic() - started:.0f} s")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

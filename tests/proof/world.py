@@ -1,0 +1,131 @@
+"""One bucket and its databases, which the app and Edgekeeper each reach through watched seams of their own."""
+
+import hashlib
+import threading
+
+from assets.storage.engine.cache import clear_cache
+from assets.storage.setup import initialise
+from assets.storage.voicedrop.catalogue import VOICEDROP
+from resources.bucket.base import Bucket, Fetched, Listed
+from resources.database.statements import Compiled
+from resources.ops.schema import ops_columns
+from resources.services import Services
+from resources.settings import Settings
+from tests.support.seams import ManualClock, WatchedBucket, WatchedDatabase
+
+START = 1_800_000_000_000
+
+
+class MemoryBucket(Bucket):
+    """`between` runs inside a listing and a bulk read, neither of which is a snapshot."""
+
+    identity = "memory"
+
+    def __init__(self, objects, clock):
+        self.objects, self.clock, self.between = objects, clock, lambda: None
+
+    def scan(self, prefixes, on_page):
+        for prefix in prefixes:
+            on_page([listed for key, (listed, _) in self.objects.items() if key.startswith(prefix)])
+            self.between()
+
+    def scan_level(self, prefix, on_page):
+        rests = {key: key.removeprefix(prefix).partition("/") for key in self.objects if key.startswith(prefix)}
+        on_page([self.objects[key][0] for key, rest in rests.items() if not rest[1]])
+        return sorted({f"{prefix}{name}/" for name, slash, _ in rests.values() if slash})
+
+    def read_many(self, keys, on_read):
+        for key in keys:
+            listed, body = self.objects.get(key, (None, None))
+            on_read(key, listed and Fetched(body, listed.version, listed.version))
+            self.between()
+
+    def etag(self, listed):
+        return listed.version
+
+    def put(self, key, body):
+        self.objects[key] = Listed(key, len(body), self.clock(), etag := hashlib.md5(body).hexdigest()), body
+        return etag
+
+    def delete(self, keys):
+        for key in keys:
+            self.objects.pop(key, None)
+
+    def close(self):
+        pass
+
+
+class World:
+    """Made once and emptied for each history, which is much cheaper than making it again."""
+
+    def __init__(self, folder):
+        self.clock, self.objects = ManualClock(START), {}
+        self.settings = Settings(folder=folder, home=folder / "home", bucket="memory")
+        self.unwatched = Services(self.settings, bucket=MemoryBucket(self.objects, self.clock), clock=self.clock)
+        initialise(self.unwatched, VOICEDROP)
+        self.databases = {name: self.unwatched.database(name) for name in ("core", "reco", "ops")}
+        self._tables = {name: [t.name for t in VOICEDROP.schemas if t.database == name] for name in ("core", "reco")}
+        self._tables["ops"] = list(ops_columns())
+        for database in self.databases.values():
+            database.execute("PRAGMA synchronous = OFF")
+
+    def empty(self):
+        self.clock.ms = START
+        self.objects.clear()
+        clear_cache(self.settings)
+        for name, tables in self._tables.items():
+            self.databases[name].send([Compiled(f"DELETE FROM {table}", []) for table in tables])
+
+    def connect(self, pending_seconds=60):
+        """Services whose `bucket` and `database(name)` are watched."""
+        storage = self.settings.storage.model_copy(update={"pending_seconds": pending_seconds, "lease_wait_seconds": 0})
+        services = Services(
+            self.settings.model_copy(update={"storage": storage}),
+            bucket=WatchedBucket(MemoryBucket(self.objects, self.clock)),
+            databases={name: WatchedDatabase(database) for name, database in self.databases.items()},
+            clock=self.clock,
+        )
+        _ = services.ops
+        return services
+
+    def rows(self, table):
+        [result] = self.databases[table.database].send([Compiled(f"SELECT * FROM {table.name}", [])])
+        return {table.key_of(row): table.named(row) for row in result.rows}
+
+    def close(self):
+        self.unwatched.close()
+
+
+class Stepped:
+    """Runs a function one stretch at a time, from each of its calls to `pause` to the next. Nothing runs at once."""
+
+    def __init__(self, function):
+        self.is_done, self._error, self._is_hurried = False, None, False
+        self._go, self._stopped = threading.Lock(), threading.Lock()
+        self._go.acquire()
+        self._stopped.acquire()
+        threading.Thread(target=self._run, args=(function,), daemon=True).start()
+
+    def step(self):
+        self._go.release()
+        self._stopped.acquire()
+        if self._error:
+            raise self._error
+
+    def finish(self):
+        self._is_hurried = True
+        self.step()
+
+    def pause(self):
+        if not self._is_hurried:
+            self._stopped.release()
+            self._go.acquire()
+
+    def _run(self, function):
+        self._go.acquire()
+        try:
+            function()
+        except BaseException as error:
+            self._error = error
+        self.is_done = True
+        self._stopped.release()
