@@ -1,5 +1,6 @@
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -258,6 +259,15 @@ def test_any_catalogue_with_accounts_is_erased_by_its_owner_columns(services):
     assert services.database("core").execute("SELECT shop FROM orders").rows == [("shops/b/",)]
     with pytest.raises(UsageError, match="declares no accounts"):
         erase(services, Catalogue(tables=[orders]), "shops/b/", "run")
+
+
+def test_a_part_of_the_built_in_catalogue_still_clears_the_leftovers(migration):
+    two_accounts(migration)
+    part = replace(VOICEDROP, tables=VOICEDROP.select(["P2"]), observed=[])
+
+    erasure = erase(migration.services, part, ADA, "run")
+
+    assert (erasure.problem, erasure.rows, erasure.objects["links/"]) == (None, {"articles": 1, "recordings": 1}, 2)
 
 
 def test_no_byte_of_the_account_stays_in_the_home_folder(migration, clock):

@@ -112,12 +112,12 @@ class VoiceDropTracer(Tracer):
     def _posts(self, traces: Traces) -> list[str]:
         pattern = COMMUNITY_POSTS.sources[0].pattern
         objects = [found["share_id"] for key in traces.leftovers if (found := pattern.fullmatch(key))]
-        rows = [row["share_id"] for row in self.select(COMMUNITY_POSTS, traces.conditions[COMMUNITY_POSTS])]
+        rows = [row["share_id"] for row in self.select(COMMUNITY_POSTS, COMMUNITY_POSTS.sql.c.owner == self.scope)]
         return sorted({*self.clues.get("posts", ()), *objects, *filter(None, rows)})
 
     def _codes(self, traces: Traces, listing: dict[str, Listed]) -> list[str]:
         """The codes that the account shares or claims as its own, unless another's share has them now."""
-        claims = self.select(PROMPT_SHARES, traces.conditions[PROMPT_SHARES])
+        claims = self.select(PROMPT_SHARES, PROMPT_SHARES.sql.c.user_sub == self.scope)
         if (key := f"{self.scope}prompt-shares.json") in traces.objects:
             objects = Objects(self.services, lambda _: Phase.NONE)
             try:

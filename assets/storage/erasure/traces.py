@@ -58,4 +58,7 @@ class Tracer:
         return {}
 
     def select(self, table: Schema, where: sa.ColumnElement[bool]) -> list[dict[str, Any]]:
+        """A catalogue that extends another may have left the table out."""
+        if table not in self.tables:
+            return []
         return self.services.database(table.database).execute(sa.select(table.sql).where(where)).dicts()
