@@ -18,6 +18,9 @@ run_monitoring:
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager
   class: NoOpComputeLogManager
+# Or each shard's process would print a line of debugging. A run's events are all recorded still.
+python_logs:
+  python_log_level: INFO
 retention:
   schedule:
     purge_after_days: 14

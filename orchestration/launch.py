@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
+from jobs.operations.standings import OUR_ERROR
 from orchestration.builder import build_definitions
 from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
 from resources.errors import EdgekeeperError, UsageError
@@ -85,5 +86,7 @@ def failure_of(result: RunResult) -> EdgekeeperError | None:
                 return (UsageError if cause.cls_name == UsageError.__name__ else EdgekeeperError)(message)
             return EdgekeeperError(f"Run {result.run_id} failed: {kind}: {message}. The UI has the details.")
     ends = [event.job_failure_data.error for event in result.all_events if event.is_job_failure]
+    if from_worker := OUR_ERROR.search("".join(error.message for error in ends if error)):
+        return EdgekeeperError(from_worker[1])
     causes = [f": {(error.cause or error).message.strip().splitlines()[0].rstrip('.')}" for error in ends if error]
     return EdgekeeperError(f"Run {result.run_id} failed{''.join(causes[:1])}. The UI has the details.")

@@ -4,7 +4,6 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from uuid import uuid4
@@ -19,13 +18,11 @@ from assets.storage.load import load_catalogue
 from assets.storage.setup import is_named, schema_problems
 from resources.alerts import Destination, destinations, send_heartbeat
 from resources.attestation.attester import Attester
-from resources.attestation.client import SIGN_PATH, SIGNING_SECONDS, authorization
 from resources.attestation.key_file import KeyFile
 from resources.attestation.keys import KeyDocument
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
 from resources.errors import BucketError, EdgekeeperError
-from resources.mcp.connection import trusted_authorities
 from resources.services import Services
 from resources.settings import Settings
 
@@ -134,30 +131,17 @@ def _fleet(services: Services) -> str:
 
 
 def _signer(settings: Settings) -> str:
-    if url := settings.signer.url:
-        _try_token(url, settings.signer.token.get_secret_value() if settings.signer.token else "-")
-    elif not (path := KeyFile.from_settings(settings).path).exists():
+    if not settings.signer.url and not (path := KeyFile.from_settings(settings).path).exists():
         return f"There is no key yet. The first round makes one at {path}."
 
     async def fetch() -> KeyDocument:
         async with Attester.from_settings(settings) as attester:
-            return await attester.keys()
+            return await attester.preflight()
 
     key = asyncio.run(fetch()).keys[-1]
     if key.revoked_at or not key.covers(to_iso(wall_clock())):
         raise EdgekeeperError(f"Key {key.key_id} is not valid now. Check the clock, or run `edgekeeper keys rotate`.")
     return f"Key {key.key_id} is in use."
-
-
-def _try_token(url: str, token: str) -> None:
-    """The service looks at the token before the payload, so an empty one tests it and gets nothing signed."""
-    headers = {"Authorization": authorization(token)}
-    with (
-        suppress(httpx.HTTPError, httpx.InvalidURL),  # Fetching the keys explains these.
-        httpx.Client(base_url=url, verify=trusted_authorities(), trust_env=False, timeout=SIGNING_SECONDS) as client,
-    ):
-        if client.post(SIGN_PATH, json={}, headers=headers).status_code == 401:
-            raise EdgekeeperError("The signing service refused the token. Give signer.token one value on both sides.")
 
 
 def _registry(url: str) -> str:

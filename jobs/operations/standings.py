@@ -24,7 +24,7 @@ _COMMANDS = {
 _RANGE = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 _LOOK_BACK = 50
 # At the start of a message, or after the name of a step that was sent to a worker.
-_OUR_ERROR = re.compile(rf"^(?:\[\S+\]: )?{re.escape(EdgekeeperError.__module__)}\.\w+: (.*)", re.MULTILINE)
+OUR_ERROR = re.compile(rf"^(?:\[\S+\]: )?{re.escape(EdgekeeperError.__module__)}\.\w+: (.*)", re.MULTILINE)
 
 
 def job_standings(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[Standing]:
@@ -97,7 +97,7 @@ def _cause(error: Any) -> str:
     """Only our own messages are known to hold nothing personal. Of any other error, the kind must do."""
     kind = None
     while error:
-        if ours := _OUR_ERROR.search(error.message):
+        if ours := OUR_ERROR.search(error.message):
             return ours[1]
         kind, error = error.cls_name, error.cause
     return f"It failed with {kind}." if kind else ""

@@ -110,7 +110,9 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
             stranger.result()  # It has made a key of its own, so no worker takes its steps.
             died, unserved = job_standings(instance, ["probe_round", "backfill"], "ui")
         assert re.fullmatch(r"Worker \S+ has died. The next run takes up its work.", died.cause)
+        assert first_round.result().stderr.splitlines()[-1] == died.cause
         assert unserved.cause == NO_WORKER
+        assert NO_WORKER in stranger.result().stderr
         done = "SELECT count(*) FROM jobs WHERE finished_at IS NOT NULL"
         assert app.sql(done, "ops").scalar() == 3
         shards = workers_by_step(postgres_url, "probe_round")
