@@ -74,7 +74,7 @@ def test_blobs_and_secrets_are_never_fetched(bucket):
         "a/{who}/{n}",
     ],
 )
-@pytest.mark.parametrize("people", [PEOPLE, *([person] for person in PEOPLE[:4]), PEOPLE[:2]], ids=str)
+@pytest.mark.parametrize("people", [PEOPLE, *([person] for person in PEOPLE[:5]), PEOPLE[:2]], ids=str)
 def test_no_name_in_a_key_is_shown_however_few_or_frequent(bucket, layout, people):
     fill(bucket, {layout.format(who=who, n=n): {"title": "x"} for who in people for n in range(5)})
     [found] = survey(bucket)

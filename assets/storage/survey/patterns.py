@@ -75,16 +75,22 @@ def _shown(counter: ShapeCounter, parent: Shape, by_stem: dict[str, Counted]) ->
     is_crowded = len(by_stem) >= MAX_NAMES
     are_data = is_crowded or seen(ANY, depth) >= len(names)
     # Keys tend to alternate between a name and an id.
-    follows_id = bool(parent) and ANY in parent[-1].stem
+    follows_id = _is_id(parent, depth - 1)
     shown = {name for name in known | (names & {""}) if _APART.fullmatch(name) or looks_secret(name)} | {REST}
     if not is_crowded and (not are_data or follows_id or not parent):
         shown |= known
     if not are_data:
-        recurring = {name for name in names if follows_id and seen(name, 0) >= _RECURRENCES}
-        shown |= names if not parent or 2 * len(known) >= len(names) > 1 else recurring
+        # An unknown plural counts only as a folder of ids, as in `gadgets/7.json` and not in `roberts/notes/`.
+        plurals = {name for name in names - known if any(_is_id(shape, depth + 1) for shape, _ in by_stem[name])}
+        recurring = {name for name in plurals if follows_id and seen(name, 0) >= _RECURRENCES}
+        shown |= plurals if not parent or 2 * len(known) >= len(names) > 1 else recurring
     if not is_crowded and (ANY not in by_stem or not parent):
         shown |= {stem for stem in by_stem if ANY in stem}
     return shown | {""}
+
+
+def _is_id(shape: Shape, depth: int) -> bool:
+    return 0 <= depth < len(shape) and ANY in shape[depth].stem
 
 
 def _pattern(shape: Shape, tally: Tally) -> Pattern:
