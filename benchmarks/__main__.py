@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-BENCHMARKS = ["storage", "commands", "probes.small_round", "probes.large_fleet", "probes.report", "probes.proof"]
+PROBES = ["small_round", "large_fleet", "report", "proof"]
+BENCHMARKS = ["storage", "commands", *(f"probes.{name}" for name in PROBES), "histories"]
 
 
 def main():

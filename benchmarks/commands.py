@@ -1,0 +1,158 @@
+"""Every command and every tick of a sensor or schedule, on a small and a large input. Rounds have their own."""
+
+import argparse
+import sqlite3
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import dagster as dg
+
+from benchmarks.stopwatch import timed
+from orchestration.builder import build_definitions
+from orchestration.cli.console import note, print_table
+from orchestration.demo.bucket import invent_objects
+from orchestration.demo.fleet import Kind, SimulatedFleet, plan_fleet
+from orchestration.launch import open_instance
+from resources.clock import wall_clock
+from resources.services import Services
+from resources.settings import Settings
+from tests.support.command import EDGEKEEPER
+
+# The bucket's size, where 1 is 18,407 objects, and the number of servers.
+INPUTS = {"small": (0.05, 30), "large": (5, 100_000)}
+ENVIRONMENT = {"EDGEKEEPER_BUCKET": "bucket", "EDGEKEEPER_PROBE__ALLOW": "127.0.0.0/8"}
+
+
+class Session:
+    """One operator's folder. The commands run in an order in which each has real work to do."""
+
+    def __init__(self, folder, record):
+        self.folder, self._record = folder, record
+
+    def __call__(self, line, *arguments, label=None, statuses=(0,), **environment):
+        done = timed([EDGEKEEPER, *line.split(), *arguments], self.folder, ENVIRONMENT | environment, statuses)
+        self._record(label or line, done.seconds, done.megabytes)
+        return done
+
+    def tamper(self, statement):
+        with closing(sqlite3.connect(self.folder / ".edgekeeper/core.sqlite", isolation_level=None)) as core:
+            core.execute(statement)
+
+    def migrate(self):
+        self("--help")
+        self("init")
+        self("doctor")
+        self("survey")
+        self("backfill --dry-run")
+        self("backfill")
+        self("reconcile", label="reconcile, nothing changed")
+        self("reconcile --shard 3")
+        self("check")
+        self.tamper("UPDATE articles SET fp = 'drift' WHERE rowid % 50 = 0")
+        self("diff articles")
+        repair = self("reconcile --json", label="reconcile, 2% of articles differ").json
+        self("undo", repair["run_id"])
+        self("reconcile", label="reconcile, after undo")
+        self("phase set all dual-write")
+        self.tamper("UPDATE identities SET linked_at = 1 WHERE rowid = 1")
+        self("settle identities all --take-r2", label="settle")
+        self("gate", statuses=(1,))
+        self("phase set articles cut-over")
+
+    def monitor(self, servers):
+        with SimulatedFleet(plan_fleet(1, seconds=0, mix={Kind.MODERN: 1})) as fleet:
+            [url] = fleet.urls
+            self("probe", url)
+            self("servers add", url)
+            self("round", label="round, one server")
+            (self.folder / "envelope.json").write_text(self("attestation", url).output)
+        (self.folder / "keys.json").write_text(self("keys").output)
+        self("verify envelope.json --keys keys.json", label="verify")
+        urls = (f"https://s{number}.fleet.localhost/mcp\n" for number in range(servers))  # No round follows.
+        (self.folder / "servers.txt").write_text("".join(urls))
+        self("servers import servers.txt", label="servers import")
+        self("servers list")
+        self("plan --seconds 5 --messages", servers, label="plan")
+        self("report")
+        self("calibrate --seconds 0", label="calibrate")
+
+    def operate(self):
+        self("status")
+        self("housekeeping")
+        self("backup ops.backup", label="backup")
+        self("restore ops.backup", label="restore", EDGEKEEPER_HOME="restored")
+
+    def tick(self):
+        """As the daemon's code server does it, in a process that has loaded the definitions."""
+        settings = Settings(folder=self.folder, home=self.folder / ".edgekeeper", bucket="bucket")
+        with Services(settings) as services, open_instance(settings) as instance:
+            repository = build_definitions(services).get_repository_def()
+            triggers = [(sensor, dg.build_sensor_context) for sensor in repository.sensor_defs]
+            now = partial(dg.build_schedule_context, scheduled_execution_time=datetime.now(UTC))
+            triggers += [(schedule, now) for schedule in repository.schedule_defs]
+            for trigger, build_context in triggers:
+                with build_context(instance=instance, repository_def=repository) as context:
+                    start = time.perf_counter()
+                    trigger.evaluate_tick(context)
+                    self._record(f"tick of {trigger.name}", time.perf_counter() - start, None)
+
+    def erase(self):
+        scope = f"users/{min(path.name for path in (self.folder / 'bucket/users').iterdir())}/"
+        self("erase", scope, label="erase, only shown")
+        self("erase --yes", scope)
+
+    def adopt(self):
+        """Another team's way in: the survey's drafts as declared tables."""
+        (self.folder / "edgekeeper.toml").write_text(self("survey --draft").output)
+        for command in ("init", "backfill", "reconcile"):
+            self(command, label=f"{command}, declared tables", EDGEKEEPER_HOME="declared")
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
+    parser.add_argument("--inputs", nargs="+", choices=list(INPUTS), default=list(INPUTS))
+    parser.add_argument("--runs", type=int, default=1)
+    options = parser.parse_args(arguments)
+    found = defaultdict(lambda: defaultdict(list))
+    for name in options.inputs * options.runs:
+
+        def record(label, seconds, megabytes, name=name):
+            note(f"{name}: {label}: {seconds:.2f} s")
+            found[label][name].append((seconds, megabytes))
+
+        with tempfile.TemporaryDirectory(prefix="edgekeeper-bench-") as folder:
+            size, servers = INPUTS[name]
+            fill(Path(folder, "bucket"), size)
+            session = Session(Path(folder), record)
+            session.migrate()
+            session.monitor(servers)
+            session.operate()
+            session.tick()
+            session.erase()
+            session.adopt()
+    headings = [f"{name} {unit}" for name in options.inputs for unit in ("s", "MB")]
+    rows = (
+        [label, *(cell for runs in by_input.values() for cell in medians(runs))] for label, by_input in found.items()
+    )
+    print_table(["command", *headings], rows)
+
+
+def fill(bucket, size):
+    for key, body in invent_objects(size, seed=1, now=wall_clock()):
+        (bucket / key).parent.mkdir(parents=True, exist_ok=True)
+        (bucket / key).write_bytes(body)
+
+
+def medians(runs):
+    seconds, megabytes = zip(*runs, strict=True)
+    return round(median(seconds), 2), megabytes[0] and round(median(megabytes))
+
+
+if __name__ == "__main__":
+    main()
