@@ -1,5 +1,7 @@
 """Joins the commands, and turns a failure into one line and an exit status."""
 
+import atexit
+import gc
 import json
 import sqlite3
 import sys
@@ -8,6 +10,7 @@ import typer
 
 from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
 from orchestration.cli.console import note
+from resources.collector import few_full_collections
 from resources.errors import EdgekeeperError
 
 app = typer.Typer(
@@ -22,10 +25,14 @@ for module in (start, storage, control, erase, survey, fleet, attestation, plann
 
 
 def main() -> None:
+    atexit.register(
+        gc.freeze
+    )  # Or Python collects everything that was imported, which takes longer than most commands.
     # `--json` belongs to each command, but is as often typed before it.
     arguments = sys.argv[2:] + sys.argv[1:2] if sys.argv[1:2] == ["--json"] else sys.argv[1:]
     try:
-        sys.exit(app(arguments, prog_name="edgekeeper", standalone_mode=False))
+        with few_full_collections():
+            sys.exit(app(arguments, prog_name="edgekeeper", standalone_mode=False))
     except EdgekeeperError as error:
         message, status = str(error), error.exit_status
     except typer.TyperException as error:

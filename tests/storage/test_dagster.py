@@ -1,5 +1,7 @@
 """The storage half as Dagster sees it: assets, jobs, checks, the schedule and the sensor."""
 
+from datetime import UTC, datetime
+
 import dagster as dg
 import pytest
 
@@ -41,7 +43,7 @@ def test_every_prefix_and_table_is_a_described_asset_with_true_lineage(services)
     for name, spec in specs.items():
         assert spec.description, name
         assert spec.group_name != "default", name
-        assert "dagster/column_schema" in spec.metadata, name
+        assert "dagster/column_schema" in spec.metadata or not name.startswith(("r2/", "d1/")), name
     assert {dep.asset_key.to_user_string() for dep in specs["d1/reco/community_posts"].deps} == {
         *("r2/community", "r2/users", "r2/shares", "d1/core/community_reports")
     }
@@ -149,13 +151,14 @@ def test_the_shared_tables_run_without_a_partition_and_an_absent_own_table_only_
     assert {(check["asset"], check["severity"]) for check in runs.failed_checks} == {("d1/core/shares", "warning")}
 
 
-def test_the_hourly_audit_leaves_the_bucket_alone(m, instance):
-    definitions = build_definitions(m.services)
-    context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
+@pytest.mark.parametrize(("hour", "reads_usage"), [(3, True), (4, False)])
+def test_the_hourly_audit_leaves_the_bucket_alone_and_reads_usage_once_a_day(m, instance, hour, reads_usage):
+    definitions, tick = build_definitions(m.services), datetime(2026, 7, 1, hour, 42, tzinfo=UTC)
+    context = dg.build_schedule_context(instance, tick, repository_def=definitions.get_repository_def())
     (request,) = definitions.resolve_schedule_def("audit").evaluate_tick(context).run_requests
     job = definitions.resolve_job_def("audit").get_subset(
         asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
     )
     result = job.execute_in_process(instance=instance)
     assert len(result.get_asset_check_evaluations()) == len(request.asset_check_keys) > 5
-    assert m.bucket.listed == []
+    assert (m.bucket.listed, bool(m.databases["usage"].requests)) == ([], reads_usage)

@@ -1,9 +1,8 @@
 """One run over some tables and shards. Backfill, reconcile, dry runs and parity checks differ only in their request."""
 
-import gc
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from uuid import uuid4
@@ -19,6 +18,7 @@ from assets.storage.records.lease import writer_lease
 from assets.storage.records.state import State, read_state
 from assets.storage.records.verdicts import OUT_OF_PARITY, Parity, store_verdicts
 from assets.storage.setup import usable_tables
+from resources.collector import few_full_collections
 from resources.database.statements import Statement
 from resources.services import Services
 
@@ -88,19 +88,8 @@ def sync(services: Services, catalogue: Catalogue, request: Request) -> Report:
         state = read_state(services, catalogue)
         is_repair = request.mode is not Mode.SETTLE
         writer = Writer(lease, state, request.run_id, is_repair=is_repair) if lease else None
-        with _few_collections():
+        with few_full_collections():
             return _Run(services, catalogue, request, state, writer).over(tables)
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """A run holds millions of small objects and makes few cycles, so the collector would only walk them again."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(2000, 10, 500)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @dataclass
