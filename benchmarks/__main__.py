@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 PROBES = ["small_round", "large_fleet", "report", "proof"]
-BENCHMARKS = ["storage", "commands", *(f"probes.{name}" for name in PROBES), "histories"]
+BENCHMARKS = ["storage", "commands", "operations", *(f"probes.{name}" for name in PROBES)]
 
 
 def main():

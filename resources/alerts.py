@@ -43,6 +43,7 @@ def send_heartbeat(settings: Settings) -> None:
     import httpx
 
     assert settings.alerts.heartbeat
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log the URL, which is a secret.
     try:
         response = httpx.get(settings.alerts.heartbeat.get_secret_value(), timeout=_SECONDS)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
