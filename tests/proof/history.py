@@ -85,7 +85,7 @@ class History:
         gone = set(self.oracle.deleted)
         if report := self._disturbed("reconcile", random, partial(self._sync, Mode.RECONCILE)):
             self.oracle.assert_late_rows_were_noticed(report)
-            self.oracle.assert_gone(gone & self.oracle.deleted)
+            self.oracle.assert_gone(gone & self.oracle.deleted, report)
 
     def undo(self, random):
         def take_back(run_id):
@@ -152,7 +152,7 @@ class History:
         self.log(f"phase: {phase}")
         self.world.clock.advance(1)
         record_phase(self.world.unwatched, VOICEDROP.tables, Phase(phase))
-        self.oracle.phase = phase
+        self.oracle.enter(phase)
         self.world.clock.advance(1)
         self.app.app.refresh_phases()
 

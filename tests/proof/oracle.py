@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from assets.storage.catalogue import Kind, Outcome
+from resources.digest import digest
 
 TIMES = {"invites": "ts", "user_profiles": "last_seen_at", "push_tokens": "updated_at", "recordings": "uploaded"}
 # Elsewhere a time or a maximum always decides.
@@ -33,7 +34,7 @@ class Oracle:
         self._apps = {}  # By table and key: the row as the app last wrote it, while the app has not deleted it.
         self._writers, self._flips = {}, Counter()
         self._dropped = {}  # By table and key: the row that the app last deleted.
-        self._returned = set()
+        self._returned, self._handed_over = set(), []
         self._written = []  # Every row that a run has written.
         self.late = {}  # By table and key: what this run inserted after its source or its account had gone.
 
@@ -65,9 +66,20 @@ class Oracle:
                 assert key in extra, f"a late row went unnoticed: {key}"
                 assert self._flips[table, key] > 2, f"a late row stayed: {key}"
 
-    def assert_gone(self, accounts):
+    def enter(self, phase):
+        """From cut-over on every row of a moved table is the app's."""
+        self.phase = phase
+        for table in [table for table in self.tables if table.kind is Kind.MOVED and phase == "cut-over"]:
+            self._apps |= {(table, key): row for key, row in self._rows[table].items()}
+            self._writers |= {(table, key): "app" for key in self._rows[table]}
+            self._handed_over += self._rows[table].values()
+
+    def assert_gone(self, accounts, report=None):
+        """While the app is at work, a row whose object it has only just rewritten may wait as `pending`."""
         for table, rows in self._rows.items():
-            for key, row in rows.items():
+            pending = report.tables[table.name].comparison.having(Outcome.PENDING) if report else ()
+            for key in rows.keys() - {finding.key for finding in pending}:
+                row = rows[key]
                 assert row.get(table.owner) not in accounts, f"a deleted account's row remains in {table.name}: {key}"
                 if table.name == "share_stats" and self._writers[table, key] != "app" and self.phase != "cut-over":
                     sharer = f"users/{self._body(f'shares/{key[0]}').get('sub')}/"
@@ -107,6 +119,8 @@ class Oracle:
             self._apps[table, key] = after
             self._dropped[table, key] = None if after else before
         else:
+            if apps and table.kind is Kind.MOVED and self._is_also_a_runs(apps):
+                was_apps = apps = self._apps[table, key] = None
             self._written.append(after)
             if not before and self._is_orphan(table, after):
                 self.late[table, key] = after
@@ -121,6 +135,12 @@ class Oracle:
         if table.name == "share_stats" and after:
             assert after["import_count"] <= self.imports[key[0]], "an import was counted twice"
             assert writer == "undo" or after["import_count"] >= (before or after)["import_count"], "a counter fell"
+
+    def _is_also_a_runs(self, row):
+        """The app wrote the very row that a run inserted, or sent without learning its fate: it may be either's."""
+        inserts = "SELECT after_digest FROM journal WHERE action = 'insert' AND state != 'skipped'"
+        sent = self.world.databases["ops"].execute(inserts).rows
+        return row not in self._handed_over and (digest(tuple(row.values())),) in sent
 
     def _is_orphan(self, table, row):
         if table.name == "articles":
