@@ -63,6 +63,9 @@ def _judge_row(unit: Inquiry, row: Row, stored: Mapping[Key, Record], now: int) 
         return replace(found, outcome=Outcome.EXPECTED, reason="its account has gone")
     if is_same:
         return found
+    former = table.owner_of(before) if before and is_ours and phase is Phase.DUAL_WRITE else None
+    if isinstance(former, str) and former != owner and _has_gone(unit, former):  # The next look inserts the new row.
+        return replace(found, outcome=Outcome.EXTRA, reason="its account has gone", before=before, owner=former)
 
     merged = merge(table, phase, wanted, before, is_ours=is_ours, now=now)
     if row.review and merged.outcome is not Outcome.EXPECTED:
