@@ -14,17 +14,20 @@ from assets.storage.control.undo import undo
 from assets.storage.engine.sync import as_counts
 from assets.storage.load import load_catalogue
 from jobs.storage.sync import STORAGE_TAGS
-from resources.errors import EdgekeeperError
+from resources.errors import EdgekeeperError, UsageError
 from resources.services import Services
 
 Summary = dict[str, Any]
 
-
-class TablesConfig(dg.Config):
-    tables: list[str] = Field(description="Names, migration steps such as P1, or `all`.")
+_TABLES = "Names, migration steps such as P1, or `all`."
 
 
-class PhaseConfig(TablesConfig):
+class GateConfig(dg.Config):
+    tables: list[str] = Field(["all"], description=_TABLES)
+
+
+class PhaseConfig(dg.Config):
+    tables: list[str] = Field(description=_TABLES)
     phase: Literal["r2-only", "dual-write", "cut-over"]
     force: bool = Field(False, description="Pass a closed gate, or leave cut-over.")
 
@@ -43,6 +46,8 @@ class UndoConfig(dg.Config):
 def record_phase(
     context: dg.OpExecutionContext, config: PhaseConfig, services: dg.ResourceParam[Services]
 ) -> Iterator[dg.Output[Summary]]:
+    if not config.tables:  # As the launchpad scaffolds it, beside the first phase.
+        raise UsageError("No table is named. Under `tables`, give names, migration steps, or `all`.")
     catalogue = load_catalogue(services.settings)
     tables, phase = catalogue.select(config.tables), Phase(config.phase)
     change = change_phase(services, catalogue, tables, phase, force=config.force, run_id=context.run.run_id)
@@ -54,7 +59,7 @@ def record_phase(
 
 @dg.op
 def try_gate(
-    context: dg.OpExecutionContext, config: TablesConfig, services: dg.ResourceParam[Services]
+    context: dg.OpExecutionContext, config: GateConfig, services: dg.ResourceParam[Services]
 ) -> dg.Output[Summary]:
     catalogue = load_catalogue(services.settings)
     found = fresh_gates(services, catalogue, catalogue.select(config.tables), context.run.run_id)

@@ -9,6 +9,7 @@ from orchestration.builder import build_definitions
 from orchestration.launch import open_instance
 from orchestration.storage.runs import run_checks, run_sync
 from resources.clock import DAY, HOUR
+from resources.errors import UsageError
 from tests.support.migration import ADA, BEN, article, post
 
 PREFIXES = "users llmlogs minelogs shares refhits community links invites config assets debug other".split()
@@ -90,6 +91,18 @@ def test_the_gate_check_shows_what_blocks_and_until_when(m):
     (closed,) = runs.failed_checks
     assert (runs.exit_status, closed["asset"], closed["name"]) == (0, "d1/core/invites", "cut_over_gate")
     assert closed["metadata"]["blockers"] == "1 of 7 clean days of dual-write"
+
+
+def test_the_gate_launches_without_configuration(m):
+    m.backfill()
+    result = build_definitions(m.services).resolve_job_def("gate").execute_in_process()
+    assert list(result.output_for_node("try_gate")["tables"]) == [table.name for table in m.catalogue.tables]
+
+
+def test_the_launchpads_scaffold_changes_no_phase(m):
+    job = build_definitions(m.services).resolve_job_def("set_phase")
+    with pytest.raises(UsageError, match="No table is named"):
+        job.execute_in_process({"ops": {"record_phase": {"config": {"phase": "r2-only", "tables": []}}}})
 
 
 def scheduled(m, instance):
