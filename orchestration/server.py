@@ -31,8 +31,8 @@ def require_free(port: int) -> None:
         ) from None
 
 
-def serve(settings: Settings, port: int, announce: Callable[[str], None], *, open_browser: bool = False) -> None:
-    """Runs until it is interrupted or terminated."""
+def serve(settings: Settings, port: int, on_ready: Callable[[str], None], *, open_browser: bool = False) -> None:
+    """Runs until it is interrupted or terminated. `on_ready` gets the UI's address."""
     from orchestration.builder import build_definitions
     from orchestration.launch import open_instance
     from resources.services import Services
@@ -66,7 +66,7 @@ def serve(settings: Settings, port: int, announce: Callable[[str], None], *, ope
             while server.poll() is None and not _answers(port):
                 time.sleep(0.25)
             if server.poll() is None:
-                announce(f"The UI is at http://{HOST}:{port}. Ctrl-C stops it.")
+                on_ready(f"http://{HOST}:{port}")
                 if open_browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
                     webbrowser.open(f"http://{HOST}:{port}/asset-groups")  # With no screen, a text browser would start.
             if server.wait():

@@ -107,7 +107,7 @@ def _app_database(services: Services, catalogue: Catalogue, name: str) -> str:
     problems = schema_problems(services, tables)
     spared = [p.table for p in problems if p.is_absent and isinstance(p.table, Table) and p.table.optional]
     if faults := [problem.message for problem in problems if problem.table not in spared]:
-        raise EdgekeeperError(faults[0] + (f" {len(faults) - 1} more tables are amiss." if faults[1:] else ""))
+        raise EdgekeeperError(faults[0] + (f" Other tables amiss: {len(faults) - 1}." if faults[1:] else ""))
     found = f"{len(tables) - len(spared)} of {len(tables)} tables exist as declared."
     if written := [table for table in tables if isinstance(table, Table) and table not in spared]:
         database = services.database(name)

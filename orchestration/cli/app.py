@@ -23,6 +23,8 @@ app = typer.Typer(
 for module in (start, storage, control, erase, survey, fleet, attestation, planning, operations):
     app.add_typer(module.commands)
 
+_WRONG_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
+
 
 def main() -> None:
     atexit.register(
@@ -38,7 +40,8 @@ def main() -> None:
     except typer.TyperException as error:
         message, status = error.format_message(), error.exit_code
     except OSError as error:
-        message, status = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1
+        message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+        status = 2 if isinstance(error, _WRONG_PATH) else 1
     except typer.Abort:
         message, status = "Stopped.", 130
     except Exception as error:  # Dagster's history and the request budget are SQLite files outside the seam.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.console import Json, announce, note, print_json, print_table, say
 from resources.errors import UsageError
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ def signer(
     certificate: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with the chain and private key in this PEM file.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
     """Serve the signing key to workers that have the token, so that they need not hold it."""
     import asyncio
@@ -131,7 +132,8 @@ def signer(
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
         async with serve(KeyFile.from_settings(settings), token, host, port, ssl_context) as url:
-            say(f"Signing at {url}\nPublic keys at {url}{KEYS_PATH}")
+            keys_url = f"{url}{KEYS_PATH}"
+            announce(f"Signing at {url}\nPublic keys at {keys_url}", {"url": url, "keys_url": keys_url}, as_json)
             if not ssl_context and host not in ("127.0.0.1", "::1", "localhost"):
                 note("The token travels unencrypted: pass --certificate, unless the network is private.")
             await stopped.wait()

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+from rich.cells import cell_len
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -26,17 +27,24 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
+def announce(text: str, document: dict[str, Any], as_json: bool) -> None:
+    """A command that keeps running says that it is ready. Its document is one line, as no end of output follows."""
+    if as_json:
+        print(json.dumps(document), flush=True)
+    else:
+        say(text)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Aligned columns, with numbers to the right. No line is cut or wrapped, so the output can be searched."""
     values = list(rows)
     lines = [list(headings), *([_cell(value) for value in row] for row in values)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     numeric = [any(isinstance(row[position], int | float) for row in values) for position in range(len(headings))]
     say(
         "\n".join(
             "  ".join(
-                cell.rjust(width) if right else cell.ljust(width)
-                for cell, width, right in zip(line, widths, numeric, strict=True)
+                _padded(cell, width, right) for cell, width, right in zip(line, widths, numeric, strict=True)
             ).rstrip()
             for line in lines
         )
@@ -47,6 +55,16 @@ def _cell(value: Any) -> str:
     if value is None:
         return "-"
     return f"{value:,}" if type(value) is int else _inert(str(value)).replace("\n", "\\n")
+
+
+def _padded(cell: str, width: int, right: bool) -> str:
+    padding = " " * (width - _width(cell))
+    return padding + cell if right else cell + padding
+
+
+def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character or an emoji takes two."""
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def _inert(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.console import Json, announce, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 
 commands = typer.Typer()
@@ -86,9 +86,14 @@ def restore(
 
 
 @commands.command()
-def worker(slots: Annotated[int, typer.Option(min=1, max=200, help="Steps that run at once.")] = 20) -> None:
+def worker(
+    slots: Annotated[int, typer.Option(min=1, max=200, help="Steps that run at once.")] = 20, as_json: Json = False
+) -> None:
     """Run shards and partitions on this machine, for a server whose settings have a [cluster]."""
     from orchestration.operations.worker import run_worker
     from resources.settings import load_settings
 
-    run_worker(load_settings(), slots, on_ready=lambda name: note(f"Worker {name} is ready, with {slots} slots."))
+    def on_ready(name: str) -> None:
+        announce(f"Worker {name} is ready, with {slots} slots.", {"name": name, "slots": slots}, as_json)
+
+    run_worker(load_settings(), slots, on_ready)

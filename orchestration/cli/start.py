@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.console import Json, announce, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 
 commands = typer.Typer()
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Of the UI, on 127.0.0.1. By default 3000.")]
+_UI_READY = "The UI is at {}. Ctrl-C stops it."
 
 
 @commands.command()
@@ -36,7 +37,7 @@ def demo(
             print_json(summary)
         if ui:
             tell("Starting the UI, where a round follows every five minutes")
-            serve(settings, port, announce=tell, open_browser=sys.stdout.isatty())
+            serve(settings, port, lambda url: tell(_UI_READY.format(url)), open_browser=sys.stdout.isatty())
 
 
 @commands.command()
@@ -74,13 +75,13 @@ def init(
 
 
 @commands.command()
-def ui(port: Port = None) -> None:
+def ui(port: Port = None, as_json: Json = False) -> None:
     """Start the web server, and the daemon that runs the schedules and sensors."""
     from orchestration.server import serve
     from resources.settings import load_settings
 
     settings = load_settings()
-    serve(settings, port or settings.ui.port, announce=say)
+    serve(settings, port or settings.ui.port, lambda url: announce(_UI_READY.format(url), {"url": url}, as_json))
 
 
 @commands.command()

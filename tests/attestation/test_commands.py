@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import trustme
@@ -37,9 +38,9 @@ def test_a_worker_fetches_the_signers_keys_over_tls_and_cannot_rotate_them(tmp_p
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "signer.pem")
     signer = Command(tmp_path, EDGEKEEPER_HOME="signer", EDGEKEEPER_SIGNER__TOKEN="a-token-for-tests-only")
-    command = [EDGEKEEPER, "signer", "--port", 0, "--certificate", "signer.pem"]
+    command = [EDGEKEEPER, "signer", "--port", 0, "--certificate", "signer.pem", "--json"]
     with running(command, cwd=tmp_path, env=signer.environment, stdout=subprocess.PIPE, text=True) as service:
-        url = service.stdout.readline().split()[-1]
+        url = json.loads(service.stdout.readline())["url"]
         worker = Command(tmp_path, EDGEKEEPER_HOME="worker", EDGEKEEPER_SIGNER__URL=url, SSL_CERT_FILE="ca.pem")
         assert worker.json("keys") == KeyFile(tmp_path / "signer" / "signing-key.json").document().model_dump()
         assert "on its machine" in worker("keys", "rotate", status=2).stderr
