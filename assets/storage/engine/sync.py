@@ -22,6 +22,7 @@ from resources.collector import few_full_collections
 from resources.database.statements import Statement
 from resources.services import Services
 
+_LARGE_TABLE = 100_000  # Objects.
 _LOOKS = 5  # At most, for one table. The last writes nothing, so that every write has been looked at again.
 
 
@@ -103,9 +104,12 @@ class _Run:
     def over(self, tables: Sequence[Table]) -> Report:
         scope = {table: table.shards(self.request.shards) for table in tables}
         look = Look(self.services, self.catalogue, self.state, scope, self.request.counted)
+        sizes = {table: sum(len(look.listing.members[table.name, s]) for s in scope[table]) for table in tables}
         reports: dict[str, TableReport] = {}
         while waiting := {table.name: table for table in tables if table.name not in reports}:
-            stage = [table for table in waiting.values() if waiting.keys().isdisjoint(table.after)]
+            ready = [table for table in waiting.values() if waiting.keys().isdisjoint(table.after)]
+            # Tables share their round trips, but a large one's plan is held in memory alone.
+            stage = [table for table in ready if sizes[table] <= _LARGE_TABLE] or ready[:1]
             staged = [
                 TableReport(found.table, self.state.phase(found.table.name), found, Parity(found.table, {}))
                 for found in look.compare(stage, cached=self.request.cached)
@@ -162,7 +166,7 @@ class _Run:
         again = {change.shard for change in (*unconfirmed, *(c for c in ready if c.key in missed - report.refused))}
         report.refused |= missed
         if any(change.before for change in done):  # That may have freed a unique value, in any shard.
-            again |= {found.shard for found in comparison.having(Outcome.CONFLICT) if found.before is None}
+            again |= {found.shard for found in comparison.having(Outcome.CONFLICT)}
         for change in done:
             # The app may have changed the source, and its own row, between our look and our write.
             if is_live or change.after is None:
@@ -195,6 +199,7 @@ class _Run:
         earlier = self.state.verdicts[table.name]
         verdicts = comparison.verdicts(self.catalogue, self.request.run_id, earlier, report.repaired_shards)
         earlier |= verdicts
+        report.inserted, report.overwritten = set(), set()
         report.parity = Parity(table, earlier)
         clean = [shard for shard, verdict in verdicts.items() if not verdict.count(OUT_OF_PARITY)]
         is_counted = stay.phase is Phase.DUAL_WRITE and clean
