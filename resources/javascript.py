@@ -12,9 +12,14 @@ MAX_SAFE_INTEGER = 2**53 - 1
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
-_DATE = re.compile(
-    r"(\d{4})(?:-(\d\d)(?:-(\d\d))?)?(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:\.(\d+))?)?)? ?(?:Z|([+-])(\d\d):?(\d\d))?",
-    re.ASCII | re.IGNORECASE,
+_AFTER_HOUR = r":(\d\d)(?::(\d\d)(?:\.(\d+))?)?"
+_ISO_DATE = re.compile(
+    rf"(?ai)(\d{{4}}|[+-]\d{{6}})(?:-(\d\d)(?:-(\d\d))?)?(?:T(\d\d){_AFTER_HOUR}(?:Z|([+-])(\d\d):?(\d\d))?|Z?)"
+)
+# As databases print a date. V8 reads it by other rules, which allow spaces but no `T`.
+_SPACED_DATE = re.compile(
+    r"(?ai) *([1-9]\d{3})[-/](\d\d?)[-/](\d\d?)"
+    rf"(?: (\d\d?){_AFTER_HOUR} ?(?:Z|UTC|GMT)?(?:([+-])(\d\d)(?::?(\d\d))?)?| ?(?:Z|UTC|GMT)?) *"
 )
 
 
@@ -100,17 +105,20 @@ def first_units(text: str, count: int) -> str:
 
 
 def parse_date(text: str) -> int | None:
-    """`Date.parse` in UTC, for the ISO forms. None stands for NaN."""
-    found = _DATE.fullmatch(text.strip(WHITESPACE))
+    """`Date.parse` in UTC, for dates in digits with the year first. None stands for NaN."""
+    found = _ISO_DATE.fullmatch(text) or _SPACED_DATE.fullmatch(text)
     if not found:
         return None
     year, month, day = (int(part or 1) for part in found.group(1, 2, 3))
     hour, minute, second, zone_hour, zone_minute = (int(part or 0) for part in found.group(4, 5, 6, 9, 10))
     millisecond = int((found[7] or "")[:3].ljust(3, "0"))
     time_of_day = ((hour * 60 + minute) * 60 + second) * 1000 + millisecond
-    in_range = year and 1 <= month <= 12 and 1 <= day <= 31 and time_of_day <= 86_400_000 and zone_hour < 24
+    in_range = 1 <= month <= 12 and 1 <= day <= 31 and time_of_day <= 86_400_000 and zone_hour < 24
     if not in_range or max(minute, second, zone_minute) > 59:
         return None
-    days = (date(year, month, 1) - date(1970, 1, 1)).days + day - 1  # 30 February rolls over, as in V8.
+    cycles, year = divmod(year - 2000, 400)  # The calendar repeats, and Python's ends at the years 1 and 9999.
+    days = cycles * 146_097 + (date(2000 + year, month, 1) - date(1970, 1, 1)).days
+    days += day - 1  # 30 February rolls over, as in V8.
     offset = (zone_hour * 60 + zone_minute) * (-60_000 if found[8] == "-" else 60_000)
-    return days * 86_400_000 + time_of_day - offset
+    time = days * 86_400_000 + time_of_day - offset
+    return time if abs(time) <= 100_000_000 * 86_400_000 else None
