@@ -13,6 +13,10 @@ from resources.errors import TransientDatabaseError
 ATTEMPTS = 6
 
 
+class TooMuchWorkError(TransientDatabaseError):
+    """D1 ran out of time or memory, perhaps because of this very request."""
+
+
 @dataclass(slots=True)
 class Result:
     columns: list[str]
@@ -41,12 +45,14 @@ class Database(ABC):
     def execute(self, statement: Statement) -> Result:
         return self.batch([statement])[0]
 
-    def batch(self, statements: Iterable[Statement]) -> list[Result]:
-        """Run statements in order, in one request."""
+    def batch(self, statements: Iterable[Statement], *, can_shrink: bool = False) -> list[Result]:
+        """Run statements in order, in one request. A caller that can ask for less hears of too much work at once."""
         compiled = [compile_statement(statement) for statement in statements]
         if not compiled:
             return []
         retrying = self.retrying()
+        if can_shrink:
+            retrying.retry &= tenacity.retry_if_not_exception_type(TooMuchWorkError)
         results = retrying(self.send, compiled)
         for result in results:
             result.repeated = retrying.statistics["attempt_number"] > 1

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from resources.database.base import Database, Result
+from resources.database.base import Database, Result, TooMuchWorkError
 from resources.database.budget import RequestBudget
 from resources.database.statements import Compiled, to_json
 from resources.errors import DatabaseError, EdgekeeperError, TransientDatabaseError, UsageError
@@ -16,10 +16,9 @@ CLOUDFLARE_API = "https://api.cloudflare.com/"
 # Cloudflare gives SQL errors and passing faults one code, and workerd answers both with 500: only the message tells.
 _PERMANENT = re.compile(r"SQLITE_(?!BUSY)|maximum DB size|storage limit|daily row|free tier", re.I)
 _PASSING = re.compile(
-    "code was updated|internal error|connection lost|transient issue|client disconnected|overloaded"
-    "|exceeded timeout|exceeded its (memory|CPU time) limit|SQLITE_BUSY",
-    re.I,
+    "code was updated|internal error|connection lost|transient issue|client disconnected|overloaded|SQLITE_BUSY", re.I
 )
+_TOO_MUCH = re.compile("exceeded timeout|exceeded its (memory|CPU time) limit", re.I)
 _THROTTLED = {971, 7429, 10429}
 
 
@@ -95,6 +94,8 @@ class D1Database(Database):
             return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
         if status == 404 or 7404 in codes:
             return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")
+        if _TOO_MUCH.search(message):
+            return TooMuchWorkError(said)
         is_passing = status in (408, 429) or status >= 500 or codes & _THROTTLED or _PASSING.search(message)
         return TransientDatabaseError(said) if is_passing and not _PERMANENT.search(message) else DatabaseError(said)
 

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from resources.database.address import open_database
+from resources.database.base import TooMuchWorkError
 from resources.database.budget import RequestBudget
 from resources.errors import DatabaseError, TransientDatabaseError, UsageError
 from resources.settings import Settings
@@ -73,6 +74,15 @@ def test_a_lasting_fault_is_named_at_once(d1, reply, error, advice):
     with pytest.raises(error, match=advice):
         d1.execute("SELECT 1")
     assert len(d1.requests) == 1
+
+
+@pytest.mark.parametrize("fault", ["exceeded timeout", "exceeded its memory limit", "exceeded its CPU time limit"])
+def test_too_much_work_is_not_repeated_for_a_caller_that_can_ask_for_less(d1, fault):
+    d1.script += [failure(400, 7500, f"D1 DB {fault} and was reset.")] * 2
+    with pytest.raises(TooMuchWorkError):
+        d1.batch(["SELECT 1"], can_shrink=True)
+    assert len(d1.requests) == 1
+    assert d1.execute("SELECT 1").repeated
 
 
 def test_a_database_that_stays_down_is_a_clear_failure(d1):

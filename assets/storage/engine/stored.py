@@ -10,10 +10,12 @@ import sqlalchemy as sa
 from assets.storage.catalogue import Schema, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.engine.listing import Scope
+from resources.database.base import TooMuchWorkError
 from resources.database.statements import among
 from resources.services import Services
 
 ROWS_PER_PAGE = 10_000
+_SMALLEST_PAGE = 100
 
 
 class StoredRows:
@@ -24,11 +26,19 @@ class StoredRows:
         self._packed: dict[tuple[Table, str], list[bytes]] = defaultdict(list)
         for database in dict.fromkeys(table.database for table in scope):
             cursors: dict[Table, Key | None] = {table: None for table in scope if table.database == database}
+            size = ROWS_PER_PAGE
             while cursors:
-                pages = services.database(database).batch(_page(t, scope[t], cursors[t]) for t in cursors)
+                queries = (_page(table, scope[table], after).limit(size) for table, after in cursors.items())
+                try:
+                    pages = services.database(database).batch(queries, can_shrink=size > _SMALLEST_PAGE)
+                except TooMuchWorkError:
+                    if size <= _SMALLEST_PAGE:
+                        raise
+                    size //= 4
+                    continue
                 for table, page in zip(list(cursors), pages, strict=True):
                     self._pack(table, scope[table], page.rows)
-                    if len(page.rows) < ROWS_PER_PAGE:
+                    if len(page.rows) < size:
                         del cursors[table]
                     else:
                         cursors[table] = table.key_of(page.rows[-1])
@@ -50,7 +60,7 @@ def rows_by_key(table: Schema, keys: Collection[Key]) -> sa.Select[Any]:
 
 
 def _page(table: Table, shards: Collection[str], after: Key | None) -> sa.Select[Any]:
-    query = sa.select(table.sql).order_by(*table.key_columns).limit(ROWS_PER_PAGE)
+    query = sa.select(table.sql).order_by(*table.key_columns)
     if table.sharding:
         query = query.where(table.sharding.narrow(table.sql.c[table.sharding.column], shards))
     return query if after is None else query.where(sa.tuple_(*table.key_columns) > sa.tuple_(*after))
