@@ -15,6 +15,7 @@ from sqlalchemy.dialects import sqlite
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid
 from resources import javascript
 from resources.database.statements import to_json
+from resources.digest import digest
 
 Record = tuple[Any, ...]
 """A row's values, in the order of its table's columns."""
@@ -22,6 +23,17 @@ Key = tuple[Any, ...]
 
 _NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
+
+
+def row_digest(record: Record | None) -> str:
+    """The same for a row as written and as read back, where D1 has made 5 of 5.0 or lost a number's last digit."""
+    return digest(record and tuple([value if type(value) is str else _as_read(value) for value in record]))
+
+
+def _as_read(value: Any) -> Any:
+    if not isinstance(value, int | float):
+        return value
+    return int(value) if abs(value) <= javascript.MAX_SAFE_INTEGER and value == int(value) else f"{value:.15g}"
 
 
 class Merge(StrEnum):

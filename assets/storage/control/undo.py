@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assets.storage.catalogue import Catalogue, Outcome, Table
-from assets.storage.catalogue.schema import Key
+from assets.storage.catalogue.schema import Key, row_digest
 from assets.storage.engine.findings import Finding
 from assets.storage.engine.owners import with_rows_of_their_own
 from assets.storage.engine.stored import ROWS_PER_PAGE, rows_by_key
@@ -17,7 +17,6 @@ from assets.storage.records.journal import JOURNAL, UNDO_MS, Fate, decode_record
 from assets.storage.records.lease import writer_lease
 from assets.storage.records.pair import about
 from assets.storage.records.state import State, read_state
-from resources.digest import digest
 from resources.errors import UsageError
 from resources.services import Services
 
@@ -69,7 +68,7 @@ class _Undoing:
         for key, history in histories.items():
             first, row = history[0], current.get(key)
             restored = decode_record(first["before_row"]) if first["before_row"] else None
-            if reason := self._obstacle(table, history, row and digest(row)):
+            if reason := self._obstacle(table, history, row and row_digest(row)):
                 leave(key, reason)
             elif restored and first["owner"] in gone:
                 leave(key, "its account has gone")
@@ -126,7 +125,7 @@ class _Undoing:
             return "the phase has changed since"
         if history[0]["written_at"] < self.services.now() - UNDO_MS:
             return "the change is more than seven days old"
-        befores = [entry["before_row"] and digest(decode_record(entry["before_row"])) for entry in history[1:]]
+        befores = [entry["before_row"] and row_digest(decode_record(entry["before_row"])) for entry in history[1:]]
         if [entry["after_digest"] for entry in history] != [*befores, current_digest]:
             return "the row has changed since"
         return None

@@ -35,10 +35,9 @@ def merge(table: Table, phase: Phase, wanted: Record, stored: Record | None, *, 
     takes = {column.name: _takes(column, new, old, lead, may_refresh[column.merge]) for column, new, old in differing}
     taken = [name for name, verdict in takes.items() if verdict]
     disputed = [name for name, verdict in takes.items() if verdict is None]
-    after = tuple(
-        new if name in taken or name in disputed or new is WRITE_TIME else old
-        for name, new, old in zip(table.names, wanted, stored, strict=True)
-    )
+    # Where the two agree, the source has the digits that a long number loses on its way out of D1.
+    cells = zip(table.names, wanted, stored, strict=True)
+    after = tuple(old if takes.get(name) is False else new for name, new, old in cells)
     if disputed or taken:
         outcome = Outcome.CONFLICT if disputed else Outcome.DIFFERENT
         return Merged(outcome, disputed or taken, _stamped(table, after, now))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import groupby
 
 from assets.storage.catalogue import Kind, Phase, Table
-from assets.storage.catalogue.schema import Key
+from assets.storage.catalogue.schema import Key, row_digest
 from assets.storage.engine import guarded
 from assets.storage.engine.findings import Finding
 from assets.storage.engine.merge import agrees
@@ -19,7 +19,6 @@ from assets.storage.records.pair import pair_of
 from assets.storage.records.state import State
 from resources.database.base import Database
 from resources.database.statements import ROWS_PER_STATEMENT, Statement, insert_rows
-from resources.digest import digest
 from resources.errors import EdgekeeperError
 
 _STATEMENTS_PER_REQUEST = 5
@@ -103,7 +102,7 @@ class Writer:
                 "owner": change.owner if isinstance(change.owner, str) else None,
                 "action": change.action,
                 "before_row": change.before and encode_record(change.before),
-                "after_digest": change.after and digest(change.after),
+                "after_digest": change.after and row_digest(change.after),
                 "was_authored": change.before is not None and self._state.is_ours(table, change.before),
             }
             for key, change in changes.items()
@@ -128,11 +127,11 @@ class Writer:
         if table.kind is Kind.DERIVED:
             return []
         marks = self._state.authored[table.name]
-        stale = {digest(changes[key].before) for key in applied} & marks.keys()
-        stale |= {digest(changes[key].after) for key in ours - applied}
-        for row_digest in stale:
-            marks.pop(row_digest, None)
-        marks |= {digest(changes[key].after): changes[key].shard for key in ours & applied}
+        stale = {row_digest(changes[key].before) for key in applied} & marks.keys()
+        stale |= {row_digest(changes[key].after) for key in ours - applied}
+        for mark in stale:
+            marks.pop(mark, None)
+        marks |= {row_digest(changes[key].after): changes[key].shard for key in ours & applied}
         return [authored.unmark(self._services, table, stale)] if stale else []
 
 

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from assets.storage.catalogue import Catalogue, Phase, Table
-from assets.storage.catalogue.schema import Record
+from assets.storage.catalogue.schema import Record, row_digest
 from assets.storage.records.authored import AUTHORED
 from assets.storage.records.pair import about
 from assets.storage.records.phases import Stay, read_phases
 from assets.storage.records.tombstones import TOMBSTONES, account_digest
 from assets.storage.records.verdicts import Verdict, read_verdicts
-from resources.digest import digest
 from resources.ops.schema import ops_table
 from resources.services import Services
 
@@ -33,7 +32,7 @@ class State:
 
     def is_ours(self, table: Table, record: Record) -> bool:
         marks = self.authored[table.name]
-        return bool(marks) and digest(record) in marks
+        return bool(marks) and row_digest(record) in marks
 
     def is_erased(self, scope: str) -> bool:
         return bool(self.erased) and account_digest(scope) in self.erased
@@ -54,8 +53,8 @@ def read_state(services: Services, catalogue: Catalogue) -> State:
         ]
     )
     authored: dict[str, dict[str, str]] = defaultdict(dict)
-    for table, row_digest, shard in marks.rows:
-        authored[table][row_digest] = shard
+    for table, mark, shard in marks.rows:
+        authored[table][mark] = shard
     return State(
         read_phases(services, tables),
         read_verdicts(services, tables),
