@@ -60,6 +60,8 @@ def _gate(parity: Parity, stay: Stay, evidence: Evidence, now: int) -> Gate:
     if conflicts := parity.count([Outcome.CONFLICT]):
         blockers.append(f"{conflicts:,} conflict{'s' * (conflicts > 1)} to settle")
     if parity.table.kind is Kind.MOVED:
+        if pending := parity.describe([Outcome.PENDING]):  # If that write failed, cut-over would lose the row.
+            blockers.append(f"{pending}: look again once the app has had time for its second write")
         if stay.phase is not Phase.DUAL_WRITE:
             blockers.append(f"needs {CLEAN_DAYS} clean days of dual-write, and its phase is {stay.phase}")
             earliest = now + CLEAN_DAYS * DAY
