@@ -7,8 +7,10 @@ were these. Rows are read and digested on every run, so one that was tampered wi
 import json
 import shutil
 import tempfile
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from assets.storage.catalogue import Outcome, Table
@@ -17,16 +19,23 @@ from assets.storage.engine.findings import DRIFT, Finding
 from assets.storage.engine.inquiry import Inquiry
 from assets.storage.records.pair import pair_of
 from assets.storage.records.state import State
+from resources import javascript
 from resources.digest import digest
 from resources.services import Services
 from resources.settings import Settings
 
-_ENGINE_VERSION = 1  # Raise it with any change to what the engine makes of a unit.
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
 def clear_cache(settings: Settings) -> None:
     shutil.rmtree(settings.home / "cache", ignore_errors=True)
+
+
+@cache
+def _code_digest() -> str:
+    """After an upgrade, the same object may make another row."""
+    files = [*sorted(Path(__file__).parents[1].rglob("*.py")), Path(javascript.__file__)]
+    return digest([zlib.crc32(file.read_bytes()) for file in files])
 
 
 def _name(unit: Inquiry) -> str:
@@ -38,7 +47,7 @@ class ShardCache:
         name = digest((pair_of(services, table), table.name, shard))
         self._file = services.settings.home / "cache" / name
         stay = state.stays[table.name]
-        self._salt = digest((_ENGINE_VERSION, table.mapping_version, stay.phase, stay.frozen_at, sorted(state.erasing)))
+        self._salt = digest((_code_digest(), table.mapping_version, stay.phase, stay.frozen_at, sorted(state.erasing)))
         self._earlier: dict[str, str] = {}
         self._entries: dict[str, str] = {}
         self._digest = ""
