@@ -103,6 +103,11 @@ def json_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sa.Subqu
     return sa.select(*fields).select_from(source).subquery()
 
 
+def row_bytes(row: Sequence[Any]) -> int:
+    """The most that one row takes of a parameter of `json_rows`."""
+    return len(to_json([_escape_nul(value) for value in row]).encode())
+
+
 def insert_rows(table: sa.TableClause, rows: Sequence[Mapping[str, Any]], /, **common: Any) -> Insert:
     """An INSERT of any number of rows, all with the same columns, to which ON CONFLICT can be added.
 

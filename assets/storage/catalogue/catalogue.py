@@ -17,6 +17,7 @@ _ADDRESS = re.compile(
     r"[^\s/@]+(@|%40)[\w.-]+|(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?!\d)|[0-9a-f:]*::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]+",
     re.IGNORECASE,
 )
+_LONGEST_KEY = 1024  # R2's limit. A longer one comes from a body, and is too costly to search and to store.
 
 
 @dataclass(frozen=True)
@@ -98,4 +99,6 @@ class Catalogue:
         return [MASK if name in personal else self._mask(str(part)) for name, part in zip(table.key, key, strict=True)]
 
     def _mask(self, text: str) -> str:
+        if len(text) > _LONGEST_KEY:
+            return MASK
         return _ADDRESS.sub(MASK, self.accounts.mask(text) if self.accounts else text)

@@ -66,13 +66,20 @@ class Look:
         try:
             shard.examine(unit)
         except Need as need:
-            self._waiting[need.question].append((shard, unit))
+            unit.awaited = len(need.questions)
+            for question in need.questions:
+                self._waiting[question].append((shard, unit))
+
+    def _answered(self, shard: Shard, unit: Inquiry) -> None:
+        unit.awaited -= 1
+        if unit.objects and not unit.awaited:
+            self._advance(shard, unit)
 
     def _fetch_what_is_needed(self) -> None:
         if questions := [question for question in self._waiting if question[0] != "body"]:
             self.facts.learn(questions)
             for shard, unit in [waiter for question in questions for waiter in self._waiting.pop(question)]:
-                self._advance(shard, unit)
+                self._answered(shard, unit)
             return
         waiting, self._waiting = self._waiting, defaultdict(list)
 
@@ -81,8 +88,7 @@ class Look:
             self._ticker.show(self.objects_read)
             for shard, unit in waiting.pop(("body", key)):
                 unit.receive(key, outcome)
-                if unit.objects:
-                    self._advance(shard, unit)
+                self._answered(shard, unit)
 
         self._services.bucket.read_many([key for _, key in waiting], on_read)
 

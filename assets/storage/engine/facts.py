@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue import Catalogue, Outcome, Search
+from assets.storage.catalogue import Catalogue, Invalid, Outcome, Search
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.engine.listing import Listing
 from assets.storage.engine.owners import with_rows_of_their_own
@@ -20,16 +20,17 @@ from resources.errors import BucketError
 from resources.services import Services
 
 MAX_OBJECT_BYTES = 32 * 2**20
+_LONGEST_LOOKUP = 100_000  # One that D1 refuses would fail everyone's questions, which share its statement.
 
 Question = tuple[Any, ...]
 """A kind and its arguments, such as `("rows", table, column, value)`."""
 
 
 class Need(BaseException):
-    """Stops a mapping until a question has its answer. No `except Exception` in the mapping can swallow it."""
+    """Stops a mapping until its questions have answers. No `except Exception` in the mapping can swallow it."""
 
-    def __init__(self, question: Question) -> None:
-        self.question = question
+    def __init__(self, *questions: Question) -> None:
+        self.questions = questions
 
 
 class Facts:
@@ -56,6 +57,8 @@ class Facts:
             case ("has objects", _):
                 return False
         if question not in self._known:
+            if any(isinstance(part, str) and len(part) > _LONGEST_LOOKUP for part in question):
+                raise Invalid(f"a value to look up is longer than {_LONGEST_LOOKUP:,} characters")
             raise Need(question)
         return self._known[question]
 

@@ -22,6 +22,13 @@ def rows_with_seals(table: Schema, keys: Collection[Key]) -> Statement:
     return rows_by_key(table, keys).add_columns(_seal(table.sql, table))
 
 
+def seal_excess(record: Record) -> int:
+    """The most bytes by which a row's seal can be longer than the row."""
+    texts = [value for value in record if isinstance(value, str)]
+    doubled = (len(text.encode()) if "\ufffd" in text or "\0" in text else text.count("'") for text in texts)
+    return 2 * _HEX_BYTES + sum(doubled)
+
+
 def insert_absent(table: Schema, records: Sequence[Record]) -> Statement:
     source = sa.select(json_rows(table.names, records))
     return sa.insert(table.sql).prefix_with("OR IGNORE").from_select(table.names, source).returning(*table.key_columns)

@@ -14,6 +14,7 @@ class Inquiry(Unit):
         "_objects",
         "_parts",
         "asked",
+        "awaited",
         "bodies",
         "facts",
         "is_cacheable",
@@ -26,6 +27,7 @@ class Inquiry(Unit):
     def __init__(self, facts: Facts, table: Table, shard: str, parts: dict[str, str], objects: list[Listed]) -> None:
         self.facts, self.table, self.shard, self._parts, self._objects = facts, table, shard, parts, objects
         self.asked: dict[Question, Any] = {}
+        self.awaited = 0  # Answers that it is waiting for.
         self.bodies: dict[str, Fetched | BucketError] = {}
         self.is_judged = False  # The cache has missed, so it need not be asked again.
         self.is_cacheable = True

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Phase, Row, Table
 from assets.storage.catalogue.schema import Key, Record
+from assets.storage.engine.facts import Need, Question
 from assets.storage.engine.findings import Finding
+from assets.storage.engine.guarded import seal_excess
 from assets.storage.engine.inquiry import Inquiry
 from assets.storage.engine.merge import Merged, agrees, merge
 from assets.storage.records.journal import encode_record
-from resources.database.statements import MAX_VALUE_BYTES, to_json
+from resources.database.statements import MAX_VALUE_BYTES, row_bytes, to_json
 from resources.digest import digest
 
 ONLY_IN_D1 = "only in D1, which holds state that R2 lacks"
@@ -22,11 +24,17 @@ _ROOM = MAX_VALUE_BYTES - 2000
 def judge(unit: Inquiry, stored: Mapping[Key, Record], now: int) -> list[Finding]:
     """Raises `Need` until all is at hand, `Invalid` for a source that cannot be mapped, or a read's error."""
     findings = []
+    needed: list[Question] = []  # Of all rows at once, or each row would cost a request of its own.
     for made in list(unit.table.derive(unit)):
         if isinstance(made, Note):
             findings.append(Finding(made.outcome, unit.shard, unit.objects[0].key, reason=made.reason))
-        else:
+            continue
+        try:
             findings.append(_judge_row(unit, made if isinstance(made, Row) else Row(made), stored, now))
+        except Need as need:
+            needed += need.questions
+    if needed:
+        raise Need(*dict.fromkeys(needed))
     return findings
 
 
@@ -81,7 +89,7 @@ def _judge_row(unit: Inquiry, row: Row, stored: Mapping[Key, Record], now: int) 
             if merged.outcome is Outcome.SAME:
                 return replace(found, outcome=Outcome.EXPECTED, reason=f"{', '.join(review)} cannot be trusted yet")
             unit.is_cacheable = False
-        else:
+        elif merged.outcome is not Outcome.CONFLICT:
             unit.asked = asked  # Once the row is written, nothing that the review looked at matters to it.
 
     frozen_at = state.stays[table.name].frozen_at
@@ -122,12 +130,13 @@ def _disputed(
 
 
 def _if_it_fits(change: Finding) -> Finding:
-    """The statement carries the new row and its guard; the journal carries the old row, as JSON inside JSON."""
+    """The statement carries the new row and its guard; the journal the key and the old row, as JSON inside JSON."""
     values = (*(change.before or ()), *(change.after or ()))
     if sum([len(value) for value in values if isinstance(value, str | bytes)]) < _SURELY_SMALL:
         return change
-    old = len(to_json(encode_record(change.before)).encode()) + 200_000 if change.before else 0
-    if old + len(to_json(change.after).encode()) < _ROOM:
+    key, old = (len(to_json(encode_record(record or ())).encode()) for record in (change.key, change.before))
+    old = old + seal_excess(change.before) if change.before else 0
+    if key + old + row_bytes(change.after or ()) < _ROOM:
         return change
     reason = "the row is over D1's limit of 2 MB" + (", counted with the row that it replaces" if old else "")
     return replace(change, outcome=Outcome.INVALID, reason=reason, before=None, after=None)

@@ -1,5 +1,6 @@
 """`shares`, `share_stats` and `prompt_shares`: article links and prompt codes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -72,6 +73,7 @@ def _share_stat(unit: Unit) -> Iterator[Row | Note]:
 
 def _prompt_codes(unit: Unit) -> Iterator[Row]:
     items = _items(json_object(unit))
+    claims = Counter(_owned(items))
     for item_id, item in items.items():
         is_borrowed = truthy(item.get("borrowed"))
         values = {
@@ -81,10 +83,10 @@ def _prompt_codes(unit: Unit) -> Iterator[Row]:
             "created_at": either(item.get("createdAt"), WRITE_TIME),
             "borrowed": is_borrowed,
         }
-        yield Row(values, review=None if is_borrowed else partial(_review_ownership, unit, values))
+        yield Row(values, review=None if is_borrowed else partial(_review_ownership, unit, values, claims))
 
 
-def _review_ownership(unit: Unit, values: Values, stored: Values | None) -> Note | None:
+def _review_ownership(unit: Unit, values: Values, claims: Counter[str], stored: Values | None) -> Note | None:
     """A code that was switched off can be reissued, so more than one list may claim it."""
     code = values["code"]
     if stored and stored["code"] == code and not stored["borrowed"]:
@@ -92,7 +94,7 @@ def _review_ownership(unit: Unit, values: Values, stored: Values | None) -> Note
     if share := prompt_behind(unit, code):
         if _sharer(share) != values["user_sub"]:
             return Note("the code has been reissued to another user")
-        if list(_owned_codes(unit.read().body)).count(code) > 1 and share.get("itemId") != values["item_id"]:
+        if claims[code] > 1 and share.get("itemId") != values["item_id"]:
             return Note("the code belongs to another of the user's prompts")
     elif len(unit.search(_CLAIMANTS, code)) > 1:
         return Note("several prompts claim the code, and no share says whose it is", Outcome.CONFLICT)
@@ -107,10 +109,13 @@ def _items(prompt_list: Any) -> dict[str, dict[str, Any]]:
     return {item_id: item for item_id, item in entries if truthy(member(item, "code"))}
 
 
+def _owned(items: dict[str, dict[str, Any]]) -> Iterator[str]:
+    return (_code_text(item["code"]) for item in items.values() if not truthy(item.get("borrowed")))
+
+
 def _owned_codes(body: bytes) -> Iterator[str]:
     with suppress(ValueError):
-        items = _items(javascript.parse(body)).values()
-        yield from (_code_text(item["code"]) for item in items if not truthy(item.get("borrowed")))
+        yield from _owned(_items(javascript.parse(body)))
 
 
 def _code_text(code: Any) -> str:
