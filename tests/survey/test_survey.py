@@ -182,3 +182,9 @@ def test_the_command_prints_text_json_and_a_draft_to_append(bucket, edgekeeper, 
     document = edgekeeper.json("survey")
     assert (document["objects"], document["bytes"], document["patterns"][0]["holds"]) == (1, 12, "state")
     assert tomllib.loads(start + edgekeeper("survey", "--draft").stdout)["table"][0]["name"] == "orders"
+
+
+def test_a_counter_without_an_extension_is_state(bucket):
+    fill(bucket, {f"counters/{number}": b"%d\n" % (number * 7) for number in range(20)})
+    (found,) = survey(bucket)
+    assert (found.holds, columns(found)["body"]) == ("state", "integer")

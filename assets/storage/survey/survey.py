@@ -74,7 +74,7 @@ def _examine(bucket: Bucket, pattern: Pattern, samples: int, drafter: Drafter) -
         if isinstance(outcome, Fetched):
             read.append(key)
             with suppress(Unfit):
-                if isinstance(body := parse_json(outcome.body), dict | list) or pattern.ending:
+                if isinstance(body := parse_json(outcome.body), dict | list | int) or pattern.ending:
                     bodies[key] = body
 
     bucket.read_many(keys, take)
