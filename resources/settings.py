@@ -188,6 +188,7 @@ class _LayeredSettings(BaseSettings, Settings):
 def load_settings() -> Settings:
     if handed_down := os.environ.get(HANDED_DOWN):
         return Settings.model_validate(json.loads(handed_down))
+    _refuse_single_underscores()
     try:
         return _LayeredSettings()
     except tomllib.TOMLDecodeError as error:
@@ -198,6 +199,14 @@ def load_settings() -> Settings:
         raise UsageError(f"Settings: {error}. Name one setting of it, as in EDGEKEEPER_DB__CORE.") from None
     except ValidationError as error:
         raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _refuse_single_underscores() -> None:
+    """EDGEKEEPER_DB_OPS would be passed over in silence, and the default used in its place."""
+    sections = [name for name, field in Settings.model_fields.items() if isinstance(field.default, Section | dict)]
+    for variable in os.environ:
+        if slip := re.fullmatch(rf"(EDGEKEEPER_(?:{'|'.join(sections)}))_([^_].*)", variable, re.IGNORECASE):
+            raise UsageError(f"{variable} is not a setting. Two underscores follow a section: {slip[1]}__{slip[2]}.")
 
 
 def _explain(problem: Any) -> str:

@@ -47,6 +47,13 @@ def test_a_mistake_is_named_in_one_line(folder, text, cause):
     assert "\n" not in str(mistake.value)
 
 
+@pytest.mark.parametrize("name", ["DB__OPS", "PROBE__SHARDS", "R2__ACCESS_KEY_ID"])
+def test_a_variable_with_one_underscore_too_few_is_not_passed_over(monkeypatch, name):
+    monkeypatch.setenv(f"EDGEKEEPER_{name.replace('__', '_')}", "1")
+    with pytest.raises(UsageError, match=f"EDGEKEEPER_{name}"):
+        load_settings()
+
+
 def test_the_home_folder_is_for_its_owner_only(folder):
     (folder / ".edgekeeper").mkdir(mode=0o755)
     assert load_settings().private_home().stat().st_mode & 0o777 == 0o700
