@@ -90,8 +90,13 @@ def restore(services: Services, file: Path, *, force: bool = False, with_phases:
             rows = copy.execute(f"SELECT {_quoted(columns)} FROM {table} WHERE {wanted.get(table, 'true')}")
             copied.rows[table] = write_all(ops, table, columns, rows)
         ops.execute(_HONOUR_OPT_OUTS)
-        copied.phases_left_out = copy.execute("SELECT count(*) FROM phases").fetchone()[0] - copied.rows["phases"]
+        copied.phases_left_out = _phases_lacking(copy, ops)
     return copied
+
+
+def _phases_lacking(copy: sqlite3.Connection, ops: Database) -> int:
+    query = f"SELECT {_quoted(primary_keys(ops, ['phases'])['phases'])} FROM phases"
+    return len(set(copy.execute(query)) - set(map(tuple, ops.execute(query).rows)))
 
 
 def _tables() -> list[str]:

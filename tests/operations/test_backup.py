@@ -72,6 +72,7 @@ def test_a_restored_installation_is_the_same_and_carries_on(either_settings, clo
 def test_an_old_phase_is_not_taken_on_trust(migration, tmp_path):
     migration.set_phase("cut-over", "invites")
     back_up(migration.services, tmp_path / "backup")
+    assert restore(migration.services, tmp_path / "backup").phases_left_out == 0  # They are still there.
     with elsewhere(migration.services) as new:
         assert restore(new, tmp_path / "backup").phases_left_out == len(migration.catalogue.tables) - 1
         phases = read_phases(new, migration.catalogue.tables)
