@@ -1,5 +1,7 @@
 """What every command has in common."""
 
+from importlib.metadata import version
+
 import pytest
 import typer.main
 
@@ -16,6 +18,10 @@ def leaves(command):
 @pytest.mark.parametrize("command", leaves(typer.main.get_command(app)), ids=lambda command: command.name)
 def test_every_command_takes_json(command):
     assert any("--json" in parameter.opts for parameter in command.params)
+
+
+def test_it_says_its_version(tmp_path):
+    assert Command(tmp_path)("--version").stdout == f"edgekeeper {version('edgekeeper')}\n"
 
 
 def test_columns_line_up_after_wide_characters(capsys):

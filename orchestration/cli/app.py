@@ -5,11 +5,12 @@ import gc
 import json
 import sqlite3
 import sys
+from typing import Annotated
 
 import typer
 
 from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
-from orchestration.cli.console import note
+from orchestration.cli.console import note, say
 from resources.collector import few_full_collections
 from resources.errors import EdgekeeperError
 
@@ -23,13 +24,27 @@ app = typer.Typer(
 for module in (start, storage, control, erase, survey, fleet, attestation, planning, operations):
     app.add_typer(module.commands)
 
-_WRONG_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError)
+_WRONG_PATH = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"edgekeeper {version('edgekeeper')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
-    atexit.register(
-        gc.freeze
-    )  # Or Python collects everything that was imported, which takes longer than most commands.
+    # Or Python collects everything that was imported, which takes longer than most commands.
+    atexit.register(gc.freeze)
     # `--json` belongs to each command, but is as often typed before it.
     arguments = sys.argv[2:] + sys.argv[1:2] if sys.argv[1:2] == ["--json"] else sys.argv[1:]
     try:
