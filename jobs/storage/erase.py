@@ -31,14 +31,14 @@ def erase_job(catalogue: Catalogue) -> dg.JobDefinition:
         services = services.reporting_to(context.log.info)
         scope, run_id = resolve(services, catalogue, config.account), context.run.run_id
         erasure = erase(services, catalogue, scope, run_id) if config.confirm else preview(services, catalogue, scope)
-        summary = {"reference": account_digest(scope), "erased": config.confirm and not erasure.problem}
+        summary: dict[str, Any] = {"reference": account_digest(scope), "erased": config.confirm and not erasure.problem}
         summary |= erasure.to_json()
         yield dg.Output(summary, metadata=summary)
         if erasure.problem:
             raise EdgekeeperError(erasure.problem)
 
     # Dagster calls this while it plans a run, so a scope that it refuses is never stored.
-    @dg.configured(remove, config_schema=EraseConfig.to_config_schema())
+    @dg.configured(remove, config_schema=EraseConfig.to_fields_dict())
     def erase_account(config: dict[str, Any]) -> dict[str, Any]:
         return config | {"account": fit_for_the_record(catalogue, config["account"])}
 
