@@ -40,8 +40,8 @@ def change_phase(
             if not force:
                 rows = sum(map(len, result.only_in_d1.values()))
                 result.refusal = (
-                    f"{leaving[0].name} is in cut-over, and {rows:,} rows exist only in D1. Going back lets objects "
-                    "change rows again: add --force if the app writes R2 once more."
+                    f"In cut-over: {', '.join(table.name for table in leaving)}. Rows that exist only in D1: {rows:,}. "
+                    "Going back lets objects change rows again: add --force if the app writes R2 once more."
                 )
         elif phase is Phase.CUT_OVER and moving and not force:
             result.closed_gates = [gate for gate in fresh_gates(services, catalogue, moving, run_id) if gate.blockers]
