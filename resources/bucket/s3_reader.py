@@ -40,6 +40,11 @@ class _PassingError(BucketError):
     pass
 
 
+def _path(key: str) -> str:
+    """A server resolves `.` and `..` in a path, unless the slashes are escaped."""
+    return quote(key, safe="/" if {".", ".."}.isdisjoint(key.split("/")) else "")
+
+
 class S3Reader:
     """An event loop and its connections, for one thread at a time."""
 
@@ -73,7 +78,7 @@ class S3Reader:
             self._loop.run_until_complete(asyncio.gather(*workers, return_exceptions=True))
 
     async def get(self, key: str = "", query: Mapping[str, str] | None = None) -> Reply:
-        url = f"{self._url}?{urlencode(query, quote_via=quote)}" if query else f"{self._url}/{quote(key)}"
+        url = f"{self._url}?{urlencode(query, quote_via=quote)}" if query else f"{self._url}/{_path(key)}"
         try:
             return await self._try(url)
         except _PassingError:  # Retrying has a cost that a first try need not pay.

@@ -86,3 +86,11 @@ def test_a_key_cannot_leave_the_folder(services, tmp_path):
     (tmp_path / "outside").write_text("secret")
     assert services.bucket.get("../outside") is None
     assert services.bucket.stat(["../outside", "/etc"]) == {}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("key", ["a/../b", "./b"])
+def test_dots_in_a_key_are_not_resolved(real_settings, key):
+    with Services(real_settings) as services:
+        services.bucket.put("b", b"another object")
+        assert services.bucket.get(key) is None
