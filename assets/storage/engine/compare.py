@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from assets.storage.catalogue import Catalogue, Table
-from assets.storage.catalogue.sharding import SHARDS, WHOLE
 from assets.storage.engine.facts import Facts, Need, Question
 from assets.storage.engine.findings import Comparison
 from assets.storage.engine.inquiry import Inquiry
@@ -45,22 +44,30 @@ class Look:
         """Each table can be compared once."""
         self.facts.forget_rows()
         comparisons = {table: Comparison(table, self.started_at) for table in tables}
-        places = [(table, name) for name in (WHOLE, *SHARDS) for table in tables if name in self._scope[table]]
+        # Tables that are made from the same objects go into the same wave, so that each object is read once.
+        groups = defaultdict(list)
+        for table in tables:
+            for name in self._scope[table]:
+                groups[name, table.sources[0].prefix].append(table)
         wave: list[Shard] = []
-        for table, name in places:
-            wave.append(
-                shard := Shard(self.facts, table, name, self._stored.take(table, name), self.started_at, cached=cached)
-            )
-            for unit in _units(self.facts, table, name):
-                self._advance(shard, unit)
-            if (table, name) == places[-1] or sum(started.size for started in wave) > _ROWS_PER_WAVE:
-                while self._waiting:
-                    self._fetch_what_is_needed()
-                for shard in wave:
-                    listing = self.listing.digest(shard.table, shard.name)
-                    comparisons[shard.table].add(shard.name, listing, len(shard.stored), list(shard.finish()))
-                wave = []
+        for (name, _), alike in sorted(groups.items()):
+            for table in alike:
+                stored = self._stored.take(table, name)
+                wave.append(shard := Shard(self.facts, table, name, stored, self.started_at, cached=cached))
+                for unit in _units(self.facts, table, name):
+                    self._advance(shard, unit)
+            if sum(started.size for started in wave) > _ROWS_PER_WAVE:
+                self._finish(wave, comparisons)
+        self._finish(wave, comparisons)
         return list(comparisons.values())
+
+    def _finish(self, wave: list[Shard], comparisons: dict[Table, Comparison]) -> None:
+        while self._waiting:
+            self._fetch_what_is_needed()
+        for shard in wave:
+            listing = self.listing.digest(shard.table, shard.name)
+            comparisons[shard.table].add(shard.name, listing, len(shard.stored), list(shard.finish()))
+        wave.clear()
 
     def _advance(self, shard: Shard, unit: Inquiry) -> None:
         try:
