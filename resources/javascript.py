@@ -23,6 +23,10 @@ _SPACED_DATE = re.compile(
 )
 
 
+class TooDeepError(ValueError):
+    """Deeper than Python can follow. JavaScript might have read it."""
+
+
 def _integer(digits: str) -> int | float:
     if len(digits) < 16:
         return int(digits)
@@ -43,7 +47,7 @@ def parse(source: bytes | str) -> Any:
     try:
         return _DECODER.decode(source if isinstance(source, str) else source.decode(errors="replace"))
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise TooDeepError("nested too deeply") from None
 
 
 def stringify(value: Any) -> str:

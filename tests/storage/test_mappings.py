@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from assets.storage.catalogue import Invalid
 from assets.storage.voicedrop.articles import document_columns
 from assets.storage.voicedrop.mining import OUTSTANDING
 from assets.storage.voicedrop.post_text import cover_path, preview
@@ -25,7 +26,7 @@ def test_json_is_written_as_javascript_writes_it(source, text):
     assert javascript.stringify(javascript.parse(source)) == text
 
 
-@pytest.mark.parametrize("body", [b"NaN", b'{"a":Infinity}', b"\xef\xbb\xbf{}", b"{cut", b"", b"[" * 100_000])
+@pytest.mark.parametrize("body", [b"NaN", b'{"a":Infinity}', b"\xef\xbb\xbf{}", b"{cut", b""])
 def test_a_document_that_javascript_would_refuse_has_no_entry(body):
     assert document_columns("s", body, "e") == {"entry": None, "fp": "e", "created_ms": 0}
 
@@ -51,6 +52,11 @@ def test_a_document_that_javascript_would_refuse_has_no_entry(body):
 def test_created_ms(created, ms):
     columns = document_columns("s", json.dumps({"createdAt": created}).encode(), "e")
     assert (columns["created_ms"], json.loads(columns["entry"])["createdAt"]) == (ms, created)
+
+
+def test_a_document_too_deep_to_read_is_reported_and_not_taken_for_broken():
+    with pytest.raises(Invalid, match="nested too deeply"):
+        document_columns("s", b"[" * 100_000 + b"]" * 100_000, "e")
 
 
 def test_the_head_version_must_match_strictly():

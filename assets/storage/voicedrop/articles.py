@@ -33,6 +33,8 @@ def document_columns(stem: str, body: bytes, etag: str) -> dict[str, Any]:
     """`entry`, `fp` and `created_ms`. The entry equals the app's byte for byte."""
     try:
         document = javascript.parse(body)
+    except javascript.TooDeepError as error:  # An empty entry beside the right `fp` is one that the app never repairs.
+        raise Invalid(f"the document is {error}") from None
     except ValueError:
         return {"entry": None, "fp": etag, "created_ms": 0}
     if document is None:
