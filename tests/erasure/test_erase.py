@@ -50,6 +50,16 @@ def test_it_is_as_if_the_account_had_never_been_but_for_the_money(migration, pha
     assert migration.app_writes() == []
 
 
+def test_no_digest_of_its_rows_is_kept(migration):
+    migration.put(f"{ADA}push-token.json", {"token": "00ff", "updatedAt": 1.5})
+    migration.backfill("push_tokens")
+    assert migration.sql("SELECT * FROM authored", "ops").rows
+
+    run(migration)
+
+    assert migration.sql("SELECT * FROM authored", "ops").rows == []
+
+
 def test_a_preview_changes_nothing_and_counts_what_then_goes(migration):
     two_accounts(migration)
     before = snapshot(migration), records(migration)

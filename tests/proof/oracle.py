@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from assets.storage.catalogue import Kind, Outcome
-from resources.digest import digest
+from assets.storage.catalogue.schema import row_digest
 
 TIMES = {"invites": "ts", "user_profiles": "last_seen_at", "push_tokens": "updated_at", "recordings": "uploaded"}
 # Elsewhere a time or a maximum always decides.
@@ -140,7 +140,7 @@ class Oracle:
         """The app wrote the very row that a run inserted, or sent without learning its fate: it may be either's."""
         inserts = "SELECT after_digest FROM journal WHERE action = 'insert' AND state != 'skipped'"
         sent = self.world.databases["ops"].execute(inserts).rows
-        return row not in self._handed_over and (digest(tuple(row.values())),) in sent
+        return row not in self._handed_over and (row_digest(tuple(row.values())),) in sent
 
     def _is_orphan(self, table, row):
         if table.name == "articles":

@@ -1,5 +1,7 @@
 """What a history once found, told without a seed, which any change to the histories would redeal."""
 
+import pytest
+
 from assets.storage.access.app import App
 from tests.support.migration import ADA, BEN
 
@@ -22,14 +24,17 @@ def test_a_deleted_accounts_row_gives_way_when_another_account_takes_its_sign_in
     assert migration.column("identities", "user_sub") == [BEN]
 
 
-def test_one_reconcile_moves_a_code_from_a_deleted_account_to_its_holder_in_another_shard(migration):
+@pytest.mark.parametrize("has_a_row", [False, True])
+def test_one_reconcile_moves_a_code_from_a_deleted_account_to_its_holder_in_another_shard(migration, has_a_row):
     app = App(migration.services, new_code=lambda: "1002")
+    if has_a_row:
+        app.prompts.borrow(BEN, "p_1", "9999")
     app.prompts.share(ADA, "p_1", "Shorten", "Cut it.")
     migration.backfill("prompt_shares")
     delete_objects(migration, ADA, "shares/")
     app.prompts.share(BEN, "p_1", "Lengthen", "Pad it.")
 
-    report = migration.reconcile("prompt_shares", confirm={"prompt_shares": 1})
+    report = migration.reconcile("prompt_shares", confirm={"prompt_shares": 2})
 
-    assert migration.column("prompt_shares", "user_sub") == [BEN]
+    assert [(row["user_sub"], row["code"]) for row in migration.rows("prompt_shares")] == [(BEN, "1002")]
     assert report.tables["prompt_shares"].parity.outcomes == {"same": 1}

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from assets.storage.catalogue import Catalogue, Kind, Phase, Schema, Table
+from assets.storage.catalogue.schema import row_digest
 from assets.storage.engine.cache import clear_cache
 from assets.storage.engine.writer import Writer
 from assets.storage.erasure.leftovers import VoiceDropTracer
@@ -25,7 +26,6 @@ from assets.storage.setup import is_named, schema_problems, usable_tables
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.database.sqlite import SqliteDatabase
 from resources.database.statements import Statement, among, insert_rows, to_json
-from resources.digest import digest
 from resources.errors import UsageError
 from resources.services import Services
 
@@ -136,7 +136,7 @@ class _Run:
         services = self.lease.services
         self.lease.renew(
             then=[
-                authored.unmark(services, table, [digest(row) for row in rows])
+                authored.unmark(services, table, [row_digest(row) for row in rows])
                 for table, rows in traces.rows.items()
                 if isinstance(table, Table) and table.kind is Kind.MOVED
             ]
