@@ -60,10 +60,10 @@ class Oracle:
     def assert_late_rows_were_noticed(self, report):
         """The app can delete between a run's look and its write. Once the app reads D1, that run must notice."""
         for (table, key), row in self.late.items() if self.phase != "r2-only" else ():
-            if self._rows[table].get(key) == row and self._is_orphan(table, row):
+            is_pending = key in _named(report, table, Outcome.PENDING)  # Another account has just taken its key.
+            if self._rows[table].get(key) == row and self._is_orphan(table, row) and not is_pending:
                 # A run has only so many looks. If the app wins every one, the run must end red and name the row.
-                extra = [finding.key for finding in report.tables[table.name].comparison.having(Outcome.EXTRA)]
-                assert key in extra, f"a late row went unnoticed: {key}"
+                assert key in _named(report, table, Outcome.EXTRA), f"a late row went unnoticed: {key}"
                 assert self._flips[table, key] > 2, f"a late row stayed: {key}"
 
     def enter(self, phase):
@@ -77,8 +77,7 @@ class Oracle:
     def assert_gone(self, accounts, report=None):
         """While the app is at work, a row whose object it has only just rewritten may wait as `pending`."""
         for table, rows in self._rows.items():
-            pending = report.tables[table.name].comparison.having(Outcome.PENDING) if report else ()
-            for key in rows.keys() - {finding.key for finding in pending}:
+            for key in rows.keys() - (_named(report, table, Outcome.PENDING) if report else set()):
                 row = rows[key]
                 assert row.get(table.owner) not in accounts, f"a deleted account's row remains in {table.name}: {key}"
                 if table.name == "share_stats" and self._writers[table, key] != "app" and self.phase != "cut-over":
@@ -202,6 +201,10 @@ class Oracle:
 
     def _body(self, key):
         return json.loads(self.world.objects[key][1]) if key in self.world.objects else {}
+
+
+def _named(report, table, outcome):
+    return {finding.key for finding in report.tables[table.name].comparison.having(outcome)}
 
 
 def _assert_not_older(table, before, after, *, is_apps):
