@@ -7,13 +7,15 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
 import httpx
+
+from resources.bucket.s3 import S3Bucket
 
 CHECKOUT = Path(__file__).parents[2]
 S3_KEYS = {"access_key_id": "dummy-key", "secret_access_key": "dummy-secret"}
@@ -90,7 +92,7 @@ def http_server(respond):
 class Workerd:
     """Cloudflare's own D1 and R2 engines, under `wrangler dev`."""
 
-    BUCKETS = 40  # They cannot be created while it runs.
+    BUCKETS = 8  # They cannot be created while it runs, so they are used in turn.
 
     def __init__(self, port):
         self.url = f"http://127.0.0.1:{port}"
@@ -101,7 +103,10 @@ class Workerd:
         return f"{self.url}/cdn-cgi/local/explorer/api/d1/database/db-{uuid4().hex}"
 
     def new_bucket(self):
-        return f"bucket-{next(self._used)}"
+        name, (key_id, secret) = f"bucket-{next(self._used) % self.BUCKETS}", S3_KEYS.values()
+        with closing(S3Bucket(name, endpoint=self.s3_endpoint, key_id=key_id, secret=secret)) as bucket:
+            bucket.delete([listed.key for listed in bucket.listing("")])
+        return name
 
 
 @contextmanager
