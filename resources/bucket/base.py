@@ -21,6 +21,7 @@ class Fetched(NamedTuple):
 
 
 OnPage = Callable[[list[Listed]], None]
+Level = tuple[list[str], list[Listed]]  # The longer prefixes, and the objects.
 OnRead = Callable[[str, Fetched | BucketError | None], None]
 
 
@@ -61,7 +62,13 @@ class Bucket(ABC):
         self.scan(prefixes, found.extend)
         return found
 
-    def children(self, prefix: str) -> tuple[list[str], list[Listed]]:
+    def scan_beside_levels(self, prefixes: Iterable[str], on_page: OnPage, parents: Iterable[str]) -> dict[str, Level]:
+        """`scan`, and the `children` of each parent. Where requests take time, both at once."""
+        levels = {parent: self.children(parent) for parent in parents}
+        self.scan(prefixes, on_page)
+        return levels
+
+    def children(self, prefix: str) -> Level:
         objects: list[Listed] = []
         return self.scan_level(prefix, objects.extend), objects
 

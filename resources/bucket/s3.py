@@ -1,7 +1,7 @@
 """R2, or any S3 server."""
 
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 
-from resources.bucket.base import Bucket, Fetched, Listed, OnPage, OnRead
+from resources.bucket.base import Bucket, Fetched, Level, Listed, OnPage, OnRead
 from resources.bucket.s3_reader import Reply, S3Reader
 from resources.clock import from_iso
 from resources.errors import BucketError, EdgekeeperError, UsageError
@@ -39,15 +39,15 @@ class S3Bucket(Bucket):
         weakref.finalize(self, _close_all, self._idle)
 
     def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
-        with self._reader() as reader:
-            reader.each(prefixes, lambda prefix: self._list(reader, {"prefix": prefix}, on_page, lambda _: None))
+        self._list_all(prefixes, on_page, {})
 
     def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
-        folders: set[str] = set()
-        query = {"prefix": prefix, "delimiter": "/"}
-        with self._reader() as reader:
-            reader.each([query], lambda query: self._list(reader, query, on_page, folders.update))
-        return sorted(folders)
+        return self._list_all((), on_page, {prefix: on_page})[prefix]
+
+    def scan_beside_levels(self, prefixes: Iterable[str], on_page: OnPage, parents: Iterable[str]) -> dict[str, Level]:
+        objects: dict[str, list[Listed]] = {parent: [] for parent in parents}
+        folders = self._list_all(prefixes, on_page, {parent: found.extend for parent, found in objects.items()})
+        return {parent: (folders[parent], found) for parent, found in objects.items()}
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
         failures = 0
@@ -82,9 +82,15 @@ class S3Bucket(Bucket):
     def close(self) -> None:
         _close_all(self._idle)
 
-    async def _list(
-        self, reader: S3Reader, query: dict[str, str], on_page: OnPage, on_folders: Callable[[list[str]], None]
-    ) -> None:
+    def _list_all(self, prefixes: Iterable[str], on_page: OnPage, levels: dict[str, OnPage]) -> dict[str, list[str]]:
+        folders: dict[str, set[str]] = {parent: set() for parent in levels}
+        listings = [({"prefix": top, "delimiter": "/"}, levels[top], folders[top]) for top in levels]
+        listings += [({"prefix": prefix}, on_page, set()) for prefix in prefixes]
+        with self._reader() as reader:
+            reader.each(listings, lambda listing: self._list(reader, *listing))
+        return {parent: sorted(found) for parent, found in folders.items()}
+
+    async def _list(self, reader: S3Reader, query: dict[str, str], on_page: OnPage, prefixes: set[str]) -> None:
         query = query | {"list-type": "2", "encoding-type": "url"}
         tokens: set[str] = set()
         while True:
@@ -98,7 +104,7 @@ class S3Bucket(Bucket):
             except BucketError as error:
                 raise self._failure("listed", str(error)) from None
             on_page(objects)
-            on_folders(folders)
+            prefixes.update(folders)
             if token is None:
                 return
             tokens.add(token)

@@ -68,6 +68,9 @@ def test_a_prefix_need_not_end_at_a_slash(bucket):
     assert sorted(listed.key for listed in bucket.listing("u/a")) == ["u/a", "u/ab/1", "u/ac/2"]
     folders, objects = bucket.children("u/")
     assert (sorted(folders), [listed.key for listed in objects]) == (["u/ab/", "u/ac/", "u/b/"], ["u/a"])
+    beside = []
+    assert bucket.scan_beside_levels(["u/b"], beside.extend, ["u/"])["u/"][1] == objects
+    assert [listed.key for listed in beside] == ["u/b/3"]
 
 
 def test_deleted_objects_are_absent(bucket):

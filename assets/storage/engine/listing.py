@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
 from assets.storage.engine.progress import Ticker
-from resources.bucket.base import Listed
+from resources.bucket.base import Level, Listed
 from resources.services import Services
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
@@ -37,7 +37,7 @@ class Listing:
         self._digests: Counter[tuple[str, str]] = Counter()
         self._bucket, self._catalogue = services.bucket, catalogue
         self._prefixes = catalogue.all_prefixes
-        self._children: dict[str, tuple[list[str], list[Listed]]] = {}
+        self._children: dict[str, Level] = {}
         self._ticker = Ticker(services.progress, "Listed {:,} objects")
         self._readers: dict[str, list[_Reader]] = defaultdict(list)
         self._covered = defaultdict(set, {path: set(shards) for path, shards in counted.items()})
@@ -46,8 +46,10 @@ class Listing:
                 self._readers[source.prefix].append(_Reader(table, source, source in table.sources))
                 follows = _follows(table, source, self._prefixes[source.prefix])
                 self._covered[source.prefix].update(shards if follows else SHARDS)
-        paths = [""] if "" in self._covered else [path for covered in self._covered for path in self._paths(covered)]
-        self._bucket.scan(paths, self._take)
+        if "" in self._covered:
+            self._bucket.scan([""], self._take)
+        else:
+            self._scan_covered()
 
     def digest(self, table: Table, shard: str) -> str:
         return f"{self._digests[table.name, shard] % 2**64:x}"
@@ -62,23 +64,29 @@ class Listing:
         matches = re.compile(pattern, re.DOTALL).fullmatch
         return [o for o in (self.objects.values() if is_complete else self._bucket.listing(prefix)) if matches(o.key)]
 
-    def _paths(self, path: str) -> list[str]:
-        """What to list for a prefix's shards. Listings come in no order, so `other` is found level by level."""
-        if path == UNDECLARED:
-            folders, objects = self._level("")
-            self._take(objects)
-            return [folder for folder in folders if folder not in self._prefixes]
-        lead, shards = self._prefixes[path].lead, self._covered[path]
-        if lead is None:
-            return [path]
-        paths = [lead + shard for shard in sorted(shards - {OTHER})]
-        if OTHER in shards:
-            folders, objects = self._level(path)
-            self._take(listed for listed in objects if leading_hex(listed.key, lead) == OTHER)
-            paths += [folder for folder in folders if leading_hex(folder, lead) == OTHER]
-        return paths
+    def _scan_covered(self) -> None:
+        """Listings come in no order, so shard `other` and the undeclared prefixes are found from the level above."""
+        paths, parents = [], []
+        for path, shards in self._covered.items():
+            if path == UNDECLARED:
+                parents.append("")
+            elif lead := self._prefixes[path].lead:
+                paths += [lead + shard for shard in sorted(shards - {OTHER})]
+                parents += [path] if OTHER in shards else []
+            else:
+                paths.append(path)
+        self._children = self._bucket.scan_beside_levels(paths, self._take, parents)
+        rest = []
+        for parent, (folders, objects) in self._children.items():
+            self._take(listed for listed in objects if self._is_left_over(parent, listed.key))
+            rest += [folder for folder in folders if self._is_left_over(parent, folder)]
+        if rest:
+            self._bucket.scan(rest, self._take)
 
-    def _level(self, path: str) -> tuple[list[str], list[Listed]]:
+    def _is_left_over(self, parent: str, key: str) -> bool:
+        return leading_hex(key, str(self._prefixes[parent].lead)) == OTHER if parent else key not in self._prefixes
+
+    def _level(self, path: str) -> Level:
         if path not in self._children:
             self._children[path] = self._bucket.children(path)
         return self._children[path]
