@@ -59,7 +59,10 @@ def normalise(text: str, base: httpx.URL | None = None) -> httpx.URL:
             raise InvalidUrl("The URL has a user name or password, and checks send no credentials: remove it.")
         if url.port is not None and not 0 < url.port < 65536:
             raise InvalidUrl("The URL's port is out of range: use one from 1 to 65535.")
-        return url.copy_with(host=_canonical_host(url.raw_host.decode()), fragment=None)
+        host = _canonical_host(url.raw_host.decode())
+        if url.netloc == host.encode() and not base and "#" not in text:  # Most are, and a copy is parsed all over.
+            return url
+        return url.copy_with(host=host, fragment=None)
     except (httpx.InvalidURL, ValueError, OSError):
         raise InvalidUrl("The URL has no valid host and port: write it like https://example.com/mcp.") from None
 
