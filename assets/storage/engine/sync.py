@@ -162,8 +162,8 @@ class _Run:
         ready = [change for change in changes if change.after is not None or change.key in report.doomed]
         report.doomed = {change.key for change in changes if change.after is None}
         done = self.writer.apply(table, ready)
-        missed = {change.key for change in ready} - {change.key for change in done}
-        again = {change.shard for change in (*unconfirmed, *(c for c in ready if c.key in missed - report.refused))}
+        missed = {change.key for change in ready} - {change.key for change in done} - report.refused
+        again = {change.shard for change in unconfirmed} | {change.shard for change in ready if change.key in missed}
         report.refused |= missed
         if any(change.before for change in done):  # That may have freed a unique value, in any shard.
             again |= {found.shard for found in comparison.having(Outcome.CONFLICT)}
@@ -199,7 +199,7 @@ class _Run:
         earlier = self.state.verdicts[table.name]
         verdicts = comparison.verdicts(self.catalogue, self.request.run_id, earlier, report.repaired_shards)
         earlier |= verdicts
-        report.inserted, report.overwritten = set(), set()
+        report.inserted, report.overwritten = set(), set()  # Frees their keys before the next stage.
         report.parity = Parity(table, earlier)
         clean = [shard for shard, verdict in verdicts.items() if not verdict.count(OUT_OF_PARITY)]
         is_counted = stay.phase is Phase.DUAL_WRITE and clean
