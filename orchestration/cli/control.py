@@ -54,7 +54,7 @@ def gate(
     as_json: Json = False,
 ) -> None:
     """Say what blocks cut-over, and until when. The exit status is 1 while anything does."""
-    names = [*filter(None, [name]), *(table or ["all"] * (not name))]
+    names = [*filter(None, [name]), *(table or [])] or ["all"]
     with migration() as (services, catalogue):
         catalogue.select(names)
         gates, _ = run_op(services, "gate", "try_gate", {"tables": names})

@@ -22,7 +22,6 @@ class Result:
     columns: list[str]
     rows: list[tuple[Any, ...]]
     rows_read: int | None = None  # As D1 bills them. A SQLite file does not say.
-    rows_written: int | None = None
     repeated: bool = False  # An earlier try may have been applied, so RETURNING may list too few rows.
 
     def scalar(self) -> Any:

@@ -43,7 +43,6 @@ class D1Database(Database):
                 reply["results"]["columns"],
                 [_row(row) for row in reply["results"]["rows"]],
                 reply["meta"].get("rows_read"),
-                reply["meta"].get("rows_written"),
             )
             for reply in self._raw(statements)
         ]
