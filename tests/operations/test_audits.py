@@ -105,7 +105,7 @@ def findings(services, catalogue=VOICEDROP):
     return {
         f"{audit.database}/{check.name}": finding
         for audit in audits_for(catalogue)
-        for check, finding in zip(audit.checks, audit.findings(services), strict=True)
+        for check, finding in zip(audit.checks, audit.results(services), strict=True)
     }
 
 
@@ -147,7 +147,7 @@ def test_a_broken_reco_invariant_fails_its_own_check(either_migration):
         either_migration.sql(change, "reco")
         found = failed(either_migration.services)
         assert list(found) == [f"reco/{check}"]
-        assert invariant in found[f"reco/{check}"].summary
+        assert invariant in found[f"reco/{check}"].description
         for name, table in tables.items():
             either_migration.databases["reco"].inner.batch([f"DELETE FROM {name}", insert_rows(table, saved[name])])
 
@@ -181,11 +181,11 @@ def test_accounts_are_masked(either_migration):
         either_migration.sql(f"INSERT INTO account VALUES ('{user}', 0, 0, 0, 0, 0)", "usage")
     either_migration.sql(f"UPDATE account SET granted_uy = 1 WHERE user_sub IN ('{ADA}', '{NAMED}')", "usage")
     [finding] = failed(either_migration.services).values()
-    assert [(row["broken"], row["examples"]) for row in finding.breaches] == [
+    assert [(row["broken"], row["examples"]) for row in finding.examples] == [
         (2, f"users/***/, {ADA}"),
         (2, "***, ***"),
     ]
-    assert not any(word in finding.summary for word in ("apple", "example", "Lovelace"))
+    assert not any(word in finding.description for word in ("apple", "example", "Lovelace"))
 
 
 def test_plain_addresses_are_a_count_and_a_warning(migration, edgekeeper):
@@ -207,14 +207,14 @@ def test_plain_addresses_are_a_count_and_a_warning(migration, edgekeeper):
 def test_a_database_near_the_limit(migration, share, passed, is_error):
     migration.databases["usage"].size = lambda: int(share * D1_MAX_BYTES)
     finding = findings(migration.services)["usage/database_has_room"]
-    assert (finding.passed, finding.is_error) == (passed, is_error)
+    assert (finding.passed, finding.severity == "error") == (passed, is_error)
 
 
 def test_a_database_that_cannot_be_read_fails_only_its_own_checks(migration):
     migration.sql("DROP TABLE mint", "usage")
     found = failed(migration.services)
     assert list(found) == ["usage/usage_is_valid", "usage/usage_adds_up"]
-    assert "no such table: mint" in found["usage/usage_is_valid"].summary
+    assert "no such table: mint" in found["usage/usage_is_valid"].description
 
 
 def test_an_unnamed_usage_database_is_passed_over(migration):
@@ -222,7 +222,7 @@ def test_an_unnamed_usage_database_is_passed_over(migration):
     with Services(migration.services.settings.model_copy(update={"bucket": "s3://app", "db": named})) as services:
         found = findings(services)
     assert all(finding.passed for finding in found.values())
-    assert "EDGEKEEPER_DB__USAGE" in found["usage/usage_is_valid"].summary
+    assert "EDGEKEEPER_DB__USAGE" in found["usage/usage_is_valid"].description
 
 
 def test_another_app_gets_only_the_size_audits(migration):
