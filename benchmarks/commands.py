@@ -17,7 +17,7 @@ from benchmarks.stopwatch import timed
 from orchestration.builder import build_definitions
 from orchestration.cli.console import note, print_table
 from orchestration.demo.bucket import invent_objects
-from orchestration.demo.fleet import Kind, SimulatedFleet, plan_fleet
+from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
 from resources.clock import wall_clock
 from resources.services import Services
@@ -66,7 +66,7 @@ class Session:
         self("phase set articles cut-over")
 
     def monitor(self, servers):
-        with SimulatedFleet(plan_fleet(1, seconds=0, mix={Kind.MODERN: 1})) as fleet:
+        with SimulatedFleet(plan_fleet(1, seconds=0, mix={ServerKind.MODERN: 1})) as fleet:
             [url] = fleet.urls
             self("probe", url)
             self("servers add", url)

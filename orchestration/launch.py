@@ -7,9 +7,9 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
-from jobs.operations.standings import OUR_ERROR
 from orchestration.builder import build_definitions
 from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
+from orchestration.operations.health import OUR_ERROR
 from resources.errors import EdgekeeperError, UsageError
 from resources.services import Services
 from resources.settings import Settings, load_settings

@@ -7,7 +7,10 @@ from hypothesis import settings as hypothesis_settings
 
 from resources.services import Services
 from resources.settings import Settings
+from resources.signing.key_file import KeyFile
+from tests.support import mcp_server
 from tests.support.command import Command
+from tests.support.fleet import Fleet
 from tests.support.migration import Migration
 from tests.support.seams import ManualClock
 from tests.support.servers import S3_KEYS, workerd_server
@@ -70,6 +73,46 @@ def services(settings, clock):
 def edgekeeper(tmp_path):
     """The command, in an empty folder."""
     return Command(tmp_path)
+
+
+@pytest.fixture
+def instance(settings):
+    from orchestration.launch import open_instance
+
+    with open_instance(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def fleet(tmp_path, clock):
+    """On SQLite, with no bucket."""
+    made = Fleet(Settings(folder=tmp_path, home=tmp_path / ".edgekeeper"), clock)
+    yield made
+    made.database.close()
+
+
+@pytest.fixture
+def either_fleet(either_settings, clock):
+    made = Fleet(either_settings, clock)
+    yield made
+    made.database.close()
+
+
+@pytest.fixture(scope="session")
+def full():
+    """The observation of a healthy MCP server."""
+    return mcp_server.Server().check()
+
+
+@pytest.fixture(scope="session")
+def gated():
+    """The observation of an MCP server that asks for credentials."""
+    return mcp_server.Server(every=mcp_server.status(401, WWW_Authenticate='Bearer realm="tides"')).check()
+
+
+@pytest.fixture
+def key_file(tmp_path):
+    return KeyFile(tmp_path / "keys" / "signing-key.json")
 
 
 @pytest.fixture

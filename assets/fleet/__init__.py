@@ -1,1 +1,1 @@
-"""The fleet of MCP servers: the ledger as assets, what must hold in it, and its report."""
+"""The fleet of MCP servers: which are due, checking and attesting them, and reporting on that."""

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 import httpx
 import sqlalchemy as sa
 
-from assets.fleet.capacity import fleet_fit
+from assets.fleet.ledger.claims import Claimer
+from assets.fleet.ledger.rounds import open_round
+from assets.fleet.ledger.tables import servers
+from assets.fleet.rounds.capacity import fleet_capacity
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
 from benchmarks.probes.simulation import checked_twice, overlapping
 from orchestration.cli.console import print_table
 from orchestration.demo.fleet import DOMAIN
 from resources.clock import HOUR
-from resources.ledger.claims import Claimer
-from resources.ledger.rounds import open_round
-from resources.ledger.tables import servers
 from resources.services import Services
 from resources.settings import Settings
 from tests.support.command import Command
@@ -58,7 +58,7 @@ def main():
     with tls_fleet(DUE) as (folder, fleet, environment), workerd_server(folder) as workerd:
         services = ledger_of(FLEET - DUE, folder, database := workerd.new_database())
         add(services, fleet.urls)
-        concurrency = fleet_fit(services).concurrency_needed  # As `doctor` advises.
+        concurrency = fleet_capacity(services).concurrency_needed  # As `doctor` advises.
         with counting_proxy(workerd.url) as (proxy, requests):
             edgekeeper = Command(
                 folder,

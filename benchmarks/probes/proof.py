@@ -6,21 +6,21 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from assets.fleet.page import render_page
-from assets.fleet.report import Report
+from assets.fleet.ledger.membership import add_servers
+from assets.fleet.ledger.rounds import has_work
+from assets.fleet.ledger.terms import ROUND_INTERVAL
+from assets.fleet.probe.observation import ServerStatus
+from assets.fleet.report.page import render_page
+from assets.fleet.report.summary import FleetReport
 from benchmarks.probes.simulation import TOOLS, ScriptedProber, checked_twice, failing, healthy, on_clock, overlapping
-from jobs.fleet.local import run_round_here
 from orchestration.cli.console import print_table
 from resources.clock import HOUR, SECOND, from_iso
 from resources.database.sqlite import SqliteDatabase
-from resources.ledger.membership import add_servers
-from resources.ledger.rounds import has_work
-from resources.ledger.terms import ROUND
-from resources.mcp.observation import ServerStatus
-from resources.mcp.reasons import Why
+from resources.mcp.reasons import TransportCode
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 from resources.settings import Settings
+from tests.support.local_round import run_round_here
 from tests.support.seams import ManualClock
 
 START = from_iso("2027-01-04T00:00:00Z")
@@ -55,7 +55,7 @@ def prove(folder, *, servers=2980, crowded=500, hours=72, outage=(27, 33), kill_
 
     def answer(url):
         if chance.random() < 0.002:
-            return failing(url, ServerStatus.UNKNOWN, Why.RESOLVER_UNAVAILABLE)
+            return failing(url, ServerStatus.UNKNOWN, TransportCode.RESOLVER_UNAVAILABLE)
         if url in drifting and clock() > START + hours * HOUR / 2:
             return healthy(url, [TOOLS[0] | {"description": "Find any page."}, {"name": "fetch", "inputSchema": {}}])
         return failing(url) if url in down else healthy(url)
@@ -65,7 +65,7 @@ def prove(folder, *, servers=2980, crowded=500, hours=72, outage=(27, 33), kill_
     ledger, prober = MortalLedger(folder / "ops.sqlite", kill_chance, seed), ScriptedProber(clock, answer, seconds.get)
     services = Services(settings, databases={"ops": ledger}, clock=clock)
     add_servers(services, map(parse_server_url, urls), due_now=False)
-    for mark in range(START, START + hours * HOUR, ROUND):
+    for mark in range(START, START + hours * HOUR, ROUND_INTERVAL):
         clock.ms = mark + 5 * SECOND
         if not outage[0] <= (mark - START) / HOUR < outage[1] and has_work(services):
             try:
@@ -73,7 +73,7 @@ def prove(folder, *, servers=2980, crowded=500, hours=72, outage=(27, 33), kill_
             except* WorkerKilled:
                 pass
     clock.ms = START + hours * HOUR
-    return services, Report.read(services, hours), prober.visits
+    return services, FleetReport.read(services, hours), prober.visits
 
 
 def faults(report, visits, servers):

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import trustme
 
+from assets.fleet.ledger.membership import add_servers
 from orchestration.demo.fleet import DOMAIN, SimulatedFleet, plan_fleet
-from resources.ledger.membership import add_servers
 from resources.mcp.urls import parse_server_url
 
 LOOPBACK = "127.0.0.0/8"

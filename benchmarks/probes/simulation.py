@@ -7,15 +7,22 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from assets.fleet.ledger.terms import MIN_CHECK_GAP
+from assets.fleet.probe.observation import (
+    Assertion,
+    AssertionStatus,
+    CheckId,
+    ExecutionStatus,
+    Observation,
+    ServerStatus,
+)
+from assets.fleet.probe.tools import ToolList, sha256_digest
 from resources.clock import SECOND
-from resources.ledger.terms import LEAST_GAP
-from resources.mcp.observation import Assertion, Check, Execution, Observation, ServerStatus, Status
-from resources.mcp.reasons import Reason, Why
-from resources.mcp.tools import ToolList, sha256_digest
+from resources.mcp.reasons import Reason, TransportCode
 
 TOOLS = [{"name": "search", "description": "Find a page.", "inputSchema": {"type": "object"}}]
 
-_VERIFIED = tuple(Assertion(check, Execution.COMPLETED, Status.VERIFIED) for check in Check)
+_VERIFIED = tuple(Assertion(check, ExecutionStatus.COMPLETED, AssertionStatus.VERIFIED) for check in CheckId)
 
 
 class Visit(NamedTuple):
@@ -25,7 +32,7 @@ class Visit(NamedTuple):
     end: float
 
 
-def checked_twice(visits, gap=LEAST_GAP):
+def checked_twice(visits, gap=MIN_CHECK_GAP):
     """The servers with two visits that began less than `gap` apart."""
     return {
         key
@@ -61,8 +68,10 @@ def healthy(url, tools=TOOLS):
     )
 
 
-def failing(url, status=ServerStatus.UNREACHABLE, why=Why.UNANSWERED, **more):
-    assertions = tuple(Assertion(check, Execution.SKIPPED, Status.UNVERIFIED, Reason(why)) for check in Check)
+def failing(url, status=ServerStatus.UNREACHABLE, why=TransportCode.UNANSWERED, **more):
+    assertions = tuple(
+        Assertion(check, ExecutionStatus.SKIPPED, AssertionStatus.UNVERIFIED, Reason(why)) for check in CheckId
+    )
     return Observation(url=url, status=status, assertions=assertions, reason=Reason(why), **more)
 
 

@@ -10,11 +10,11 @@ from statistics import median
 import dagster as dg
 import sqlalchemy as sa
 
+from assets.fleet.ledger.tables import jobs, rounds, runs
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
 from orchestration.cli.console import print_table
 from orchestration.instance import PACKAGE_ROOT, child_environment
 from orchestration.launch import open_instance
-from resources.ledger.tables import jobs, rounds, runs
 from resources.services import Services
 from resources.settings import Settings
 from tests.support.command import Command

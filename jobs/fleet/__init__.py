@@ -1,1 +1,1 @@
-"""Probe rounds: planning one, working a shard of it, and the model of how fast a queue would do the same."""
+"""The fleet's Dagster jobs: a round of checks, and a test of the round's executor."""

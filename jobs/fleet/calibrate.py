@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from jobs.fleet.queue_model import CLOUDFLARE, Queue, Timeline
+from assets.fleet.attestation.attester import Attester
+from assets.fleet.rounds.queue_model import CLOUDFLARE, QueueModel, Timeline
 from jobs.fleet.round import fail_if_any_did
-from resources.attestation.attester import Attester
 from resources.clock import SECOND
 from resources.errors import EdgekeeperError
 from resources.services import Services
@@ -33,7 +33,7 @@ class CalibrationConfig(dg.Config):
 def predict(
     config: CalibrationConfig, services: dg.ResourceParam[Services]
 ) -> Iterator[dg.Output[dict[str, Any]] | dg.DynamicOutput[dict[str, Any]]]:
-    prediction = asdict(Queue(config.first_start, config.scale_up).run(config.shards, config.seconds))
+    prediction = asdict(QueueModel(config.first_start, config.scale_up).run(config.shards, config.seconds))
     yield dg.Output(prediction, "prediction", metadata=prediction)
     order = {"sent_at": services.now(), "calls": config.calls, "seconds": config.seconds}
     for shard in range(config.shards):

@@ -8,11 +8,11 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from assets.fleet.tables import ledger_key
-from jobs.fleet.plan import Order, plan_shards
-from jobs.fleet.shard import Outcome, run_shard
+from assets.fleet.definitions.tables import ledger_key
+from assets.fleet.ledger.rounds import open_round, summarise_round
+from assets.fleet.rounds.plan import ShardPlan, plan_shards
+from assets.fleet.rounds.shard import ShardResult, run_shard
 from resources.errors import EdgekeeperError
-from resources.ledger.rounds import open_round, summarise_round
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 
@@ -33,7 +33,7 @@ def plan_round(
     opened = open_round(services, context.run_id)
     shape = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
     if config.only_url:
-        orders = [Order(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
+        orders = [ShardPlan(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
     else:
         orders = plan_shards(opened, shape, services.settings)
     due = opened.backlog
@@ -47,10 +47,10 @@ def probe_shard(
     context: dg.OpExecutionContext, order: dict[str, Any], services: dg.ResourceParam[Services]
 ) -> dict[str, Any]:
     try:
-        outcome = asyncio.run(run_shard(services, Order(**order)))
+        outcome = asyncio.run(run_shard(services, ShardPlan(**order)))
     except Exception as error:  # The closing op would not run after a shard that raised.
         context.log.exception("The shard failed.")
-        outcome = Outcome(error=str(error))
+        outcome = ShardResult(error=str(error))
     context.add_output_metadata(asdict(outcome))
     return asdict(outcome)
 

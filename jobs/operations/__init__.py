@@ -1,1 +1,1 @@
-"""What keeps an installation going: log summaries, housekeeping, alerts, diagnosis and backups."""
+"""The Dagster jobs that keep an installation going."""

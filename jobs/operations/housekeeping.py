@@ -2,13 +2,13 @@
 
 import dagster as dg
 
+from assets.fleet.ledger.expiry import expire_ledger
 from assets.logs.summaries import expire_logs, log_prefixes
 from assets.storage.expiry import expire_storage
 from assets.storage.keys import prefix_key
 from assets.storage.load import load_catalogue
-from jobs.operations.history import expire_runs
 from jobs.storage.sync import STORAGE_TAGS
-from resources.ledger.expiry import expire_ledger
+from resources.run_history import expire_runs
 from resources.services import Services
 from resources.settings import Settings
 

@@ -12,9 +12,9 @@ from resources.errors import UsageError
 if TYPE_CHECKING:
     import ssl
 
-    from resources.attestation.key_file import KeyFile
-    from resources.attestation.keys import KeyDocument
-    from resources.mcp.observation import Observation
+    from assets.fleet.probe.observation import Observation
+    from resources.signing.key_file import KeyFile
+    from resources.signing.keys import KeyDocument
 
 commands = typer.Typer()
 keys = typer.Typer()
@@ -29,9 +29,9 @@ def probe(url: Annotated[str, typer.Argument(metavar="URL")], json: Json = False
     """
     import asyncio
 
+    from assets.fleet.probe.observation import AssertionStatus, ServerStatus
+    from assets.fleet.probe.prober import Prober
     from resources.mcp.guard import advice
-    from resources.mcp.observation import ServerStatus, Status
-    from resources.mcp.prober import Prober
     from resources.mcp.urls import parse_server_url
     from resources.settings import load_settings
 
@@ -44,7 +44,7 @@ def probe(url: Annotated[str, typer.Argument(metavar="URL")], json: Json = False
     if observation.status == ServerStatus.BLOCKED and observation.reason:
         note(f"{target.url} was not checked, because {advice(observation.reason.params.get('rule'))}.")
     was_examined = observation.coverage or observation.status == ServerStatus.OK
-    raise typer.Exit(0 if was_examined and Status.FAILED not in observation.checks.values() else 1)
+    raise typer.Exit(0 if was_examined and AssertionStatus.FAILED not in observation.checks.values() else 1)
 
 
 @keys.callback(invoke_without_command=True)
@@ -54,7 +54,7 @@ def show_keys(context: typer.Context, json: Json = False) -> None:
         return
     import asyncio
 
-    from resources.attestation.attester import Attester
+    from assets.fleet.attestation.attester import Attester
     from resources.settings import load_settings
 
     async def fetch() -> "KeyDocument":
@@ -84,7 +84,7 @@ def verify(
     json: Json = False,
 ) -> None:
     """Verify an attestation offline. Exits with 1, and says what is wrong, if it does not hold."""
-    from resources.attestation import verify as verifier
+    from assets.fleet.attestation import verify as verifier
 
     try:
         verified = verifier.verify(*(_read(path, verifier.MAX_FILE_BYTES + 1) for path in (file, keys_file)))
@@ -118,10 +118,11 @@ def signer(
     import asyncio
     import signal
 
-    from resources.attestation.key_file import KeyFile
-    from resources.attestation.keys import KEYS_PATH
-    from resources.attestation.service import serve
+    from assets.fleet.attestation.payload import PAYLOAD_FORMAT
     from resources.settings import load_settings
+    from resources.signing.key_file import KeyFile
+    from resources.signing.keys import KEYS_PATH
+    from resources.signing.service import serve
 
     settings = load_settings()
     token = settings.signer.token.get_secret_value() if settings.signer.token else ""
@@ -131,7 +132,7 @@ def signer(
         stopped = asyncio.Event()
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, stopped.set)
-        async with serve(KeyFile.from_settings(settings), token, host, port, ssl_context) as url:
+        async with serve(KeyFile.from_settings(settings), PAYLOAD_FORMAT, token, host, port, ssl_context) as url:
             keys_url = f"{url}{KEYS_PATH}"
             announce(f"Signing at {url}\nPublic keys at {keys_url}", {"url": url, "keys_url": keys_url}, as_json)
             if not ssl_context and host not in ("127.0.0.1", "::1", "localhost"):
@@ -158,8 +159,8 @@ def _show(observation: "Observation") -> None:
 
 
 def _own_key_file() -> "KeyFile":
-    from resources.attestation.key_file import KeyFile
     from resources.settings import load_settings
+    from resources.signing.key_file import KeyFile
 
     settings = load_settings()
     if settings.signer.url and not settings.signer.key_file:

@@ -18,8 +18,8 @@ commands.add_typer(servers.commands, name="servers", help="Manage the fleet of M
 @commands.command("round")
 def round_(as_json: Json = False) -> None:
     """Check the servers that are due, now."""
+    from assets.fleet.ledger.rounds import has_work
     from orchestration.fleet.starting import run_round
-    from resources.ledger.rounds import has_work
 
     with open_services() as services:
         note("Checking the servers that are due…")
@@ -37,7 +37,7 @@ def round_(as_json: Json = False) -> None:
 @commands.command()
 def attestation(url: Url, as_json: Json = False) -> None:
     """Print a server's latest signed DSSE envelope."""
-    from resources.ledger.history import latest_envelope
+    from assets.fleet.ledger.history import latest_envelope
 
     with open_services() as services:
         envelope, why_newer_is_unsigned = latest_envelope(services, canonical(url))
@@ -53,12 +53,12 @@ def report(
     as_json: Json = False,
 ) -> None:
     """The acceptance figures for the last hours, beside those for the hours before."""
-    from assets.fleet.report import Report
+    from assets.fleet.report.summary import FleetReport
 
     with open_services() as services:
-        figures = Report.read(services, hours)
+        figures = FleetReport.read(services, hours)
         if html:
-            from assets.fleet.page import render_page
+            from assets.fleet.report.page import render_page
 
             html.write_text(render_page(services, figures), "utf-8")
             note(f"Wrote {html}.")

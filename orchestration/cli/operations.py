@@ -16,7 +16,7 @@ commands = typer.Typer()
 @commands.command()
 def doctor(as_json: Json = False) -> None:
     """Try every connection and permission that the settings need. It changes nothing in the app's data."""
-    from jobs.operations.doctor import Trial, diagnose, trials
+    from assets.operations.doctor import Trial, diagnose, trials
     from orchestration.operations.instance_health import try_instance
 
     with open_services() as services:
@@ -50,7 +50,7 @@ def housekeeping(as_json: Json = False) -> None:
 @commands.command()
 def backup(file: Annotated[Path, typer.Argument(help="The file to write.")], as_json: Json = False) -> None:
     """Copy the ops database and the signing key into one file. Keep it as secret as the key."""
-    from jobs.operations.backup import back_up
+    from assets.operations.backup import back_up
 
     with open_services() as services:
         copied = back_up(services, file)
@@ -69,7 +69,7 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Put a backup into the ops database and the key file. Stop `edgekeeper ui` first."""
-    from jobs.operations import backup
+    from assets.operations import backup
 
     with open_services() as services:
         copied = backup.restore(services, file, force=force, with_phases=phases)

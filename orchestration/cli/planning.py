@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jobs.fleet.queue_model import CLOUDFLARE, Queue, Shape, Timeline, fit, forecast
+from assets.fleet.rounds.queue_model import CLOUDFLARE, QueueModel, RoundShape, Timeline, fit, forecast
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 from resources.errors import UsageError
@@ -47,7 +47,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Predict how Cloudflare Queues would work through a burst of messages."""
-    queue, document = Queue(first_start, scale_up), {}
+    queue, document = QueueModel(first_start, scale_up), {}
     if shape and not servers:
         raise UsageError("--shape needs --servers, the number that are due.")
     if measured is not None:
@@ -112,7 +112,7 @@ def _start_times(text: str) -> list[float]:
     return [float(word) for word in words]
 
 
-def _shape(text: str) -> Shape:
+def _shape(text: str) -> RoundShape:
     if not (written := re.fullmatch(r"([1-9]\d{0,4}) ?[x×] ?([1-9]\d{0,5})", text.strip().lower())):
         raise UsageError("--shape is the number of messages and the servers for each, written like 19x5.")
-    return Shape(int(written[1]), int(written[2]))
+    return RoundShape(int(written[1]), int(written[2]))

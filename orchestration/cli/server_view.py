@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from assets.fleet.probe.reasons import REASON_MEANINGS
 from orchestration.cli.console import print_table, say
-from resources.mcp.reasons import Why
 
 _FACTS = {
     "state": "State",
@@ -16,7 +16,6 @@ _FACTS = {
     "schema_fingerprint": "Schemas",
     "approved_at": "Approved",
 }
-_MEANINGS = {why.value: why.meaning for why in Why}
 
 
 def print_server(server: dict[str, Any]) -> None:
@@ -46,7 +45,7 @@ def _section(headings: list[str], rows: list[tuple[Any, ...]]) -> None:
 
 
 def _in_words(reason: dict[str, Any] | None) -> str:
-    return _MEANINGS.get(reason["key"], reason["key"]) if reason else ""
+    return REASON_MEANINGS.get(reason["key"], reason["key"]) if reason else ""
 
 
 def _attested(job: dict[str, Any]) -> str | None:

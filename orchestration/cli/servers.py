@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from assets.fleet.ledger.terms import MIN_CHECK_GAP, ServerState
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 from resources.clock import DAY, HOUR, MINUTE, to_iso
 from resources.errors import EdgekeeperError, UsageError
-from resources.ledger.terms import LEAST_GAP, State
 
 if TYPE_CHECKING:
     from resources.mcp.urls import ServerUrl
@@ -52,7 +52,7 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add the servers in a file. Bad lines are named and left out."""
-    from assets.fleet.server_list import MOST_BYTES, read_server_list
+    from assets.fleet.discovery.server_list import MOST_BYTES, read_server_list
 
     found = read_server_list(file.read(MOST_BYTES + 1), column)
     for problem in found.problems:
@@ -84,12 +84,14 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """Each server, what its latest check found, and when it is due."""
-    from resources.ledger.history import STANDING, present, standings
+    from assets.fleet.ledger.history import SERVER_STATUS, server_statuses, status_to_json
 
     with open_services() as services:
-        names = STANDING.selected_columns.keys()
-        servers = [present(dict(zip(names, row, strict=True))) for row in standings(services)]
-    shown = [server for server in servers if everything or server["state"] not in (State.REMOVED, State.DELISTED)]
+        names = SERVER_STATUS.selected_columns.keys()
+        servers = [status_to_json(dict(zip(names, row, strict=True))) for row in server_statuses(services)]
+    shown = [
+        server for server in servers if everything or server["state"] not in (ServerState.REMOVED, ServerState.DELISTED)
+    ]
     if as_json:
         print_json({"servers": shown})
     elif not shown:
@@ -109,8 +111,8 @@ def list_(
 @commands.command()
 def show(url: Url, as_json: Json = False) -> None:
     """One server: its latest assertions, its recent jobs, and how its tools changed."""
+    from assets.fleet.ledger.history import describe_server
     from orchestration.cli.server_view import print_server
-    from resources.ledger.history import describe_server
 
     with open_services() as services:
         server = describe_server(services, canonical(url))
@@ -120,8 +122,8 @@ def show(url: Url, as_json: Json = False) -> None:
 @commands.command("check-now")
 def check_now(url: Url, as_json: Json = False) -> None:
     """Check one server now, unless it was checked in the last ten minutes or its host is busy."""
+    from assets.fleet.ledger.history import why_unclaimable
     from orchestration.fleet.starting import run_round
-    from resources.ledger.history import why_unclaimable
 
     url = canonical(url)
     with open_services() as services:
@@ -135,7 +137,7 @@ def check_now(url: Url, as_json: Json = False) -> None:
 @commands.command()
 def approve(url: Url, as_json: Json = False) -> None:
     """Make the tools last seen the baseline. A later check that finds other names or schemas fails."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         membership.approve(services, url := canonical(url))
@@ -145,7 +147,7 @@ def approve(url: Url, as_json: Json = False) -> None:
 @commands.command()
 def pause(url: Url, as_json: Json = False) -> None:
     """Stop checking a server until it is resumed."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         _tell_state(url, membership.pause(services, canonical(url)), as_json)
@@ -154,7 +156,7 @@ def pause(url: Url, as_json: Json = False) -> None:
 @commands.command()
 def resume(url: Url, as_json: Json = False) -> None:
     """Check a paused server again."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         _tell_state(url, membership.resume(services, canonical(url)), as_json)
@@ -163,7 +165,7 @@ def resume(url: Url, as_json: Json = False) -> None:
 @commands.command()
 def remove(url: Url, as_json: Json = False) -> None:
     """Take a server out of the fleet. A sync does not bring it back; `add` does."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         _tell_state(url, membership.remove(services, canonical(url)), as_json)
@@ -172,7 +174,7 @@ def remove(url: Url, as_json: Json = False) -> None:
 @commands.command("opt-out")
 def opt_out(target: Target, as_json: Json = False) -> None:
     """Never check this URL, or any on this host, whatever is added or synced."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         covered = membership.opt_out(services, target := _url_or_host(target))
@@ -182,7 +184,7 @@ def opt_out(target: Target, as_json: Json = False) -> None:
 @commands.command("opt-in")
 def opt_in(target: Target, as_json: Json = False) -> None:
     """Withdraw an opt-out."""
-    from resources.ledger import membership
+    from assets.fleet.ledger import membership
 
     with open_services() as services:
         active = membership.opt_in(services, target := _url_or_host(target))
@@ -197,11 +199,11 @@ def claim(
     as_json: Json = False,
 ) -> None:
     """Record a maintainer's claim, which gives the server a period of its own."""
-    from resources.ledger.membership import set_maintainer
+    from assets.fleet.ledger.membership import set_maintainer
 
     written = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(m|h|d)(?:ins?|inutes?|ours?|ays?)?", period.strip().lower())
     length = round(float(written[1]) * _UNITS[written[2]]) if written else 0
-    if not LEAST_GAP <= length <= 7 * DAY:
+    if not MIN_CHECK_GAP <= length <= 7 * DAY:
         raise UsageError("--period must lie between 10m and 7d, and be written like 30m, 6h or 2d.")
     with open_services() as services:
         set_maintainer(services, url := canonical(url), maintainer, length)
@@ -212,7 +214,7 @@ def claim(
 @commands.command()
 def unclaim(url: Url, as_json: Json = False) -> None:
     """Withdraw a maintainer's claim, which puts the server back on 12 hours."""
-    from resources.ledger.membership import set_maintainer
+    from assets.fleet.ledger.membership import set_maintainer
 
     with open_services() as services:
         set_maintainer(services, url := canonical(url), None)
@@ -220,13 +222,13 @@ def unclaim(url: Url, as_json: Json = False) -> None:
 
 
 def _admit(servers: "Iterable[ServerUrl]", *, due_now: bool, as_json: bool, **read: Any) -> None:
-    from assets.fleet.capacity import fleet_fit
-    from resources.ledger.history import with_iso_times
-    from resources.ledger.membership import add_servers
+    from assets.fleet.ledger.history import with_iso_times
+    from assets.fleet.ledger.membership import add_servers
+    from assets.fleet.rounds.capacity import fleet_capacity
     from resources.mcp.guard import AddressGuard
 
     with open_services() as services:
-        admission, fit = add_servers(services, servers, due_now=due_now), fleet_fit(services)
+        admission, fit = add_servers(services, servers, due_now=due_now), fleet_capacity(services)
         guard = AddressGuard(services.settings.probe.allow)
     if refused := [(server.url, why) for server in servers if (why := guard.refusal(server.url))]:
         others = f" (and {len(refused) - 1:,} more)" if refused[1:] else ""
@@ -256,7 +258,7 @@ def _to_seconds(iso: str | None) -> str | None:
     return iso and f"{iso[:19]}Z"
 
 
-def _tell_state(url: str, state: State, as_json: bool) -> None:
+def _tell_state(url: str, state: ServerState, as_json: bool) -> None:
     _tell({"url": canonical(url), "state": state}, f"{canonical(url)} is {state.replace('_', ' ')}.", as_json)
 
 

@@ -49,7 +49,7 @@ def init(
     from assets.storage.load import load_catalogue
     from assets.storage.setup import Initialised, initialise
     from orchestration.launch import open_instance
-    from resources.attestation.key_file import KeyFile
+    from resources.signing.key_file import KeyFile
 
     with open_services() as services:
         settings = services.settings
@@ -87,7 +87,7 @@ def ui(port: Port = None, as_json: Json = False) -> None:
 @commands.command()
 def status(as_json: Json = False) -> None:
     """Show each table's phase and last comparison, and the state of the fleet. Compares and checks nothing."""
-    from assets.fleet.status import fleet_status
+    from assets.fleet.health.status import fleet_status
     from assets.storage.load import load_catalogue
     from assets.storage.status import storage_status
 

@@ -22,7 +22,7 @@ _VERBS = ("list", "find", "get", "create", "update", "cancel")
 _NOUNS = ("ferries", "invoices", "recipes", "tides", "tickets", "parcels", "rooms", "lessons")
 
 
-class Kind(StrEnum):
+class ServerKind(StrEnum):
     MODERN = "modern"
     """Revision 2026-07-28, answering in JSON."""
     LEGACY = "legacy"
@@ -37,14 +37,14 @@ class Kind(StrEnum):
 
 
 # The official registry's remote servers in September 2026, in percent. The census does not split the first two.
-CENSUS: Mapping[Kind, float] = {
-    Kind.MODERN: 18.5,
-    Kind.LEGACY: 40.0,
-    Kind.GATED: 25.4,
-    Kind.NOT_MCP: 8.6,
-    Kind.UNREACHABLE: 6.4,
-    Kind.SILENT: 0.6,
-    Kind.BROKEN: 0.6,
+CENSUS: Mapping[ServerKind, float] = {
+    ServerKind.MODERN: 18.5,
+    ServerKind.LEGACY: 40.0,
+    ServerKind.GATED: 25.4,
+    ServerKind.NOT_MCP: 8.6,
+    ServerKind.UNREACHABLE: 6.4,
+    ServerKind.SILENT: 0.6,
+    ServerKind.BROKEN: 0.6,
 }
 
 
@@ -54,14 +54,14 @@ class SimulatedServer:
 
     host: str
     path: str = "/mcp"
-    kind: Kind = Kind.MODERN
+    kind: ServerKind = ServerKind.MODERN
     seconds: float = 0.0
     """How long a check takes: the wait before its first reply."""
     tools: list[Any] = field(default_factory=list)
 
 
 @dataclass(slots=True)
-class Request:
+class ServerRequest:
     host: str
     path: str
     """The server's path, also when its metadata was asked for."""
@@ -79,7 +79,7 @@ def plan_fleet(
     seconds: float | tuple[float, float] = 0.0,
     hosts: int | None = None,
     crowded: int = 0,
-    mix: Mapping[Kind, float] = CENSUS,
+    mix: Mapping[ServerKind, float] = CENSUS,
 ) -> list[SimulatedServer]:
     """`count` servers in the proportions of `mix`, each taking `seconds` or a time in that range.
 
@@ -107,7 +107,7 @@ class SimulatedFleet:
     ) -> None:
         self.servers = list(servers)
         self.port = port
-        self.requests: list[Request] = []
+        self.requests: list[ServerRequest] = []
         self._ssl_context = ssl_context
         self._by_address = {(server.host, server.path): server for server in servers}
 
@@ -118,10 +118,10 @@ class SimulatedFleet:
     def url(self, server: SimulatedServer) -> str:
         return f"{'https' if self._ssl_context else 'http'}://{server.host}:{self.port}{server.path}"
 
-    def checks(self) -> list[Request]:
+    def checks(self) -> list[ServerRequest]:
         """One span for each check, from its opening `server/discover` to the end of its last request."""
-        spans: list[Request] = []
-        latest: dict[tuple[str, str], Request] = {}
+        spans: list[ServerRequest] = []
+        latest: dict[tuple[str, str], ServerRequest] = {}
         for request in list(self.requests):
             span = latest.get((request.host, request.path))
             if span is None or request.method == "server/discover":
@@ -164,34 +164,34 @@ class SimulatedFleet:
             return web.Response(status=404)
         try:
             message = await request.json() if request.method == "POST" else {"method": request.method}
-            entry = Request(server.host, server.path, message["method"], started, float("inf"))
+            entry = ServerRequest(server.host, server.path, message["method"], started, float("inf"))
         except (ValueError, TypeError, KeyError, ConnectionError):
             return web.Response(status=400)
         self.requests.append(entry)
         try:
-            if server.kind == Kind.SILENT:
+            if server.kind == ServerKind.SILENT:
                 await self._closing.wait()
             elif entry.method == "server/discover":
                 await asyncio.sleep(server.seconds)
         finally:
             entry.end = time.time()
-        if server.kind == Kind.UNREACHABLE and request.transport:
+        if server.kind == ServerKind.UNREACHABLE and request.transport:
             request.transport.abort()
         return self._respond(server, request.path, message)
 
     def _respond(self, server: SimulatedServer, path: str, message: dict[str, Any]) -> web.Response:
         url = self.url(server)
         match server.kind:
-            case Kind.MODERN | Kind.LEGACY:
+            case ServerKind.MODERN | ServerKind.LEGACY:
                 return _speak_mcp(server, message)
-            case Kind.GATED if path.startswith(METADATA):
+            case ServerKind.GATED if path.startswith(METADATA):
                 return web.json_response({"resource": url, "authorization_servers": ["https://login.example.org"]})
-            case Kind.GATED:
+            case ServerKind.GATED:
                 metadata = url.removesuffix(path) + METADATA + path
                 return web.Response(status=401, headers={"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"'})
-            case Kind.NOT_MCP:
+            case ServerKind.NOT_MCP:
                 return web.Response(text="<!doctype html><title>Coming soon</title>", content_type="text/html")
-            case Kind.RATE_LIMITED:
+            case ServerKind.RATE_LIMITED:
                 return web.Response(status=429, headers={"Retry-After": "3600"})
         return web.Response(status=500, text="Internal Server Error")
 
@@ -199,19 +199,19 @@ class SimulatedFleet:
 def _speak_mcp(server: SimulatedServer, message: dict[str, Any]) -> web.Response:
     def reply(status: int = 200, **outcome: Any) -> web.Response:
         text = json.dumps({"jsonrpc": "2.0", "id": message.get("id"), **outcome})
-        if server.kind == Kind.MODERN or status != 200:
+        if server.kind == ServerKind.MODERN or status != 200:
             return web.json_response(text=text, status=status)
         session = {"Mcp-Session-Id": "simulated"}
         return web.Response(text=f"event: message\ndata: {text}\n\n", content_type="text/event-stream", headers=session)
 
     capabilities: dict[str, Any] = {"capabilities": {"tools": {}}}
     match server.kind, message["method"]:
-        case Kind.MODERN, "server/discover":
+        case ServerKind.MODERN, "server/discover":
             return reply(result={"supportedVersions": ["2026-07-28"], **capabilities})
-        case Kind.LEGACY, "initialize":
+        case ServerKind.LEGACY, "initialize":
             about = {"name": server.host, "version": "1.0.0"}
             return reply(result={"protocolVersion": "2025-11-25", "serverInfo": about, **capabilities})
-        case Kind.LEGACY, "notifications/initialized" | "DELETE":
+        case ServerKind.LEGACY, "notifications/initialized" | "DELETE":
             return web.Response(status=202)
         case _, "tools/list":
             return reply(result={"tools": server.tools})
@@ -220,9 +220,9 @@ def _speak_mcp(server: SimulatedServer, message: dict[str, Any]) -> web.Response
     return reply(400, error={"code": -32601, "message": "Method not found"})
 
 
-def _apportion(count: int, mix: Mapping[Kind, float]) -> list[Kind]:
+def _apportion(count: int, mix: Mapping[ServerKind, float]) -> list[ServerKind]:
     """The nearest whole numbers to the mix, so that a small fleet is typical too."""
-    kinds: list[Kind] = []
+    kinds: list[ServerKind] = []
     for kind, share in zip(mix, accumulate(mix.values()), strict=True):
         kinds += [kind] * (round(count * share / sum(mix.values())) - len(kinds))
     return kinds

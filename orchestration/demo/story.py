@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
+from assets.fleet.ledger.membership import add_servers
 from assets.storage.access.app import App
 from assets.storage.setup import initialise
 from assets.storage.voicedrop.articles import ARTICLES
@@ -24,7 +25,6 @@ from orchestration.storage.triggers import range_tags
 from resources.bucket.folder import FolderBucket
 from resources.clock import DAY, HOUR, to_iso, wall_clock
 from resources.errors import EdgekeeperError, UsageError
-from resources.ledger.membership import add_servers
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 from resources.settings import SETTINGS_FILE, Settings

@@ -2,13 +2,13 @@
 
 import dagster as dg
 
-from assets.fleet.checks import ledger_checks
-from assets.fleet.materialised import probe_report, servers
-from assets.fleet.tables import WRITTEN_ELSEWHERE
+from assets.fleet.definitions.assets import probe_report, servers
+from assets.fleet.definitions.checks import ledger_checks
+from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
+from assets.fleet.ledger.rounds import has_work
 from jobs.fleet.calibrate import calibrate
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.executor import shard_executor
-from resources.ledger.rounds import has_work
 from resources.services import Services
 
 _ON, _OFF = dg.DefaultScheduleStatus.RUNNING, dg.DefaultScheduleStatus.STOPPED

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from assets.fleet.materialised import servers
+from assets.fleet.definitions.assets import servers
+from assets.fleet.ledger.rounds import RoundSummary, summarise_round
 from jobs.fleet.calibrate import calibrate, compare, predict
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.definitions import sync_job
 from orchestration.launch import raise_for_failure, run_job, run_job_on_executor
-from resources.ledger.rounds import RoundSummary, summarise_round
 from resources.services import Services
 
 

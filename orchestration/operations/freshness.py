@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import dagster as dg
 
-from assets.fleet.tables import ledger_key
+from assets.fleet.definitions.tables import ledger_key
 
 # Schedules bring these assets up to date at least once a day: one missed day warns, and two fail.
 DAILY = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=50), warn_window=timedelta(hours=26))

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from jobs.operations.doctor import Caution
+from assets.operations.doctor import DoctorWarning
 from orchestration.launch import open_instance
 from resources.errors import EdgekeeperError
 from resources.settings import Settings
@@ -16,5 +16,5 @@ def try_instance(settings: Settings) -> str:
     except sa.exc.DBAPIError as error:
         raise EdgekeeperError(f"{found} It cannot be opened: {error.orig}. Is the disk full?") from None
     if not is_running:
-        raise Caution(f"{found} No schedule runs until `edgekeeper ui` is started.")
+        raise DoctorWarning(f"{found} No schedule runs until `edgekeeper ui` is started.")
     return f"{found} The daemon is running."

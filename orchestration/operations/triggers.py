@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import dagster as dg
 
 from assets.logs.assets import DAYS
-from jobs.operations.announce import announce
-from jobs.operations.history import fail_abandoned_runs
+from assets.operations.alerts import send_alerts
 from jobs.operations.log_summary import log_summary
-from jobs.operations.standings import check_standings, job_standings, tick_standings
+from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
 from orchestration.storage.triggers import range_tags
 from resources.alerts import destinations, send_heartbeat
+from resources.run_history import fail_abandoned_runs
 from resources.settings import Settings
 
 _CATCH_UP_DAYS = 14
@@ -64,11 +64,11 @@ def alert_sensor(settings: Settings) -> dg.SensorDefinition:
         instance, repository = context.instance, context.repository_def
         assert repository
         standings = [
-            *job_standings(instance, repository.job_names, ui),
-            *check_standings(instance, repository.asset_graph.asset_check_keys, ui),
-            *tick_standings(instance, ui),
+            *job_statuses(instance, repository.job_names, ui),
+            *check_statuses(instance, repository.asset_graph.asset_check_keys, ui),
+            *tick_statuses(instance, ui),
         ]
-        told, errors = announce(standings, destinations(settings), json.loads(context.cursor or "{}"))
+        told, errors = send_alerts(standings, destinations(settings), json.loads(context.cursor or "{}"))
         failing = sum(standing.level != "success" for standing in standings)
         # Raising would lose the cursor, and the destinations that did get the message would get it again.
         return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(told))

@@ -10,13 +10,13 @@ from uuid import uuid4
 from orchestration.builder import build_definitions
 from orchestration.instance import child_environment
 from orchestration.launch import open_instance
-from resources.attestation.key_file import KeyFile
 from resources.cluster.broker import connect, queue_name, report_alive
 from resources.cluster.executor import celery_options
 from resources.database.address import OPS
 from resources.errors import UsageError
 from resources.services import Services
 from resources.settings import Settings
+from resources.signing.key_file import KeyFile
 
 _RESTART_ABOVE_KIB = 600_000  # A process that has run a large backfill gives its memory back.
 

@@ -46,7 +46,7 @@ def connect(settings: Settings) -> Any:
 
 def queue_name(settings: Settings) -> str:
     """Named after the data and the key, so that a worker which would write or sign elsewhere gets no work."""
-    from resources.attestation.key_file import KeyFile
+    from resources.signing.key_file import KeyFile
 
     key = settings.signer.url or KeyFile.from_settings(settings).document().keys[-1].key_id
     return "edgekeeper-" + digest((settings.bucket, sorted(settings.db.items()), key))

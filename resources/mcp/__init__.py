@@ -1,1 +1,1 @@
-"""One check of one MCP server. Start at `prober.Prober`; it returns an `observation.Observation`."""
+"""Reaching an MCP server: vetted addresses, HTTP within a budget, and JSON-RPC over each transport."""

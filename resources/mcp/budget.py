@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Budget:
+class ProbeBudget:
     seconds: float = 10.0
     closing_seconds: float = 1.0
     """Extra time in which to end a session, so that a slow server is not left holding it."""

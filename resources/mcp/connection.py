@@ -12,17 +12,17 @@ import httpx
 
 from resources.errors import UsageError
 from resources.mcp.guard import Address
-from resources.mcp.reasons import CERTIFICATE_FAULTS, Halt, Why
+from resources.mcp.reasons import CERTIFICATE_FAULTS, CheckAborted, TransportCode
 
 MAX_ADDRESSES = 3
 SECONDS_BEFORE_NEXT_ADDRESS = 3.0
 
 # OpenSSL's X509_V_ERR codes. Every other one is a fault in the chain.
 _VERIFY_CODES = {
-    9: Why.TLS_NOT_YET_VALID,
-    10: Why.TLS_EXPIRED,
-    62: Why.TLS_NAME_MISMATCH,
-    64: Why.TLS_NAME_MISMATCH,
+    9: TransportCode.TLS_NOT_YET_VALID,
+    10: TransportCode.TLS_EXPIRED,
+    62: TransportCode.TLS_NAME_MISMATCH,
+    64: TransportCode.TLS_NAME_MISMATCH,
 }
 _LOCAL_ERRORS = frozenset(
     {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM}
@@ -60,7 +60,7 @@ class PinnedConnection:
     async def send(self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None) -> httpx.Response:
         """The response as soon as its headers are in. The caller closes it."""
         fields = httpx.Headers({"Host": url.netloc.decode(), **headers}, encoding="latin-1")
-        failures: list[Halt] = []
+        failures: list[CheckAborted] = []
         while True:
             extensions: dict[str, Any] = {"sni_hostname": url.raw_host.decode()}
             if len(self._addresses) > 1 and not self.has_answered:
@@ -75,11 +75,13 @@ class PinnedConnection:
                 failures.append(_connect_failure(error))
                 if len(self._addresses) == 1 or self.has_answered or failures[-1].reason.key in CERTIFICATE_FAULTS:
                     # Having no route to a server's IPv6 address does not excuse its IPv4 address refusing us.
-                    theirs = [failure for failure in failures if failure.reason.key != Why.NETWORK_UNAVAILABLE]
+                    theirs = [
+                        failure for failure in failures if failure.reason.key != TransportCode.NETWORK_UNAVAILABLE
+                    ]
                     raise (theirs or failures)[-1] from error
                 del self._addresses[0]
             except (httpx.TransportError, OSError) as error:
-                raise Halt(Why.UNANSWERED, cause="dropped") from error
+                raise CheckAborted(TransportCode.UNANSWERED, cause="dropped") from error
             else:
                 self.has_answered = True
                 return response
@@ -99,17 +101,17 @@ class PinnedConnection:
             self.certificate = {"expires_at": f"{expiry:%Y-%m-%dT%H:%M:%S}.000Z", "protocol": session.version()}
 
 
-def _connect_failure(error: BaseException) -> Halt:
+def _connect_failure(error: BaseException) -> CheckAborted:
     for cause in _causes(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return Halt(_VERIFY_CODES.get(cause.verify_code, Why.TLS_UNTRUSTED))
+            return CheckAborted(_VERIFY_CODES.get(cause.verify_code, TransportCode.TLS_UNTRUSTED))
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLWantReadError):
-            return Halt(Why.TLS_HANDSHAKE_FAILED)
+            return CheckAborted(TransportCode.TLS_HANDSHAKE_FAILED)
         if isinstance(cause, ConnectionRefusedError):
-            return Halt(Why.UNANSWERED, cause="refused")
+            return CheckAborted(TransportCode.UNANSWERED, cause="refused")
         if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRORS:
-            return Halt(Why.NETWORK_UNAVAILABLE)
-    return Halt(Why.UNANSWERED, cause="no_connection")
+            return CheckAborted(TransportCode.NETWORK_UNAVAILABLE)
+    return CheckAborted(TransportCode.UNANSWERED, cause="no_connection")
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

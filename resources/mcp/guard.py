@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 import httpx
 
-from resources.mcp.reasons import Halt, Why
+from resources.mcp.reasons import CheckAborted, TransportCode
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -67,7 +67,7 @@ class AddressGuard:
             addresses = await self._resolve(url.raw_host.decode())
             rule = self._broken_rule(url, addresses)
         if rule:
-            raise Halt(Why.BLOCKED_BY_POLICY, rule=rule)
+            raise CheckAborted(TransportCode.BLOCKED_BY_POLICY, rule=rule)
         return sorted(dict.fromkeys(addresses), key=lambda address: address.version)
 
     def refusal(self, url: str) -> str | None:
@@ -91,20 +91,20 @@ class AddressGuard:
                 addresses = await self._resolver(host)
         except OSError as error:
             if error.errno not in (socket.EAI_NONAME, socket.EAI_NODATA):
-                raise Halt(Why.RESOLVER_UNAVAILABLE) from error
+                raise CheckAborted(TransportCode.RESOLVER_UNAVAILABLE) from error
             addresses = []
         if not addresses:
-            raise Halt(Why.DNS_FAILED)
+            raise CheckAborted(TransportCode.DNS_FAILED)
         return addresses
 
     def _broken_rule(self, url: httpx.URL, addresses: Sequence[Address]) -> str | None:
         addresses = [_unwrapped(address) for address in addresses]
         if _CLOUD_METADATA.intersection(addresses):
             return "cloud_metadata"
-        strangers = [address for address in addresses if not self._allows(address)]
-        if not all(map(_is_public, strangers)):
+        not_allowed = [address for address in addresses if not self._allows(address)]
+        if not all(map(_is_public, not_allowed)):
             return "private_address"
-        if strangers or not self._allow:
+        if not_allowed or not self._allow:
             if url.scheme != "https":
                 return "plain_http"
             if url.port and url.port != 443 and url.port < 1024:

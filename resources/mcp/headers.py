@@ -17,18 +17,18 @@ _END = re.compile(r"\s*+(?:,|$)")
 
 
 @dataclass(frozen=True, slots=True)
-class Challenge:
+class AuthChallenge:
     scheme: str
     parameters: dict[str, str] = field(default_factory=dict)
     """Like the scheme, the names are in lower case."""
 
 
-def parse_challenges(header: str) -> list[Challenge]:
+def parse_challenges(header: str) -> list[AuthChallenge]:
     """The challenges of a WWW-Authenticate header, up to the first that is malformed."""
-    challenges: list[Challenge] = []
+    challenges: list[AuthChallenge] = []
     position = 0
     while scheme := _SCHEME.match(header, position):
-        challenge, position = Challenge(scheme[1].lower()), scheme.end()
+        challenge, position = AuthChallenge(scheme[1].lower()), scheme.end()
         while parameter := _PARAMETER.match(header, position):
             name, quoted, bare = parameter.groups()
             challenge.parameters.setdefault(name.lower(), bare or re.sub(r"\\(.)", r"\1", quoted))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class ServerSentEvent:
     type: str
     data: bytes
 
@@ -20,7 +20,7 @@ class EventParser:
         self._type = b""
         self._data: list[bytes] = []
 
-    def feed(self, chunk: bytes) -> list[Event]:
+    def feed(self, chunk: bytes) -> list[ServerSentEvent]:
         """The events that `chunk` completes. An empty chunk ends the stream, and with it an unfinished event."""
         chunk = chunk or b"\n\n\n"
         lines = chunk.removeprefix(b"\n") if self._after_carriage_return else chunk
@@ -35,11 +35,11 @@ class EventParser:
                     events.append(event)
         return events
 
-    def _take(self, line: bytes) -> Event | None:
+    def _take(self, line: bytes) -> ServerSentEvent | None:
         if self._is_first_line:
             line, self._is_first_line = line.removeprefix(codecs.BOM_UTF8), False
         if not line:
-            event = Event(self._type.decode(errors="replace") or "message", b"\n".join(self._data))
+            event = ServerSentEvent(self._type.decode(errors="replace") or "message", b"\n".join(self._data))
             self._type, self._data = b"", []
             return event if event.data else None
         name, _, value = line.partition(b":")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from resources import javascript
-from resources.mcp.headers import Challenge, parse_challenges
-from resources.mcp.reasons import Halt, Reason, Why
-from resources.mcp.reply import Reply
-from resources.mcp.sse import Event, EventParser
+from resources.mcp.headers import AuthChallenge, parse_challenges
+from resources.mcp.reasons import CheckAborted, Reason, TransportCode
+from resources.mcp.reply import HttpReply
+from resources.mcp.sse import EventParser, ServerSentEvent
 
 Message = dict[str, Any]
 
@@ -19,17 +19,17 @@ _EARLY_PARSES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class RpcResponse:
     """What came back for one request."""
 
     status: int
     message: Mapping[str, Any] | None = None
-    challenges: list[Challenge] = field(default_factory=list)
+    challenges: list[AuthChallenge] = field(default_factory=list)
     is_endpoint_stream: bool = False
     """The server opened an HTTP+SSE session instead of answering."""
 
     @classmethod
-    def without_body(cls, reply: Reply) -> "Answer":
+    def without_body(cls, reply: HttpReply) -> "RpcResponse":
         header = reply.headers.get("www-authenticate", "") if reply.status == 401 else ""
         return cls(reply.status, challenges=parse_challenges(header))
 
@@ -53,15 +53,15 @@ class Answer:
         return int(code) if javascript.is_number(code) and abs(code) < 2**31 else None
 
     @property
-    def complaint(self) -> Reason:
+    def failure_reason(self) -> Reason:
         """Why this is not the result that was asked for."""
         if self.status == 401:
-            return Reason(Why.CREDENTIAL_REQUIRED if self.challenges else Why.CHALLENGE_MALFORMED)
+            return Reason(TransportCode.CREDENTIAL_REQUIRED if self.challenges else TransportCode.CHALLENGE_MALFORMED)
         if self.error_code is not None:
-            return Reason(Why.RPC_ERROR, {"code": self.error_code, "status": self.status})
+            return Reason(TransportCode.RPC_ERROR, {"code": self.error_code, "status": self.status})
         if not self.is_success:
-            return Reason(Why.HTTP_ERROR, {"status": self.status})
-        return Reason(Why.NOT_JSONRPC if self.message is None else Why.RESULT_MALFORMED)
+            return Reason(TransportCode.HTTP_ERROR, {"status": self.status})
+        return Reason(TransportCode.NOT_JSONRPC if self.message is None else TransportCode.RESULT_MALFORMED)
 
 
 def parse_json(data: bytes) -> Any:
@@ -70,7 +70,7 @@ def parse_json(data: bytes) -> Any:
         return javascript.parse(data.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         if isinstance(error.__context__, RecursionError):
-            raise Halt(Why.OUT_OF_BYTES, limit="depth") from None
+            raise CheckAborted(TransportCode.OUT_OF_BYTES, limit="depth") from None
         return None
 
 
@@ -85,60 +85,60 @@ def find_response(document: Any, request_id: int) -> Message | None:
 
 
 class EventStream:
-    def __init__(self, reply: Reply, start: bytes = b"") -> None:
+    def __init__(self, reply: HttpReply, start: bytes = b"") -> None:
         self.parser = EventParser()
         self._reply = reply
         self._ready = deque(self.parser.feed(start) if start else ())
         self._has_ended = False
         self._count = 0
 
-    async def next(self) -> Event | None:
+    async def next(self) -> ServerSentEvent | None:
         while not self._ready and not self._has_ended:
             chunk = await self._reply.read()
             self._has_ended = not chunk
             self._ready.extend(self.parser.feed(chunk))
         self._count += 1
         if self._count > MAX_EVENTS:
-            raise Halt(Why.OUT_OF_BYTES, limit="events")
+            raise CheckAborted(TransportCode.OUT_OF_BYTES, limit="events")
         return self._ready.popleft() if self._ready else None
 
 
-class StreamEnded(Halt):
+class StreamEnded(CheckAborted):
     """An event stream ended before the response. It can be resumed if it carried an event id."""
 
     def __init__(self, parser: EventParser) -> None:
-        super().__init__(Why.REPLY_BROKEN)
+        super().__init__(TransportCode.REPLY_BROKEN)
         self.last_id = parser.last_id
         self.retry_seconds = parser.retry_seconds
 
 
-async def read_answer(reply: Reply, request_id: int) -> Answer:
+async def read_answer(reply: HttpReply, request_id: int) -> RpcResponse:
     """Read as far as the response and no further. The body decides its format, as Content-Type is often wrong."""
     if reply.status == 401:
-        return Answer.without_body(reply)
+        return RpcResponse.without_body(reply)
     start = await _first_bytes(reply)
     if start.startswith((b"{", b"[")):
-        return Answer(reply.status, find_response(await _read_json(reply, start), request_id))
+        return RpcResponse(reply.status, find_response(await _read_json(reply, start), request_id))
     if start.startswith(b"<"):
-        return Answer(reply.status)
+        return RpcResponse(reply.status)
 
     events = EventStream(reply, start)
     try:
         while event := await events.next():
             if event.type == "endpoint":
-                return Answer(reply.status, is_endpoint_stream=True)
+                return RpcResponse(reply.status, is_endpoint_stream=True)
             if response := find_response(parse_json(event.data), request_id):
-                return Answer(reply.status, response)
-    except Halt as halt:
-        if halt.reason.key != Why.REPLY_BROKEN:
+                return RpcResponse(reply.status, response)
+    except CheckAborted as aborted:
+        if aborted.reason.key != TransportCode.REPLY_BROKEN:
             raise
-        raise StreamEnded(events.parser) from halt
+        raise StreamEnded(events.parser) from aborted
     if reply.is_success and "text/event-stream" in reply.headers.get("content-type", "").lower():
         raise StreamEnded(events.parser)
-    return Answer(reply.status)
+    return RpcResponse(reply.status)
 
 
-async def _first_bytes(reply: Reply) -> bytes:
+async def _first_bytes(reply: HttpReply) -> bytes:
     """The body from its first character that is not white space or a byte-order mark."""
     start = b""
     while codecs.BOM_UTF8.startswith(start) and (chunk := await reply.read()):
@@ -146,7 +146,7 @@ async def _first_bytes(reply: Reply) -> bytes:
     return start
 
 
-async def _read_json(reply: Reply, start: bytes) -> Any:
+async def _read_json(reply: HttpReply, start: bytes) -> Any:
     body, chunk = bytearray(start), start
     # A body of unstated length may never be closed, so try it when it looks whole; but not often, as tries are costly.
     tries = 0 if "content-length" in reply.headers else _EARLY_PARSES

@@ -38,14 +38,14 @@ class _Remote(BaseModel):
         return parse_server_url(_PLACEHOLDER.sub(lambda found: defaults.get(found[1], found[0]), self.url))
 
 
-class _Record(BaseModel):
+class _RegistryRecord(BaseModel):
     name: str = Field(validation_alias=AliasPath("server", "name"))
     remotes: list[Any] | None = Field(None, validation_alias=AliasPath("server", "remotes"))
     status: str = Field("active", validation_alias=AliasPath("_meta", _OFFICIAL, "status"))
     is_latest: bool = Field(True, validation_alias=AliasPath("_meta", _OFFICIAL, "isLatest"))
 
 
-class _Page(BaseModel):
+class _RegistryPage(BaseModel):
     servers: list[Any]
     next_cursor: str | None = Field(None, validation_alias=AliasPath("metadata", "nextCursor"))
 
@@ -55,7 +55,7 @@ class _EndlessListing(Exception):
 
 
 @dataclass
-class Listing:
+class RegistryListing:
     names: dict[ServerUrl, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Each address, and the names that list it."""
     unusable: int = 0
@@ -65,7 +65,7 @@ class Listing:
 
     def take(self, entry: Any) -> None:
         try:
-            record = _Record.model_validate(entry)
+            record = _RegistryRecord.model_validate(entry)
         except ValidationError:
             self.unusable += 1
             return
@@ -78,9 +78,9 @@ class Listing:
                 self.unusable += 1
 
 
-def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None]) -> Listing:
+def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None]) -> RegistryListing:
     """The whole listing each time: a missed update or deletion then heals by itself."""
-    listing = Listing()
+    listing = RegistryListing()
     try:
         with httpx.Client(
             base_url=base_url, headers={"User-Agent": user_agent}, timeout=30, trust_env=base_url.startswith("https:")
@@ -124,6 +124,6 @@ def _may_pass(error: BaseException) -> bool:
     stop=tenacity.stop_after_attempt(3),
     reraise=True,
 )
-def _page(client: httpx.Client, cursor: str | None) -> _Page:
+def _page(client: httpx.Client, cursor: str | None) -> _RegistryPage:
     query = {"version": "latest", "limit": "100"} | ({"cursor": cursor} if cursor else {})
-    return _Page.model_validate_json(client.get("v0.1/servers", params=query).raise_for_status().content)
+    return _RegistryPage.model_validate_json(client.get("v0.1/servers", params=query).raise_for_status().content)

@@ -12,20 +12,20 @@ import psycopg2
 import pytest
 import redis
 
+from assets.fleet.ledger.membership import add_servers
+from assets.fleet.ledger.terms import MIN_CHECK_GAP
 from benchmarks.probes.simulation import overlapping
-from jobs.operations.history import expire_runs
-from jobs.operations.standings import job_standings
 from orchestration.demo.bucket import invent_objects
-from orchestration.demo.fleet import Kind, SimulatedFleet, plan_fleet
+from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
-from resources.attestation.key_file import KeyFile
+from orchestration.operations.health import job_statuses
 from resources.clock import DAY, wall_clock
 from resources.cluster.broker import NO_WORKER
 from resources.database.budget import RequestBudget
-from resources.ledger.membership import add_servers
-from resources.ledger.terms import LEAST_GAP
 from resources.mcp.urls import parse_server_url
+from resources.run_history import expire_runs
 from resources.settings import ClusterSettings, ProbeSettings
+from resources.signing.key_file import KeyFile
 from tests.cluster.conftest import PASSWORD, program
 from tests.support.command import EDGEKEEPER, Command
 from tests.support.migration import Migration
@@ -99,7 +99,7 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
         assert len(set.union(*workers_by_step(postgres_url, "backfill").values())) == 2
 
         # A round, in which one worker dies while all six checks are under way.
-        fleet = stack.enter_context(SimulatedFleet(plan_fleet(6, seconds=4, mix={Kind.MODERN: 1})))
+        fleet = stack.enter_context(SimulatedFleet(plan_fleet(6, seconds=4, mix={ServerKind.MODERN: 1})))
         add_servers(app.services, map(parse_server_url, fleet.urls))
         first_round = pool.submit(server, "round", status=1)
         wait_until(lambda: len(fleet.checks()) == 6 or first_round.done(), "both shards")
@@ -108,7 +108,7 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
         assert "Warning" not in first_round.result().stderr
         with open_instance(settings) as instance:
             stranger.result()  # It has made a key of its own, so no worker takes its steps.
-            died, unserved = job_standings(instance, ["probe_round", "backfill"], "ui")
+            died, unserved = job_statuses(instance, ["probe_round", "backfill"], "ui")
         assert re.fullmatch(r"Worker \S+ has died. The next run takes up its work.", died.cause)
         assert first_round.result().stderr.splitlines()[-1] == died.cause
         assert unserved.cause == NO_WORKER
@@ -122,9 +122,11 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
         for simulated in fleet.servers:
             simulated.seconds = 0
         app.sql(
-            f"UPDATE jobs SET requested_at = requested_at - {LEAST_GAP}, lease_until = lease_until - {LEAST_GAP}", "ops"
+            f"UPDATE jobs SET requested_at = requested_at - {MIN_CHECK_GAP},"
+            f" lease_until = lease_until - {MIN_CHECK_GAP}",
+            "ops",
         )
-        app.sql(f"UPDATE servers SET requested_at = requested_at - {LEAST_GAP}", "ops")
+        app.sql(f"UPDATE servers SET requested_at = requested_at - {MIN_CHECK_GAP}", "ops")
         assert server.json("round")["signed"] == 3
         endings = app.sql("SELECT ending, count(*) FROM jobs GROUP BY ending", "ops").rows
         assert endings == [("abandoned", 3), ("checked", 6)]

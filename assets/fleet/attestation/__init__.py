@@ -1,0 +1,1 @@
+"""Signed records of checks: what they say (`payload`), making them (`attester`) and verifying them."""

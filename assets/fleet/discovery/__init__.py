@@ -1,0 +1,1 @@
+"""Where servers come from: a file, or the MCP registry."""

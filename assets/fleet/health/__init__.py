@@ -1,0 +1,1 @@
+"""Whether the fleet is being checked as it should be."""

@@ -1,0 +1,144 @@
+"""What the ledger knows about each server: its standing, its latest jobs, and how its tools changed."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from assets.fleet.ledger.membership import find_server
+from assets.fleet.ledger.tables import Expression, attestations, hosts, is_active, jobs, runs, servers, tool_changes
+from assets.fleet.ledger.terms import MIN_CHECK_GAP, ServerState
+from assets.fleet.ledger.tool_lists import read_lists
+from assets.fleet.probe.tools import ToolChange, diff_tools
+from resources.clock import to_iso
+from resources.errors import EdgekeeperError
+from resources.services import Services
+
+_SERVERS_PER_REQUEST = 25_000
+
+has_drifted = servers.c.approved_tools_digest != servers.c.tools_digest
+next_check_at = sa.case((is_active, sa.func.max(servers.c.due_at, hosts.c.postponed_until)))
+servers_on_hosts = servers.join(hosts, hosts.c.host == servers.c.host)
+
+SERVER_STATUS = sa.select(
+    *servers.c["id", "url", "host", "state", "status", "period_ms", "listed_at", "unlisted_at", "checked_at"],
+    next_check_at.label("next_check_at"),
+    has_drifted.label("has_drifted"),
+).select_from(servers_on_hosts)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolsChanged:
+    server_id: int
+    seen_at: int
+    changes: list[ToolChange]
+
+
+def server_statuses(services: Services) -> Iterator[tuple[Any, ...]]:
+    """A row of `SERVER_STATUS` for each server. `has_drifted` is None without a baseline."""
+    last = 0
+    while True:
+        page = SERVER_STATUS.where(servers.c.id > last).order_by(servers.c.id).limit(_SERVERS_PER_REQUEST)
+        rows = services.probe_ops.execute(page).rows
+        yield from rows
+        if len(rows) < _SERVERS_PER_REQUEST:
+            return
+        last = rows[-1][0]
+
+
+def tool_history(services: Services, which: Expression, most: int) -> list[ToolsChanged]:
+    """The latest changes, newest first."""
+    columns = tool_changes.c["server_id", "seen_at", "digest_before", "digest_after"]
+    latest = sa.select(*columns).where(which).order_by(tool_changes.c.job_id.desc()).limit(most)
+    rows = services.probe_ops.execute(latest).rows
+    lists = read_lists(services.probe_ops, (digest for row in rows for digest in row[2:]))
+    return [
+        ToolsChanged(server_id, seen_at, diff_tools(lists[before], lists[after]))
+        for server_id, seen_at, before, after in rows
+        if before in lists and after in lists
+    ]
+
+
+def describe_server(services: Services, url: str, most: int = 10) -> dict[str, Any]:
+    """Everything about one server, as JSON."""
+    server = find_server(services, url)
+    recent = (
+        sa.select(
+            *jobs.c["requested_at", "finished_at", "ending"],
+            *runs.c["run_id", "status", "reason", "protocol_revision", "transport", "assertions"],
+            *attestations.c["key_id", "unsigned_reason"],
+        )
+        .outerjoin_from(jobs, runs, runs.c.job_id == jobs.c.id)
+        .outerjoin(attestations, attestations.c.job_id == jobs.c.id)
+        .where(jobs.c.server_id == server["id"])
+    )
+    status, latest = services.probe_ops.batch(
+        [SERVER_STATUS.where(servers.c.id == server["id"]), recent.order_by(jobs.c.id.desc()).limit(most)]
+    )
+    history = latest.dicts()
+    assertions = [json.loads(text) for job in history if (text := job.pop("assertions"))]
+    kept = ("source", "maintainer", "toolset_fingerprint", "schema_fingerprint", "approved_at")
+    return status_to_json(status.dicts()[0] | {name: server[name] for name in kept}) | {
+        "names": json.loads(server["names"]),
+        "assertions": assertions[0] if assertions else [],
+        "jobs": [with_iso_times(job) for job in history],
+        "changes_since_approval": _listed(_drift(services, server)),
+        "tool_history": [
+            {"seen_at": to_iso(event.seen_at), "changes": _listed(event.changes)}
+            for event in tool_history(services, tool_changes.c.server_id == server["id"], most)
+        ],
+    }
+
+
+def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
+    """A server's latest signed envelope and, if its latest run is a newer one, why that is unsigned."""
+    records = (
+        sa.select(attestations.c.envelope, attestations.c.unsigned_reason)
+        .where(attestations.c.job_id == jobs.c.id, jobs.c.server_id == find_server(services, url)["id"])
+        .order_by(jobs.c.id.desc())
+        .limit(1)
+    )
+    latest, signed = services.probe_ops.batch([records, records.where(attestations.c.key_id.is_not(None))])
+    if not latest.rows:
+        raise EdgekeeperError(f"{url} has no run on record. Check it with `edgekeeper servers check-now`.")
+    if not signed.rows:
+        raise EdgekeeperError(f"No run of {url} was signed. The latest says: {latest.rows[0][1]}")
+    return signed.scalar(), latest.rows[0][1]
+
+
+def why_unclaimable(services: Services, url: str) -> str | None:
+    """What the claim would refuse this server for. It only explains: the claim decides."""
+    server = find_server(services, url)
+    host = sa.select(services.database_now(), hosts.c.postponed_until).where(hosts.c.host == server["host"])
+    now, postponed_until = services.probe_ops.execute(host).rows[0]
+    if server["state"] != ServerState.ACTIVE:
+        return f"it is {server['state'].replace('_', ' ')}"
+    if postponed_until > now:
+        return f"its host asked us to stay away until {to_iso(postponed_until)}"
+    if (allowed_at := server["requested_at"] + MIN_CHECK_GAP) > now:
+        return f"its last job is under ten minutes old. Try again after {to_iso(allowed_at)}"
+    return None
+
+
+def status_to_json(status: dict[str, Any]) -> dict[str, Any]:
+    """A server's standing as users see it."""
+    shown = {name: value for name, value in status.items() if name not in ("id", "listed_at", "unlisted_at")}
+    shown["period_seconds"] = shown.pop("period_ms") // 1000
+    shown["has_drifted"] = None if shown["has_drifted"] is None else bool(shown["has_drifted"])
+    return with_iso_times(shown)
+
+
+def with_iso_times(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: to_iso(value) if value and name.endswith("_at") else value for name, value in row.items()}
+
+
+def _drift(services: Services, server: dict[str, Any]) -> list[ToolChange]:
+    approved, latest = server["approved_tools_digest"], server["tools_digest"]
+    lists = read_lists(services.probe_ops, [approved, latest] if approved and approved != latest else [])
+    return diff_tools(lists[approved], lists[latest]) if len(lists) == 2 else []
+
+
+def _listed(changes: list[ToolChange]) -> list[dict[str, str]]:
+    return [{"tool": change.name, "change": change.change} for change in changes]

@@ -1,0 +1,102 @@
+"""A job, what came of it, and the statements that record that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from assets.fleet.ledger.tables import Expression, attestations, is_open, jobs, runs
+from assets.fleet.ledger.terms import ROUND_INTERVAL, JobEnding
+from assets.fleet.probe.observation import Baseline, Observation, ServerStatus
+from assets.fleet.probe.tools import ToolList
+from resources.clock import SECOND
+from resources.database.statements import Statement, json_rows, to_json
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeJob:
+    id: int
+    url: str
+    tools_digest: str | None
+    approved_toolset_fingerprint: str | None
+    approved_schema_fingerprint: str | None
+
+    @property
+    def baseline(self) -> Baseline | None:
+        if self.approved_toolset_fingerprint and self.approved_schema_fingerprint:
+            return Baseline(self.approved_toolset_fingerprint, self.approved_schema_fingerprint)
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeRun:
+    id: str
+    observation: Observation
+    key_id: str | None
+    envelope: str | None
+    unsigned_reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class JobResult:
+    job: ProbeJob
+    run: ProbeRun | None
+    """None for a job that was dropped."""
+
+    @property
+    def ending(self) -> JobEnding:
+        if self.run is None:
+            return JobEnding.DROPPED
+        return JobEnding.OUR_FAULT if self.run.observation.our_fault else JobEnding.CHECKED
+
+    @property
+    def new_tools(self) -> ToolList | None:
+        tools = self.run.observation.tools if self.run else None
+        return tools if tools and tools.digest != self.job.tools_digest else None
+
+
+def record_statements(results: Sequence[JobResult], now: Expression) -> list[Statement]:
+    """Runs, then attestations, then finish times. Each step may be repeated, or be a dying worker's last."""
+    if not results:
+        return []
+    made = {result.job.id: result.run for result in results if result.run}
+    endings = json_rows(["id", "ending"], [(result.job.id, result.ending) for result in results])
+    finish = sa.update(jobs).where(jobs.c.id == endings.c.id, is_open).values(finished_at=now, ending=endings.c.ending)
+    return [_insert_runs(made, now), _insert_attestations(made), finish] if made else [finish]
+
+
+def _insert_runs(made: dict[int, ProbeRun], now: Expression) -> Statement:
+    rows = [_run_row(job_id, run) for job_id, run in made.items()]
+    new = json_rows(list(rows[0]), [list(row.values()) for row in rows])
+    # A worker that comes back after its job was closed is too late: the server may be someone else's by now.
+    still_ours = sa.select(new, now).where(sa.exists().where(jobs.c.id == new.c.job_id, is_open))
+    return insert(runs).from_select([*rows[0], "recorded_at"], still_ours).on_conflict_do_nothing()
+
+
+def _insert_attestations(made: dict[int, ProbeRun]) -> Statement:
+    columns = ["job_id", "key_id", "unsigned_reason", "envelope"]
+    new = json_rows(columns, [(job_id, run.key_id, run.unsigned_reason, run.envelope) for job_id, run in made.items()])
+    recorded = sa.select(new).where(sa.exists().where(runs.c.job_id == new.c.job_id))
+    return insert(attestations).from_select(columns, recorded).on_conflict_do_nothing()
+
+
+def _run_row(job_id: int, run: ProbeRun) -> dict[str, Any]:
+    seen = run.observation
+    asked_for = ROUND_INTERVAL if seen.retry_after is None else round(seen.retry_after * SECOND)
+    return {
+        "job_id": job_id,
+        "run_id": run.id,
+        "status": seen.status,
+        "reason": seen.reason.key if seen.reason else None,
+        "is_our_fault": seen.our_fault,
+        "duration_ms": round(seen.seconds * SECOND),
+        "postpone_ms": asked_for if seen.status is ServerStatus.RATE_LIMITED or seen.retry_after else None,
+        "protocol_revision": seen.protocol_revision,
+        "transport": seen.transport,
+        "tools_digest": seen.tools.digest if seen.tools else None,
+        "toolset_fingerprint": seen.toolset_fingerprint,
+        "schema_fingerprint": seen.schema_fingerprint,
+        "assertions": to_json([assertion.to_json() for assertion in seen.assertions]),
+    }

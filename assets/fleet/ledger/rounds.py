@@ -1,0 +1,133 @@
+"""The beginning and end of a round: close what dead workers left, see what is due, and count what was done."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from assets.fleet.ledger.tables import (
+    Expression,
+    attestations,
+    has_attestation,
+    has_run,
+    hosts,
+    is_active,
+    is_open,
+    is_signed,
+    jobs,
+    rounds,
+    servers,
+)
+from assets.fleet.ledger.terms import ROUND_DEADLINE, ROUND_INTERVAL, JobEnding
+from resources.clock import SECOND
+from resources.database.statements import Statement
+from resources.services import Services
+
+WORKER_DIED = "worker_died"
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """What is due now."""
+
+    servers: int
+    hosts: int
+    on_one_host: int
+    longest_wait_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class FleetLoad:
+    """The checks that each round must make, on average, for every server to keep its period."""
+
+    servers: int = 0
+    fleet: float = 0
+    crowded_host: str | None = None
+    crowded_servers: int = 0
+    crowded: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class OpenedRound:
+    id: int
+    closed_jobs: int
+    backlog: Backlog
+    load: FleetLoad
+
+
+@dataclass(frozen=True, slots=True)
+class RoundSummary:
+    jobs: int
+    runs: int
+    signed: int
+    seconds: float
+    """From the first claim to the last finish."""
+
+
+def has_work(services: Services) -> bool:
+    """Whether anything is due, or was left open by a dead worker."""
+    now = services.database_now()
+    either = sa.exists().where(hosts.c.ready_at <= now) | sa.exists().where(is_open, jobs.c.lease_until < now)
+    return bool(services.probe_ops.execute(sa.select(either)).scalar())
+
+
+def open_round(services: Services, dagster_run_id: str) -> OpenedRound:
+    now = services.database_now()
+    begin = insert(rounds).values(dagster_run_id=dagster_run_id, started_at=now, deadline_at=now + ROUND_DEADLINE)
+    _, closed, _, found, backlog, load = services.probe_ops.batch(
+        [
+            *_close_expired_jobs(now),
+            begin.on_conflict_do_nothing(),
+            sa.select(rounds.c.id).where(rounds.c.dagster_run_id == dagster_run_id),
+            backlog_query(now),
+            load_query(),
+        ]
+    )
+    return OpenedRound(
+        found.scalar(), len(closed.rows), Backlog(*backlog.rows[0]), FleetLoad(*next(iter(load.rows), ()))
+    )
+
+
+def summarise_round(services: Services, dagster_run_id: str) -> RoundSummary:
+    figures = sa.select(
+        sa.func.count(),
+        sa.func.count().filter(has_run),
+        sa.func.count().filter(is_signed),
+        sa.func.coalesce(sa.func.max(jobs.c.finished_at) - sa.func.min(jobs.c.requested_at), 0),
+    ).where(
+        rounds.c.dagster_run_id == dagster_run_id,
+        jobs.c.requested_at.between(rounds.c.started_at, rounds.c.deadline_at),
+        jobs.c.round_id == rounds.c.id,
+    )
+    claimed, made, signed, took = services.probe_ops.execute(figures).rows[0]
+    return RoundSummary(claimed, made, signed, took / SECOND)
+
+
+def backlog_query(now: Expression) -> Statement:
+    on_host = sa.select(sa.func.count()).where(servers.c.host == hosts.c.host, is_active, servers.c.due_at <= now)
+    due = sa.select(hosts.c.ready_at, on_host.scalar_subquery().label("due")).where(hosts.c.ready_at <= now).subquery()
+    figures = (sa.func.sum(due.c.due), sa.func.count(), sa.func.max(due.c.due), now - sa.func.min(due.c.ready_at))
+    return sa.select(*(sa.func.coalesce(figure, 0) for figure in figures))
+
+
+def load_query() -> Statement:
+    checks = sa.func.sum(sa.literal(float(ROUND_INTERVAL)).op("/")(servers.c.period_ms))
+    by_host = sa.select(servers.c.host, sa.func.count().label("servers"), checks.label("checks"))
+    each = by_host.where(is_active).group_by(servers.c.host).subquery()
+    # Beside max(), SQLite takes plain columns from the row that holds the maximum.
+    totals = sa.select(
+        sa.func.sum(each.c.servers), sa.func.sum(each.c.checks), each.c.host, each.c.servers, sa.func.max(each.c.checks)
+    )
+    return totals.having(sa.func.count() > 0)
+
+
+def _close_expired_jobs(now: Expression) -> list[Statement]:
+    is_dead = is_open & (jobs.c.lease_until < now)
+    unsigned = sa.select(jobs.c.id, sa.literal(WORKER_DIED)).where(is_dead, has_run)
+    return [
+        insert(attestations).from_select(["job_id", "unsigned_reason"], unsigned).on_conflict_do_nothing(),
+        sa.update(jobs)
+        .where(is_dead, has_attestation | ~has_run)  # A run that arrived between these two waits for the next round.
+        .values(finished_at=now, ending=sa.case((has_run, JobEnding.RECOVERED), else_=JobEnding.ABANDONED))
+        .returning(jobs.c.id),
+    ]

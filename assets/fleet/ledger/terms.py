@@ -1,0 +1,37 @@
+"""The ledger's words and spans of time."""
+
+from enum import StrEnum
+
+from resources.clock import HOUR, MINUTE
+
+ROUND_INTERVAL = 5 * MINUTE
+ROUND_DEADLINE = 4 * MINUTE  # Nothing is claimed later than this after a round began.
+JOB_LEASE = 2 * MINUTE
+MIN_CHECK_GAP = 10 * MINUTE  # Between two jobs of one server. The migration's triggers have the same figure.
+DEFAULT_PERIOD = 12 * HOUR
+OVERDUE_AFTER = HOUR
+
+
+class ServerState(StrEnum):
+    """Only an active server is checked."""
+
+    ACTIVE = "active"
+    PAUSED = "paused"
+    OPTED_OUT = "opted_out"
+    REMOVED = "removed"  # By the operator, so a sync does not bring it back.
+    DELISTED = "delisted"  # By the registry.
+
+
+class ServerSource(StrEnum):
+    OPERATOR = "operator"
+    REGISTRY = "registry"
+
+
+class JobEnding(StrEnum):
+    """How a job ended."""
+
+    CHECKED = "checked"
+    OUR_FAULT = "our_fault"  # It has a run, which says nothing about the server.
+    RECOVERED = "recovered"  # Its worker died after recording the run.
+    ABANDONED = "abandoned"  # Its worker died before that.
+    DROPPED = "dropped"  # Too little of its lease was left for a check.

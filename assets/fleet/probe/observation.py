@@ -1,0 +1,171 @@
+"""What one check of one server found: an assertion for each of the 15 checks, and never a score."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from assets.fleet.probe.reasons import OUR_FAULTS
+from assets.fleet.probe.tools import ToolList
+from resources.mcp.reasons import Reason
+
+SUITE_VERSION = "1.0"
+"""Raised whenever a check would judge the same server differently."""
+
+Coverage = Literal["full", "auth_gated"]
+Transport = Literal["streamable-http", "sse"]
+
+
+class CheckId(StrEnum):
+    REACHABILITY = "reachability"
+    LATENCY_PROFILE = "latency_profile"
+    TRANSPORT_TYPE = "transport_type"
+    PROTOCOL_REVISION = "protocol_revision"
+    DISCOVERY_HANDSHAKE = "discovery_handshake"
+    TOOLS_LIST = "tools_list"
+    ERROR_TAXONOMY = "error_taxonomy"
+    TLS_CERTIFICATE = "tls_certificate"
+    REDIRECT_POLICY = "redirect_policy"
+    AUTH_METADATA = "auth_metadata"
+    TOOL_DESCRIPTION_HYGIENE = "tool_description_hygiene"
+    TOOLSET_FINGERPRINT = "toolset_fingerprint"
+    SCHEMA_FINGERPRINT = "schema_fingerprint"
+    TOOLSET_UNCHANGED_VS_APPROVED = "toolset_unchanged_vs_approved"
+    SCHEMA_UNCHANGED_VS_APPROVED = "schema_unchanged_vs_approved"
+
+
+# All that may be concluded about a server that asks for credentials.
+VISIBLE_WITHOUT_CREDENTIALS = frozenset(
+    {
+        CheckId.REACHABILITY,
+        CheckId.TRANSPORT_TYPE,
+        CheckId.TLS_CERTIFICATE,
+        CheckId.REDIRECT_POLICY,
+        CheckId.AUTH_METADATA,
+    }
+)
+
+
+class ExecutionStatus(StrEnum):
+    """Whether a check ran."""
+
+    COMPLETED = "COMPLETED"
+    ERROR = "ERROR"
+    SKIPPED = "SKIPPED"
+    BLOCKED = "BLOCKED"
+
+
+class AssertionStatus(StrEnum):
+    """What a check concluded."""
+
+    VERIFIED = "VERIFIED"
+    FAILED = "FAILED"
+    OBSERVED_RISK = "OBSERVED_RISK"
+    UNVERIFIED = "UNVERIFIED"
+
+
+class ServerStatus(StrEnum):
+    """How far the conversation got, in a word. It is no verdict: an `ok` server can have FAILED assertions."""
+
+    OK = "ok"
+    AUTH_GATED = "auth_gated"
+    INCOMPLETE = "incomplete"
+    NOT_MCP = "not_mcp"
+    ERROR = "error"
+    RATE_LIMITED = "rate_limited"
+    TIMEOUT = "timeout"
+    UNREACHABLE = "unreachable"
+    BLOCKED = "blocked"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Assertion:
+    check: CheckId
+    execution: ExecutionStatus
+    status: AssertionStatus
+    reason: Reason | None = None
+    """Present unless the status is VERIFIED."""
+    evidence: Mapping[str, str | int] = field(default_factory=dict)
+    """What was measured, such as latencies or the certificate's expiry. Never the server's own words."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "check_id": self.check.value,
+            "execution_status": self.execution.value,
+            "assertion_status": self.status.value,
+            "reason": self.reason.to_json() if self.reason else None,
+            "evidence": dict(self.evidence),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    """The fingerprints that an operator approved."""
+
+    toolset_fingerprint: str
+    schema_fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class AuthObservation:
+    """A 401 challenge, without its values."""
+
+    scheme: str
+    parameter_names: tuple[str, ...]
+    metadata_url: str | None = None
+    metadata_sha256: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    url: str
+    status: ServerStatus
+    assertions: tuple[Assertion, ...]
+    """One for each `CheckId`, in that order."""
+    coverage: Coverage | None = None
+    """None when too little was seen to sign; `reason` then says why."""
+    reason: Reason | None = None
+    protocol_revision: str | None = None
+    transport: Transport | None = None
+    toolset_fingerprint: str | None = None
+    schema_fingerprint: str | None = None
+    tools: ToolList | None = None
+    """Only a list that was read to its end."""
+    auth: AuthObservation | None = None
+    retry_after: float | None = None
+    """Seconds that a rate-limited server asked us to stay away, when it said."""
+    requests: int = 0
+    seconds: float = 0.0
+
+    @property
+    def our_fault(self) -> bool:
+        """Our resolver, network or code failed, so this says nothing about the server."""
+        return self.reason is not None and self.reason.key in OUR_FAULTS
+
+    @property
+    def checks(self) -> dict[str, str]:
+        """Each check's id and status."""
+        return {assertion.check.value: assertion.status.value for assertion in self.assertions}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "url": self.url,
+            "status": self.status.value,
+            "coverage": self.coverage,
+            "reason": self.reason.to_json() if self.reason else None,
+            "transport": self.transport,
+            "protocol_revision": self.protocol_revision,
+            "toolset_fingerprint": self.toolset_fingerprint,
+            "schema_fingerprint": self.schema_fingerprint,
+            "tools_digest": self.tools.digest if self.tools else None,
+            "auth_observation": asdict(self.auth) if self.auth else None,
+            "retry_after": self.retry_after,
+            "requests": self.requests,
+            "seconds": round(self.seconds, 3),
+            "checks": self.checks,
+            "assertions": [assertion.to_json() for assertion in self.assertions],
+        }
+
+    def __getitem__(self, check: CheckId | str) -> Assertion:
+        return {assertion.check: assertion for assertion in self.assertions}[CheckId(check)]

@@ -1,0 +1,1 @@
+"""The ledger's figures over a window of time, as text, JSON and one page."""

@@ -1,0 +1,106 @@
+"""The report as one HTML page that loads nothing and runs nothing."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from assets.fleet.ledger.history import ToolsChanged, tool_history
+from assets.fleet.ledger.tables import tool_changes
+from assets.fleet.ledger.terms import DEFAULT_PERIOD, ServerState
+from assets.fleet.probe.prober import user_agent
+from assets.fleet.report.figures import Figures
+from assets.fleet.report.summary import FleetReport
+from resources.clock import HOUR, to_iso
+from resources.mcp.budget import ProbeBudget
+from resources.services import Services
+
+_BARS = 72
+_CHANGES_IN_DETAIL = 200
+_NAME_LENGTH = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    """For each stretch of the window, a bar for the whole and one in front of it for the part."""
+
+    title: str
+    whole: str
+    part: str
+    bars: list[tuple[str, float, float]]
+
+    @property
+    def top(self) -> float:
+        highest = max(1, *(whole for _, whole, _ in self.bars))
+        step = 2 * 10 ** math.floor(math.log10(highest) - 0.5)
+        return float(math.ceil(highest / step) * step)
+
+
+def render_page(services: Services, report: FleetReport) -> str:
+    current, probe = report.current, services.settings.probe
+    is_recent = tool_changes.c.seen_at >= current.start
+    changes: dict[int, list[ToolsChanged]] = defaultdict(list)
+    for event in tool_history(services, is_recent, _CHANGES_IN_DETAIL):
+        changes[event.server_id].append(event)
+    changed = services.probe_ops.execute(
+        tool_changes.select().with_only_columns(tool_changes.c.server_id).where(is_recent)
+    )
+    listed = current.servers[current.servers.state.isin([ServerState.ACTIVE, ServerState.PAUSED])].sort_values("url")
+    listed = listed.assign(
+        status=listed.status.fillna("unchecked").where(listed.state == ServerState.ACTIVE, ServerState.PAUSED.value),
+        checked=listed.checked_at.map(_minute, na_action="ignore").fillna("never"),
+        has_changed=listed.index.isin([server_id for (server_id,) in changed.rows]),
+    )
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"minute": _minute, "visible": _visible}
+    return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
+        report=report,
+        figures=report.document["current"],
+        plots=_plots(current),
+        drifting=_rows(listed[listed.has_changed | (listed.has_drifted == 1)]),
+        changes=changes,
+        statuses={status: _rows(listed[listed.status == status]) for status in listed.status.value_counts().index},
+        servers=len(listed),
+        probe=probe,
+        user_agent=user_agent(probe.contact),
+        budget=ProbeBudget(),
+        period_hours=DEFAULT_PERIOD // HOUR,
+    )
+
+
+def _plots(figures: Figures) -> list[Plot]:
+    width = (figures.end - figures.start) // _BARS
+
+    def bar_of(times: "pd.Series[int] | pd.Index[int]") -> Any:
+        return ((times.to_numpy() - figures.start) // width).clip(0, _BARS - 1)
+
+    def bars(frame: pd.DataFrame) -> list[tuple[str, float, float]]:
+        filled = frame.reindex(range(_BARS)).fillna(0)
+        return [(_minute(figures.start + bar * width), whole, part) for bar, whole, part in filled.itertuples()]
+
+    runs = figures.jobs[["has_run", "is_signed"]].groupby(bar_of(figures.jobs.requested_at)).sum()
+    seconds = figures.rounds.from_first_job.groupby(bar_of(figures.rounds.index)).agg(["max", "median"])
+    return [
+        Plot(f"Runs in each {width / 60_000:.3g} minutes", "all", "signed", bars(runs)),
+        Plot("Seconds from a round's first job to its last finish", "slowest", "median", bars(seconds)),
+    ]
+
+
+def _rows(servers: pd.DataFrame) -> list[tuple[Any, ...]]:
+    return list(servers[["url", "checked", "has_drifted", "has_changed"]].itertuples(name=None))
+
+
+def _minute(ms: float) -> str:
+    return to_iso(int(ms))[:16].replace("T", " ")
+
+
+def _visible(name: str) -> str:
+    """A tool's name with its hidden characters spelled out."""
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name[:_NAME_LENGTH])
+    return shown + "…" * (len(name) > _NAME_LENGTH)

@@ -1,0 +1,1 @@
+"""Looking after the installation itself: backups, diagnosis and alerts."""

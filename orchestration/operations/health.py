@@ -1,0 +1,107 @@
+"""How each job, check, schedule and sensor last fared, by Dagster's records alone: D1 may be what has failed.
+
+Checks and ticks are read through methods that Dagster does not call public, so its minor version is pinned.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import dagster as dg
+from dagster._core.scheduler.instigation import TickStatus
+
+from assets.operations.alerts import HealthStatus
+from assets.storage.graph.checks import COMPARING, GATE
+from resources.errors import EdgekeeperError
+
+_COMMANDS = {
+    "backfill": "edgekeeper backfill --dry-run",
+    "reconcile": "edgekeeper reconcile --dry-run",
+    "probe_round": "edgekeeper round",
+    "housekeeping": "edgekeeper housekeeping",
+    "audit": "edgekeeper check",
+}
+_RANGE = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
+_LOOK_BACK = 50
+# At the start of a message, or after the name of a step that was sent to a worker.
+OUR_ERROR = re.compile(rf"^(?:\[\S+\]: )?{re.escape(EdgekeeperError.__module__)}\.\w+: (.*)", re.MULTILINE)
+
+
+def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[HealthStatus]:
+    for job in jobs:
+        failed = instance.get_run_records(dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus.FAILURE]), limit=1)
+        if not failed:
+            continue
+        failure, subject = failed[0].dagster_run, f"job {job}"
+        since = dg.RunsFilter(
+            job_name=job, statuses=[dg.DagsterRunStatus.SUCCESS], updated_after=failed[0].update_timestamp
+        )
+        successes = instance.get_runs(since, limit=_LOOK_BACK)
+        if recovery := next((run for run in successes if _covers(run, failure)), None):
+            yield HealthStatus(subject, "success", f"{ui}/runs/{recovery.run_id}")
+        else:
+            command = _COMMANDS.get(job, "edgekeeper doctor")
+            yield HealthStatus(
+                subject, "failure", f"{ui}/runs/{failure.run_id}", _run_cause(instance, failure), command
+            )
+
+
+def check_statuses(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey], ui: str) -> Iterator[HealthStatus]:
+    """A failed check leaves its run green."""
+    for key, summary in instance.event_log_storage.get_asset_check_summary_records(list(keys)).items():
+        record = summary.last_completed_check_execution_record
+        if not (record and (result := record.evaluation)):
+            continue
+        subject, link = f"check {key.to_user_string()}", f"{ui}/runs/{record.run_id}"
+        if result.passed:
+            yield HealthStatus(subject, "success", link)
+        else:
+            is_error = result.severity is dg.AssetCheckSeverity.ERROR
+            yield HealthStatus(
+                subject, "failure" if is_error else "warning", link, result.description or "", _command_for(key)
+            )
+
+
+def tick_statuses(instance: dg.DagsterInstance, ui: str) -> Iterator[HealthStatus]:
+    """A tick that fails starts no run, so nothing else would tell."""
+    for state in instance.all_instigator_state():
+        done = [TickStatus.SUCCESS, TickStatus.SKIPPED, TickStatus.FAILURE]
+        for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1, statuses=done):
+            subject, link = f"{state.instigator_type.value.lower()} {state.instigator_name}", f"{ui}/automation"
+            if tick.status is TickStatus.FAILURE:
+                yield HealthStatus(subject, "failure", link, _cause(tick.error))
+            else:
+                yield HealthStatus(subject, "success", link)
+
+
+def _covers(success: dg.DagsterRun, failure: dg.DagsterRun) -> bool:
+    """A sensor's run covers only what had changed, which need not be what failed."""
+    scopes = [(run.asset_selection, [run.tags.get(tag) for tag in _RANGE]) for run in (success, failure)]
+    return "dagster/sensor_name" not in success.tags or scopes[0] == scopes[1]
+
+
+def _command_for(key: dg.AssetCheckKey) -> str:
+    if key.name == GATE:
+        return "edgekeeper gate"
+    return f"edgekeeper diff {key.asset_key.path[-1]}" if key.name in COMPARING else "edgekeeper check"
+
+
+def _run_cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+    steps = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+    if steps:
+        return _cause(steps[0].get_dagster_event().step_failure_data.error)
+    ends = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE)
+    if not ends:
+        return ""
+    end = ends[0].get_dagster_event()
+    return _cause(getattr(end.event_specific_data, "error", None)) or end.message or ""
+
+
+def _cause(error: Any) -> str:
+    """Only our own messages are known to hold nothing personal. Of any other error, the kind must do."""
+    kind = None
+    while error:
+        if ours := OUR_ERROR.search(error.message):
+            return ours[1]
+        kind, error = error.cls_name, error.cause
+    return f"It failed with {kind}." if kind else ""

@@ -1,0 +1,138 @@
+"""The polite HTTP client of one check: guarded, within budget, and gone as soon as a server says "slow down"."""
+
+import ssl
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Literal
+
+import httpx
+
+from resources.mcp.budget import ProbeBudget
+from resources.mcp.connection import PinnedConnection
+from resources.mcp.guard import AddressGuard
+from resources.mcp.headers import parse_retry_after
+from resources.mcp.reasons import CheckAborted, Reason, TransportCode
+from resources.mcp.reply import HttpReply, RemainingBudget
+from resources.mcp.urls import InvalidUrl, normalise, origin
+
+# A later page of the tool list has a limit of its own. The closing request is kept in reserve.
+Purpose = Literal["protocol", "page", "metadata", "closing"]
+
+DROPPED = Reason(TransportCode.UNANSWERED, {"cause": "dropped"})
+
+
+class ProbeHttpClient:
+    def __init__(
+        self, url: httpx.URL, guard: AddressGuard, budget: ProbeBudget, ssl_context: ssl.SSLContext, user_agent: str
+    ) -> None:
+        self.url = url
+        self.budget = budget
+        self.requests = 0
+        self.latencies: list[float] = []
+        """Seconds to the headers of each reply from the server's own origin."""
+        self.redirect_risk: Reason | None = None
+        self.is_rate_limited = False
+        self.retry_after: float | None = None
+        self._guard = guard
+        self._ssl_context = ssl_context
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "identity"}
+        self._remaining = RemainingBudget(budget)
+        self._requests_left = budget.requests - 1
+        self._redirects_left = budget.redirects
+        self._may_reconnect = True
+        self._connections: dict[tuple[str, bytes], PinnedConnection] = {}
+
+    @property
+    def certificate(self) -> Mapping[str, str] | None:
+        connection = self._connections.get(origin(self.url))
+        return connection.certificate if connection else None
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        purpose: Purpose = "protocol",
+    ) -> AsyncIterator[HttpReply]:
+        """The reply after any redirects that may be followed. Any other redirect halts."""
+        while True:
+            reply = await self._send(method, url, {**self._headers, **headers}, body, purpose)
+            try:
+                self._stop_if_rate_limited(reply)
+                is_final = reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers
+                if is_final:
+                    yield reply
+                else:
+                    url = self._redirect_target(method, reply, purpose)
+                await reply.drain()
+            finally:
+                await reply.close()
+            if is_final:
+                return
+
+    def resolve_target(self, source: httpx.URL, reference: str) -> httpx.URL:
+        """Resolve a URL that the server sends us to, and note it if it leaves the host or drops TLS."""
+        try:
+            target = normalise(reference, source)
+        except InvalidUrl:
+            raise CheckAborted(TransportCode.REDIRECT_NOT_FOLLOWED) from None
+        if target.raw_host != source.raw_host:
+            self.redirect_risk = self.redirect_risk or Reason(TransportCode.REDIRECT_CROSS_HOST)
+        elif _is_downgrade(source, target):
+            self.redirect_risk = self.redirect_risk or Reason(TransportCode.REDIRECT_DOWNGRADE)
+        return target
+
+    async def close(self) -> None:
+        for connection in self._connections.values():
+            await connection.close()
+
+    async def _send(
+        self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None, purpose: Purpose
+    ) -> HttpReply:
+        if purpose in ("protocol", "metadata"):
+            if self._requests_left <= 0:
+                raise CheckAborted(TransportCode.OUT_OF_REQUESTS)
+            self._requests_left -= 1
+        if not (connection := self._connections.get(origin(url))):
+            connection = PinnedConnection(await self._guard.vet(url), self._ssl_context)
+            self._connections[origin(url)] = connection
+        self.requests += 1
+        started = time.perf_counter()
+        try:
+            response = await connection.send(method, url, headers, body)
+        except CheckAborted as aborted:
+            # A server may close a kept-alive connection just as we reuse it. All our requests are safe to repeat.
+            if aborted.reason != DROPPED or not connection.has_answered or not self._may_reconnect:
+                raise
+            self._may_reconnect = False
+            return await self._send(method, url, headers, body, purpose)
+        if origin(url) == origin(self.url):
+            self.latencies.append(time.perf_counter() - started)
+        return HttpReply(url, response, self._remaining)
+
+    def _stop_if_rate_limited(self, reply: HttpReply) -> None:
+        if reply.status == 429 or (reply.status == 503 and "retry-after" in reply.headers):
+            if reply.url.raw_host == self.url.raw_host:
+                self.is_rate_limited = True
+                self.retry_after = parse_retry_after(reply.headers)
+            raise CheckAborted(TransportCode.RATE_LIMITED, status=reply.status)
+
+    def _redirect_target(self, method: str, reply: HttpReply, purpose: Purpose) -> httpx.URL:
+        target = self.resolve_target(reply.url, reply.headers.get_list("location")[0])
+        if purpose == "metadata":
+            may_follow = not _is_downgrade(reply.url, target)
+        else:
+            may_follow = origin(target) == origin(reply.url) and (reply.status in (307, 308) or method == "GET")
+        if not may_follow:
+            raise CheckAborted(TransportCode.REDIRECT_NOT_FOLLOWED, status=reply.status)
+        if self._redirects_left <= 0:
+            raise CheckAborted(TransportCode.OUT_OF_REDIRECTS)
+        self._redirects_left -= 1
+        return target
+
+
+def _is_downgrade(source: httpx.URL, target: httpx.URL) -> bool:
+    return source.scheme == "https" and target.scheme == "http"

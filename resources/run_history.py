@@ -1,0 +1,102 @@
+"""Dagster's run history, from which nothing else ever removes a run."""
+
+import shutil
+from collections.abc import Iterator, Set
+from datetime import UTC, datetime
+from pathlib import Path
+
+import dagster as dg
+import psutil
+import sqlalchemy as sa
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
+
+from resources.clock import DAY
+
+SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
+_SUMMARY_JOB = "log_summary"
+_PAGE = 500
+_OUTCOMES = (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE)
+
+
+def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int, logs: Set[dg.AssetKey] = frozenset()) -> int:
+    """Delete old runs and their files. Each job keeps its last success and failure, on which the UI and alerts rest."""
+    latest: set[tuple[str, dg.DagsterRunStatus]] = set()
+    expired = []
+    for record in _finished(instance):
+        run = record.dagster_run
+        # Days that are materialised from an asset's page run under a job of Dagster's own.
+        sums_up_logs = run.job_name == _SUMMARY_JOB or logs & (run.asset_selection or set())
+        days = max(keep_days, SUMMARY_DAYS) if sums_up_logs else keep_days
+        is_superseded = run.status not in _OUTCOMES or (run.job_name, run.status) in latest
+        latest.add((run.job_name, run.status))
+        if is_superseded and record.update_timestamp < _days_before(now, days):
+            expired.append(run.run_id)
+    for run_id in expired:
+        instance.delete_run(run_id)
+    _remove_leftovers(instance)
+    _expire_check_results(instance, _days_before(now, keep_days))
+    return len(expired)
+
+
+def fail_abandoned_runs(instance: dg.DagsterInstance, elsewhere: dict[str, str]) -> list[str]:
+    """Fail the runs whose process is gone. They would hold their place in the queue until their time limit.
+
+    Runs with one of the tags in `elsewhere` may be on another machine, and are left to that limit.
+    """
+    abandoned = []
+    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])):
+        if elsewhere.items() & run.tags.items():
+            continue
+        started = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.RUN_START)
+        pid = started[0].get_dagster_event().pid if started else None
+        if pid and not _is_running(pid, since=started[0].timestamp):
+            current = instance.get_run_by_id(run.run_id)
+            if current and not current.is_finished:  # It may have ended well just now.
+                instance.report_run_failed(current, "The run's process is gone: it was killed, or its machine stopped.")
+                abandoned.append(run.run_id)
+    return abandoned
+
+
+def _is_running(pid: int, since: float) -> bool:
+    """A process that began after the run has only inherited the number. The margin is for a corrected clock."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 10
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _days_before(now: int, days: int) -> datetime:
+    return datetime.fromtimestamp((now - days * DAY) / 1000, UTC)
+
+
+def _expire_check_results(instance: dg.DagsterInstance, before: datetime) -> None:
+    """They outlive their runs, and Dagster has no call that deletes them. Each check keeps its last verdict."""
+    storage, results = instance.event_log_storage, AssetCheckExecutionsTable
+    assert isinstance(storage, SqlEventLogStorage)
+    verdicts = sa.select(sa.func.max(results.c.id)).where(results.c.execution_status != "PLANNED")
+    latest = verdicts.group_by(results.c.asset_key, results.c.check_name).correlate(None)
+    is_old = results.c.evaluation_event_timestamp < before.replace(tzinfo=None)
+    with storage.index_connection() as connection:
+        connection.execute(sa.delete(results).where(is_old, results.c.id.not_in(latest)))
+
+
+def _finished(instance: dg.DagsterInstance) -> Iterator[dg.RunRecord]:
+    """Newest first, with those that never started."""
+    statuses = [*_OUTCOMES, dg.DagsterRunStatus.CANCELED, dg.DagsterRunStatus.NOT_STARTED]
+    finished, cursor = dg.RunsFilter(statuses=statuses), None
+    while page := instance.get_run_records(finished, limit=_PAGE, cursor=cursor):
+        yield from page
+        cursor = page[-1].dagster_run.run_id
+
+
+def _remove_leftovers(instance: dg.DagsterInstance) -> None:
+    """Deleting a run, here or in the UI, leaves its event database at full size and its folder of outputs."""
+    root, run_id = Path(instance.root_directory), "????????-????-????-????-????????????"
+    files = [*root.glob(f"history/runs/{run_id}.db*"), *root.glob(f"storage/{run_id}")]
+    known = set(instance.get_run_ids())  # Read second: a run is recorded before it has files.
+    for file in files:
+        if file.name[: len(run_id)] not in known:
+            remove = shutil.rmtree if file.is_dir() else Path.unlink
+            remove(file)

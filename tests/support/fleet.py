@@ -1,0 +1,58 @@
+"""A fleet to test with."""
+
+import sqlalchemy as sa
+
+from assets.fleet.ledger.claims import Claimer
+from assets.fleet.ledger.membership import add_servers, find_server
+from assets.fleet.ledger.rounds import open_round
+from benchmarks.probes.simulation import ScriptedProber, on_clock
+from resources.mcp.urls import parse_server_url
+from resources.ops.schema import ops_table
+from resources.services import Services
+from resources.settings import ProbeSettings
+from tests.support.local_round import run_round_here
+from tests.support.seams import WatchedDatabase
+
+
+class Fleet:
+    """A ledger on a test clock, and scripted servers."""
+
+    def __init__(self, settings, clock):
+        self.clock, self.prober, self._rounds = clock, ScriptedProber(clock), 0
+        self.database = Services(settings).probe_ops
+        self.watched = WatchedDatabase(self.database)
+        self.services = Services(settings, databases={"ops": self.watched}, clock=clock)
+
+    def shape(self, **probe):
+        self.services.settings = self.services.settings.model_copy(update={"probe": ProbeSettings(**probe)})
+
+    def add(self, *urls, due_now=True):
+        return add_servers(self.services, map(parse_server_url, urls), due_now=due_now)
+
+    def add_many(self, count, *, host=None, due_now=True):
+        urls = [f"https://{host or f's{number}.example'}/{number}" for number in range(count)]
+        self.add(*urls, due_now=due_now)
+        return urls
+
+    def open(self):
+        self._rounds += 1
+        return open_round(self.services, f"round-{self._rounds}")
+
+    def claimer(self, **options):
+        return Claimer(self.services, self.open().id, 0, **options)
+
+    def claim(self, wanted=10, **options):
+        return self.claimer(**options).record_and_claim([], wanted).jobs
+
+    def round(self, after=0):
+        self.clock.advance(after)
+        return on_clock(self.clock, run_round_here(self.services, self.prober))
+
+    def server(self, url):
+        return find_server(self.services, url)
+
+    def rows(self, table):
+        return self.database.execute(sa.select(ops_table(table))).dicts()
+
+    def column(self, table, name):
+        return [row[name] for row in self.rows(table)]

@@ -1,0 +1,22 @@
+"""A whole round in this process, without Dagster: the same ledger, plan and shards."""
+
+import asyncio
+from uuid import uuid4
+
+from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
+from assets.fleet.rounds.plan import plan_shards
+from assets.fleet.rounds.shard import ServerChecker, run_shard
+from resources.errors import EdgekeeperError
+from resources.services import Services
+
+
+async def run_round_here(services: Services, prober: ServerChecker | None = None) -> RoundSummary:
+    name = f"local-{uuid4()}"
+    orders = plan_shards(open_round(services, name), services.settings.probe, services.settings)
+    shards = [run_shard(services, order, prober) for order in orders]
+    for outcome in await asyncio.gather(*shards, return_exceptions=True):  # One shard's failure does not stop the rest.
+        if isinstance(outcome, BaseException):
+            raise outcome
+        if outcome.error:
+            raise EdgekeeperError(outcome.error)
+    return summarise_round(services, name)
