@@ -92,12 +92,15 @@ class Session:
         """As the daemon's code server does it, in a process that has loaded the definitions."""
         settings = Settings(folder=self.folder, home=self.folder / ".edgekeeper", bucket="bucket")
         with Services(settings) as services, open_instance(settings) as instance:
-            repository = build_definitions(services).get_repository_def()
+            definitions = build_definitions(services)
+            repository = definitions.get_repository_def()
             triggers = [(sensor, dg.build_sensor_context) for sensor in repository.sensor_defs]
             now = partial(dg.build_schedule_context, scheduled_execution_time=datetime.now(UTC))
             triggers += [(schedule, now) for schedule in repository.schedule_defs]
             for trigger, build_context in triggers:
-                with build_context(instance=instance, repository_def=repository) as context:
+                with build_context(
+                    instance=instance, repository_def=repository, resources=definitions.resources
+                ) as context:
                     start = time.perf_counter()
                     trigger.evaluate_tick(context)
                     self._record(f"tick of {trigger.name}", time.perf_counter() - start, None)

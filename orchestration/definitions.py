@@ -1,7 +1,13 @@
-"""The code location that `workspace.yaml`, `dg` and `edgekeeper ui` load."""
+"""The code location that `edgekeeper ui` loads."""
 
-from orchestration.builder import build_definitions
-from resources.services import Services
+import dagster as dg
+
+from orchestration.builder import join_definitions
+from orchestration.dagster_resources import resources_from
 from resources.settings import load_settings
 
-defs = build_definitions(Services(load_settings()))
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    settings = load_settings()
+    return join_definitions(settings, resources_from(settings))

@@ -1,23 +1,54 @@
 """Runs a job from the command line, recorded in the same history as the UI's runs."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import dagster as dg
 from filelock import FileLock
 
-from orchestration.builder import build_definitions
+from assets.steps import STARTED_BY_COMMAND, Caller, UnexpectedError, recorded_error
+from orchestration.builder import join_definitions
+from orchestration.dagster_resources import resources_of
+from orchestration.definitions import defs
 from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
-from orchestration.operations.health import OUR_ERROR
-from resources.errors import EdgekeeperError, UsageError
+from resources.errors import EdgekeeperError
 from resources.services import Services
-from resources.settings import Settings, load_settings
+from resources.settings import Settings
 
-RunResult = dg.ExecuteInProcessResult | dg.JobExecutionResult
+T = TypeVar("T")
+Execution = TypeVar("Execution", dg.ExecuteInProcessResult, dg.JobExecutionResult)
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-_TAGS = {"edgekeeper/started_by": "command line"}
+
+
+@dataclass(frozen=True)
+class FinishedRun(Generic[Execution]):
+    execution: Execution
+    """Dagster's own account of it."""
+    failure: EdgekeeperError | None
+    """In this process, the very exception that the first failed step raised, or else one that it caused."""
+    sent: Sequence[object] = ()
+    """What steps in this process sent to the resource `caller`."""
+
+    @property
+    def run_id(self) -> str:
+        return self.execution.run_id
+
+    def results(self, kind: type[T]) -> list[T]:
+        return [result for result in self.sent if isinstance(result, kind)]
+
+    def result(self, kind: type[T]) -> T:
+        """The one result of this type. Raises the run's failure, if that came first."""
+        if not self.results(kind):
+            self.raise_for_failure()
+        (result,) = self.results(kind)
+        return result
+
+    def raise_for_failure(self) -> None:
+        if self.failure:
+            raise self.failure
 
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
@@ -34,16 +65,25 @@ def run_job(
     tags: Mapping[str, str] | None = None,
     may_fail: bool = False,
     **selection: Any,
-) -> dg.ExecuteInProcessResult:
+) -> FinishedRun[dg.ExecuteInProcessResult]:
     """Run a job in this process. `selection` is passed on to `execute_in_process`."""
-    job = build_definitions(services).resolve_job_def(name)
+    caller, raised = Caller(), list[BaseException | None]()
+
+    @dg.failure_hook
+    def tell_the_command(context: dg.HookContext) -> None:
+        error = context.op_exception
+        raised.append(error.__cause__ or error if isinstance(error, dg.Failure) else error)
+
+    definitions = join_definitions(services.settings, resources_of(services) | {"caller": caller})
+    job = definitions.resolve_job_def(name).with_hooks({tell_the_command})
+    run_config, tags = _QUIET | dict(run_config or {}), STARTED_BY_COMMAND | dict(tags or {})
     with open_instance(services.settings) as instance:
-        result = job.execute_in_process(
-            _QUIET | dict(run_config or {}), instance, raise_on_error=False, tags=_TAGS | dict(tags or {}), **selection
-        )
+        execution = job.execute_in_process(run_config, instance, raise_on_error=False, tags=tags, **selection)
+        failure = None if execution.success else _failure(instance, execution.run_id, next(iter(raised), None))
+    run = FinishedRun(execution, failure, caller.results)
     if not may_fail:
-        raise_for_failure(result)
-    return result
+        run.raise_for_failure()
+    return run
 
 
 def run_job_on_executor(
@@ -53,40 +93,27 @@ def run_job_on_executor(
     run_config: Mapping[str, Any] | None = None,
     tags: Mapping[str, str] | None = None,
     **selection: Any,
-) -> dg.JobExecutionResult:
-    """Run a job on its own executor, whose processes build the job again. Read outputs inside `with result:`."""
+) -> FinishedRun[dg.JobExecutionResult]:
+    """Run a job on its own executor, whose processes build it again. Read outputs inside `with run.execution:`."""
     os.environ.update(child_environment(settings))
     job = dg.build_reconstructable_job(
         __name__, job_named.__name__, (name,), reconstructor_working_directory=str(PACKAGE_ROOT)
     )
-    run_config, tags = _QUIET | dict(run_config or {}), _TAGS | dict(tags or {})
-    return dg.execute_job(job, open_instance(settings), run_config, tags=tags, **selection)
+    run_config, tags = _QUIET | dict(run_config or {}), STARTED_BY_COMMAND | dict(tags or {})
+    instance = open_instance(settings)
+    execution = dg.execute_job(job, instance, run_config, tags=tags, **selection)
+    return FinishedRun(execution, None if execution.success else _failure(instance, execution.run_id))
 
 
 def job_named(name: str) -> dg.JobDefinition:
-    return build_definitions(Services(load_settings())).resolve_job_def(name)
+    return defs().resolve_job_def(name)
 
 
-def raise_for_failure(result: RunResult) -> None:
-    if failure := failure_of(result):
-        raise failure
-
-
-def failure_of(result: RunResult) -> EdgekeeperError | None:
-    """A failed run as the one line that its first error has to say."""
-    if result.success:
-        return None
-    for event in result.all_events:
-        if event.is_step_failure and (error := event.step_failure_data.error):
-            cause = error.cause or error
-            kind, _, message = cause.message.strip().splitlines()[0].partition(": ")
-            if cause.cls_name == "ChildProcessCrashException":
-                return EdgekeeperError(f"Run {result.run_id} failed: the process of {event.step_key} was killed.")
-            if kind.startswith((f"{EdgekeeperError.__module__}.", f"{dg.Failure.__module__}.")):
-                return (UsageError if cause.cls_name == UsageError.__name__ else EdgekeeperError)(message)
-            return EdgekeeperError(f"Run {result.run_id} failed: {kind}: {message}. The UI has the details.")
-    ends = [event.job_failure_data.error for event in result.all_events if event.is_job_failure]
-    if from_worker := OUR_ERROR.search("".join(error.message for error in ends if error)):
-        return EdgekeeperError(from_worker[1])
-    causes = [f": {(error.cause or error).message.strip().splitlines()[0].rstrip('.')}" for error in ends if error]
-    return EdgekeeperError(f"Run {result.run_id} failed{''.join(causes[:1])}. The UI has the details.")
+def _failure(instance: dg.DagsterInstance, run_id: str, raised: BaseException | None = None) -> EdgekeeperError:
+    error = raised or recorded_error(instance, run_id)
+    if isinstance(error, EdgekeeperError) and not isinstance(error, UnexpectedError):
+        return error
+    cause = ": ".join([type(raised).__name__, *str(raised).splitlines()[:1]]) if raised else str(error)
+    failure = UnexpectedError(f"Run {run_id} failed: {cause.rstrip('.')}. The UI has the details.")
+    failure.__cause__ = raised
+    return failure

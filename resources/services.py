@@ -1,24 +1,36 @@
-"""The outside world as one object, which is also the Dagster resource `services`.
-
-It has no Dagster configuration, so no credential can reach a run's record. Everything opens on first use.
-"""
+"""The outside world as one plain object, for logic that does not know Dagster. Everything opens on first use."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
-from resources.bucket.address import open_bucket
 from resources.bucket.base import Bucket
+from resources.bucket.stores import Stores
 from resources.clock import Clock, wall_clock
-from resources.database.address import OPS, open_database
 from resources.database.base import Database
-from resources.database.sqlite import SqliteDatabase
-from resources.ops.schema import migrate
+from resources.database.databases import Databases
 from resources.settings import Settings
 
+if TYPE_CHECKING:
+    from resources.signing.signer import Signer
+
+__all__ = ["Databases", "Services", "Signing", "Stores"]
+
 _DATABASE_CLOCK = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)"
+
+
+class Signing:
+    """The key file or the signing service. A client belongs to one event loop, so each user opens its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def open(self) -> "Signer":
+        from resources.signing.signer import open_signer
+
+        return open_signer(self._settings)
 
 
 class Services:
@@ -36,34 +48,44 @@ class Services:
         self.settings = settings
         self.now = clock or wall_clock
         self.progress = progress  # Where long work says how far it is.
-        self._buckets = [bucket] if bucket else []  # Containers, so that copies share what any of them opens.
-        self._migrated: set[str] = set()
-        self._given = dict(databases or {})
-        self._opened: dict[tuple[str, bool], Database] = {}
+        self.databases = Databases(settings, self.now, progress, databases)
+        self._stores: Stores | None = Stores(settings, self.now, bucket)
+        self._signer: Signing | None = Signing(settings)
+
+    @classmethod
+    def using(cls, databases: Databases, stores: Stores | None = None, signer: Signing | None = None) -> Self:
+        """From an op's resources. What it did not ask for it cannot use, so the UI's Resources page stays true."""
+        services = cls(databases.settings, clock=databases.clock, progress=databases.progress)
+        services.databases, services._stores, services._signer = databases, stores, signer
+        return services
+
+    @property
+    def stores(self) -> Stores:
+        assert self._stores, "This op or sensor must take the resource `stores`."
+        return self._stores
+
+    @property
+    def signer(self) -> Signing:
+        assert self._signer, "This op or sensor must take the resource `signer`."
+        return self._signer
 
     @property
     def bucket(self) -> Bucket:
-        if not self._buckets:
-            self._buckets.append(open_bucket(self.settings, self.now))
-        return self._buckets[0]
+        return self.stores.bucket
 
     def database(self, name: str, *, for_probes: bool = False) -> Database:
         """A database as it is. With `for_probes`, its requests may use the reserved part of the budget."""
-        if name in self._given:
-            return self._given[name]
-        if (name, for_probes) not in self._opened:
-            self._opened[name, for_probes] = open_database(self.settings, name, for_probes=for_probes)
-        return self._opened[name, for_probes]
+        return self.databases.get(name, for_probes=for_probes)
 
     @property
     def ops(self) -> Database:
         """The `ops` database, created and migrated, which costs one request."""
-        return self._ready(self.database(OPS))
+        return self.databases.migrated_ops()
 
     @property
     def probe_ops(self) -> Database:
         """The same for probes, which must not wait behind a backfill for their requests."""
-        return self._ready(self.database(OPS, for_probes=True))
+        return self.databases.migrated_ops(for_probes=True)
 
     def reporting_to(self, log: Callable[[str], None]) -> Self:
         """The same connections, with progress going to a run's log as well."""
@@ -81,21 +103,12 @@ class Services:
         return sa.literal_column(_DATABASE_CLOCK) if self.now is wall_clock else sa.literal(self.now())
 
     def close(self) -> None:
-        for database in self._opened.values():
-            database.close()
-        for bucket in self._buckets:
-            bucket.close()
+        self.databases.close()
+        if self._stores:
+            self._stores.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _ready(self, ops: Database) -> Database:
-        if ops.identity not in self._migrated:
-            if isinstance(ops, SqliteDatabase):
-                ops.create()
-            migrate(ops)
-            self._migrated.add(ops.identity)
-        return ops

@@ -23,6 +23,7 @@ import sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
 import dagster
 from orchestration.definitions import defs
+defs = defs()
 dagster.Definitions.validate_loadable(defs)
 assert all("dagster/max_runtime" in job.tags for job in defs.resolve_all_job_defs() if not job.name.startswith("__"))
 {HEAVY}

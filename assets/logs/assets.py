@@ -3,11 +3,12 @@
 import dagster as dg
 
 from assets.logs.summaries import summarise, utc_day
+from assets.steps import records_errors
 from assets.storage.catalogue import Prefix
 from assets.storage.graph.specs import OBJECT_COLUMNS
 from assets.storage.keys import prefix_key
 from resources.clock import DAY
-from resources.services import Services
+from resources.services import Databases, Services, Stores
 
 GROUP = "logs"
 DAYS = dg.DailyPartitionsDefinition(start_date="2026-01-01")
@@ -24,7 +25,11 @@ def log_asset(prefix: Prefix) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(name=f"summarise_{prefix.name}", specs=[spec], backfill_policy=dg.BackfillPolicy.single_run())
-    def logs(context: dg.AssetExecutionContext, services: dg.ResourceParam[Services]) -> None:
+    @records_errors
+    def logs(
+        context: dg.AssetExecutionContext, databases: dg.ResourceParam[Databases], stores: dg.ResourceParam[Stores]
+    ) -> None:
+        services = Services.using(databases, stores)
         has_days = context.has_partition_key or context.has_partition_key_range
         days = context.partition_keys if has_days else [utc_day(services.now() - DAY)]
         for day, summary in summarise(services, prefix, days).items():

@@ -10,10 +10,11 @@ from pydantic import Field
 
 from assets.fleet.attestation.attester import Attester
 from assets.fleet.rounds.queue_model import CLOUDFLARE, QueueModel, Timeline
+from assets.steps import records_errors
 from jobs.fleet.round import fail_if_any_did
-from resources.clock import SECOND
+from resources.clock import SECOND, Clock
 from resources.errors import EdgekeeperError
-from resources.services import Services
+from resources.services import Signing
 
 
 class CalibrationConfig(dg.Config):
@@ -30,33 +31,38 @@ class CalibrationConfig(dg.Config):
     out={"prediction": dg.Out(dict), "orders": dg.DynamicOut(dict)},
     description="Record what the queue model predicts, before any shard starts.",
 )
+@records_errors
 def predict(
-    config: CalibrationConfig, services: dg.ResourceParam[Services]
+    config: CalibrationConfig, clock: dg.ResourceParam[Clock]
 ) -> Iterator[dg.Output[dict[str, Any]] | dg.DynamicOutput[dict[str, Any]]]:
     prediction = asdict(QueueModel(config.first_start, config.scale_up).run(config.shards, config.seconds))
     yield dg.Output(prediction, "prediction", metadata=prediction)
-    order = {"sent_at": services.now(), "calls": config.calls, "seconds": config.seconds}
+    order = {"sent_at": clock(), "calls": config.calls, "seconds": config.seconds}
     for shard in range(config.shards):
         yield dg.DynamicOutput(order, str(shard), "orders")
 
 
 @dg.op(description="Ask the signer for its public key a number of times, then wait.")
-def idle_shard(order: dict[str, Any], services: dg.ResourceParam[Services]) -> dict[str, Any]:
+@records_errors
+def idle_shard(
+    order: dict[str, Any], signer: dg.ResourceParam[Signing], clock: dg.ResourceParam[Clock]
+) -> dict[str, Any]:
     async def work() -> None:
-        async with Attester.from_settings(services.settings) as attester:
+        async with Attester(signer.open()) as attester:
             for _ in range(order["calls"]):
                 await attester.keys()
         await asyncio.sleep(order["seconds"])
 
-    started_at, failure = services.now(), None
+    started_at, failure = clock(), None
     try:
         asyncio.run(work())
     except EdgekeeperError as error:
         failure = str(error)
-    return {"span": [(at - order["sent_at"]) / SECOND for at in (started_at, services.now())], "error": failure}
+    return {"span": [(at - order["sent_at"]) / SECOND for at in (started_at, clock())], "error": failure}
 
 
 @dg.op(description="Show the prediction beside the measurement.")
+@records_errors
 def compare(
     context: dg.OpExecutionContext, prediction: dict[str, Any], outcomes: list[dict[str, Any]]
 ) -> dict[str, Any]:

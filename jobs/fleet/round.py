@@ -12,9 +12,10 @@ from assets.fleet.definitions.tables import ledger_key
 from assets.fleet.ledger.rounds import open_round, summarise_round
 from assets.fleet.rounds.plan import ShardPlan, plan_shards
 from assets.fleet.rounds.shard import ShardResult, run_shard
+from assets.steps import records_errors
 from resources.errors import EdgekeeperError
 from resources.mcp.urls import parse_server_url
-from resources.services import Services
+from resources.services import Databases, Services, Signing
 
 
 class RoundConfig(dg.Config):
@@ -27,9 +28,11 @@ class RoundConfig(dg.Config):
 
 
 @dg.op(out=dg.DynamicOut(dict), description="Close what dead workers left, and emit the shards that are needed.")
+@records_errors
 def plan_round(
-    context: dg.OpExecutionContext, config: RoundConfig, services: dg.ResourceParam[Services]
+    context: dg.OpExecutionContext, config: RoundConfig, databases: dg.ResourceParam[Databases]
 ) -> Iterator[dg.DynamicOutput[dict[str, Any]]]:
+    services = Services.using(databases)
     opened = open_round(services, context.run_id)
     shape = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
     if config.only_url:
@@ -43,9 +46,14 @@ def plan_round(
 
 
 @dg.op(description="Claim servers, check them, and record a run and an attestation for each.")
+@records_errors
 def probe_shard(
-    context: dg.OpExecutionContext, order: dict[str, Any], services: dg.ResourceParam[Services]
+    context: dg.OpExecutionContext,
+    order: dict[str, Any],
+    databases: dg.ResourceParam[Databases],
+    signer: dg.ResourceParam[Signing],
 ) -> dict[str, Any]:
+    services = Services.using(databases, signer=signer)
     try:
         outcome = asyncio.run(run_shard(services, ShardPlan(**order)))
     except Exception as error:  # The closing op would not run after a shard that raised.
@@ -56,9 +64,11 @@ def probe_shard(
 
 
 @dg.op(description="Count what the round did, and fail the run if a shard failed.")
+@records_errors
 def close_round(
-    context: dg.OpExecutionContext, outcomes: list[dict[str, Any]], services: dg.ResourceParam[Services]
+    context: dg.OpExecutionContext, outcomes: list[dict[str, Any]], databases: dg.ResourceParam[Databases]
 ) -> dict[str, Any]:
+    services = Services.using(databases)
     fail_if_any_did(outcomes)
     summary = summarise_round(services, context.run_id)
     written: dict[str, dict[str, float]] = {

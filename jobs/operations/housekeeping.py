@@ -4,40 +4,65 @@ import dagster as dg
 
 from assets.fleet.ledger.expiry import expire_ledger
 from assets.logs.summaries import expire_logs, log_prefixes
+from assets.steps import Caller, records_errors
+from assets.storage.catalogue import Catalogue
 from assets.storage.expiry import expire_storage
 from assets.storage.keys import prefix_key
 from assets.storage.load import load_catalogue
 from jobs.storage.sync import STORAGE_TAGS
+from resources.clock import Clock
 from resources.run_history import expire_runs
-from resources.services import Services
+from resources.services import Databases, Services, Stores
 from resources.settings import Settings
 
 Removed = dg.Output[dict[str, int]]
 
 
 @dg.op(description="Delete Dagster's runs, with their files, after `keep.runs` days.")
-def expire_run_history(context: dg.OpExecutionContext, services: dg.ResourceParam[Services]) -> Removed:
-    settings = services.settings
+@records_errors
+def expire_run_history(
+    context: dg.OpExecutionContext,
+    settings: dg.ResourceParam[Settings],
+    clock: dg.ResourceParam[Clock],
+    caller: dg.ResourceParam[Caller],
+) -> Removed:
     logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.bucket else set()
-    return _removed({"dagster_runs": expire_runs(context.instance, services.now(), settings.keep.runs, logs)})
+    return _removed(caller, {"dagster_runs": expire_runs(context.instance, clock(), settings.keep.runs, logs)})
 
 
 @dg.op(description="Delete the probes' jobs, runs and attestations after `keep.ledger` days.")
-def expire_ledger_detail(services: dg.ResourceParam[Services]) -> Removed:
-    return _removed(expire_ledger(services, services.settings.keep.ledger))
+@records_errors
+def expire_ledger_detail(databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]) -> Removed:
+    services = Services.using(databases)
+    return _removed(caller, expire_ledger(services, services.settings.keep.ledger))
 
 
 @dg.op(description="Delete the app's expired rows, and the journal once it can no longer be undone.")
-def expire_rows(context: dg.OpExecutionContext, services: dg.ResourceParam[Services]) -> Removed:
-    return _removed(expire_storage(services, load_catalogue(services.settings), context.run_id))
+@records_errors
+def expire_rows(
+    context: dg.OpExecutionContext,
+    databases: dg.ResourceParam[Databases],
+    stores: dg.ResourceParam[Stores],
+    catalogue: dg.ResourceParam[Catalogue],
+    caller: dg.ResourceParam[Caller],
+) -> Removed:
+    services = Services.using(databases, stores)
+    return _removed(caller, expire_storage(services, catalogue, context.run_id))
 
 
 @dg.op(description="Delete log objects after `keep.logs` days, once they have been summed up.")
-def expire_log_objects(services: dg.ResourceParam[Services]) -> Removed:
+@records_errors
+def expire_log_objects(
+    databases: dg.ResourceParam[Databases],
+    stores: dg.ResourceParam[Stores],
+    catalogue: dg.ResourceParam[Catalogue],
+    caller: dg.ResourceParam[Caller],
+) -> Removed:
+    services = Services.using(databases, stores)
     days = services.settings.keep.logs
     assert days
-    prefixes = log_prefixes(load_catalogue(services.settings))
-    return _removed({prefix.name: expire_logs(services, prefix, days) for prefix in prefixes})
+    prefixes = log_prefixes(catalogue)
+    return _removed(caller, {prefix.name: expire_logs(services, prefix, days) for prefix in prefixes})
 
 
 def housekeeping_job(settings: Settings) -> dg.JobDefinition:
@@ -55,5 +80,6 @@ def housekeeping_job(settings: Settings) -> dg.JobDefinition:
     return housekeeping
 
 
-def _removed(counts: dict[str, int]) -> Removed:
+def _removed(caller: Caller, counts: dict[str, int]) -> Removed:
+    caller.send(counts)
     return dg.Output(counts, metadata=counts)

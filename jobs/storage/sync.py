@@ -5,14 +5,14 @@ from typing import Any, Literal
 import dagster as dg
 from pydantic import Field
 
+from assets.steps import Caller, records_errors
 from assets.storage.catalogue import SHARDS, Catalogue
 from assets.storage.cost import estimate
 from assets.storage.engine.sync import Mode, Request, sync
 from assets.storage.graph.checks import ATTENTION, GATE, PARITY, check_keys
 from assets.storage.graph.filled import SyncConfig
 from assets.storage.graph.specs import keys_to_fill
-from assets.storage.load import load_catalogue
-from resources.services import Services
+from resources.services import Databases, Services, Stores
 
 # The instance runs one job with the first tag at a time.
 STORAGE_TAGS = {"edgekeeper/half": "storage", "dagster/max_runtime": 6 * 3600}
@@ -42,8 +42,15 @@ class DryRunConfig(SyncConfig):
 
 
 @dg.op(description="Count what a run would write, and estimate its cost.")
-def plan_changes(config: DryRunConfig, services: dg.ResourceParam[Services]) -> dg.Output[dict[str, Any]]:
-    catalogue = load_catalogue(services.settings)
+@records_errors
+def plan_changes(
+    config: DryRunConfig,
+    databases: dg.ResourceParam[Databases],
+    stores: dg.ResourceParam[Stores],
+    catalogue: dg.ResourceParam[Catalogue],
+    caller: dg.ResourceParam[Caller],
+) -> dg.Output[dict[str, Any]]:
+    services = Services.using(databases, stores)
     request = Request(
         mode=Mode(config.job),
         tables=catalogue.select(config.tables),
@@ -58,6 +65,7 @@ def plan_changes(config: DryRunConfig, services: dg.ResourceParam[Services]) -> 
         "brakes": [found.objection for found in report.tables.values() if found.objection],
         "estimate": estimate(report),
     }
+    caller.send(plan)
     return dg.Output(plan, metadata=plan)
 
 

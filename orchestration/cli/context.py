@@ -33,10 +33,7 @@ def run_op(
     services: "Services", job: str, op: str, config: dict[str, Any]
 ) -> tuple[dict[str, Any], EdgekeeperError | None]:
     """Run a job of one op. Returns its summary with the run's id, and the failure that followed the summary, if any."""
-    from orchestration.launch import failure_of, run_job
+    from orchestration.launch import run_job
 
-    result = run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)
-    failure = failure_of(result)
-    if failure and not any(event.is_successful_output for event in result.all_events):
-        raise failure
-    return {"run_id": result.run_id, **result.output_for_node(op)}, failure
+    run = run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)
+    return {"run_id": run.run_id, **run.result(dict)}, run.failure

@@ -39,8 +39,7 @@ def housekeeping(as_json: Json = False) -> None:
 
     with open_services() as services:
         result = run_job(services, "housekeeping")
-    steps = [event.step_key for event in result.get_step_success_events() if event.step_key]
-    removed = {name: count for step in steps for name, count in result.output_for_node(step).items()}
+    removed = {name: count for counts in result.results(dict) for name, count in counts.items()}
     if as_json:
         print_json({"run_id": result.run_id, "removed": removed})
     else:

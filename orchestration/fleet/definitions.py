@@ -9,7 +9,8 @@ from assets.fleet.ledger.rounds import has_work
 from jobs.fleet.calibrate import calibrate
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.executor import shard_executor
-from resources.services import Services
+from resources.services import Databases, Services
+from resources.settings import Settings
 
 _ON, _OFF = dg.DefaultScheduleStatus.RUNNING, dg.DefaultScheduleStatus.STOPPED
 
@@ -33,8 +34,7 @@ sync_job, report_job = (
 )
 
 
-def definitions(services: Services) -> dg.Definitions:
-    settings = services.settings
+def definitions(settings: Settings) -> dg.Definitions:
     shape = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
     executor = shard_executor(settings)
     round_job = probe_round.to_job(
@@ -45,8 +45,9 @@ def definitions(services: Services) -> dg.Definitions:
 
     # It never asks whether an earlier round is still running: the ledger keeps rounds apart, and a killed one lingers.
     @dg.schedule(name="probe_round", cron_schedule="*/5 * * * *", job=round_job, default_status=_ON)
-    def every_five_minutes() -> dg.RunRequest | dg.SkipReason:
+    def every_five_minutes(databases: dg.ResourceParam[Databases]) -> dg.RunRequest | dg.SkipReason:
         """A round, unless nothing is due and nothing was left open."""
+        services = Services.using(databases)
         return dg.RunRequest() if has_work(services) else dg.SkipReason("Nothing is due, and nothing was left open.")
 
     sync_status = _ON if settings.registry.url else _OFF

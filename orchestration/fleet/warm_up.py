@@ -14,7 +14,7 @@ from orchestration.definitions import defs
 from resources.errors import UsageError
 from resources.mcp.connection import trusted_authorities
 
-defs.resolve_job_def("probe_round")
+defs().resolve_job_def("probe_round")
 anyio.run(anyio.sleep, 0)  # Imports its asyncio back end.
 with suppress(UsageError):  # A shard will say what is wrong.
     trusted_authorities()

@@ -13,23 +13,22 @@ from jobs.operations.housekeeping import housekeeping_job
 from jobs.operations.log_summary import log_summary
 from orchestration.operations import triggers
 from resources.cluster.executor import RedisOutputs
-from resources.services import Services
+from resources.settings import Settings
 
 
-def definitions(services: Services) -> dg.Definitions:
-    settings = services.settings
+def definitions(settings: Settings) -> dg.Definitions:
     catalogue = load_catalogue(settings) if settings.bucket else None
     logs = [log_asset(prefix) for prefix in log_prefixes(catalogue)] if catalogue else []
     jobs: list[Any] = [housekeeping_job(settings)]
     schedules = [triggers.housekeeping_schedule]
-    sensors = [triggers.abandoned_runs_sensor(settings)]
+    sensors = [triggers.abandoned_runs]
     if logs:
         jobs.append(log_summary)
         schedules.append(triggers.log_summary_schedule([asset.key for asset in logs]))
     if settings.alerts.urls:
-        sensors.append(triggers.alert_sensor(settings))
+        sensors.append(triggers.alerts)
     if settings.alerts.heartbeat:
-        sensors.append(triggers.heartbeat_sensor(settings))
+        sensors.append(triggers.heartbeat)
     return dg.Definitions(
         assets=logs,
         asset_checks=[audit_checks(list(audits_for(catalogue)))],

@@ -3,7 +3,6 @@
 Checks and ticks are read through methods that Dagster does not call public, so its minor version is pinned.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ import dagster as dg
 from dagster._core.scheduler.instigation import TickStatus
 
 from assets.operations.alerts import HealthStatus
+from assets.steps import recorded_error
 from assets.storage.graph.checks import COMPARING, GATE
 from resources.errors import EdgekeeperError
 
@@ -23,8 +23,6 @@ _COMMANDS = {
 }
 _RANGE = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 _LOOK_BACK = 50
-# At the start of a message, or after the name of a step that was sent to a worker.
-OUR_ERROR = re.compile(rf"^(?:\[\S+\]: )?{re.escape(EdgekeeperError.__module__)}\.\w+: (.*)", re.MULTILINE)
 
 
 def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[HealthStatus]:
@@ -40,10 +38,9 @@ def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> 
         if recovery := next((run for run in successes if _covers(run, failure)), None):
             yield HealthStatus(subject, "success", f"{ui}/runs/{recovery.run_id}")
         else:
+            cause = str(recorded_error(instance, failure.run_id))
             command = _COMMANDS.get(job, "edgekeeper doctor")
-            yield HealthStatus(
-                subject, "failure", f"{ui}/runs/{failure.run_id}", _run_cause(instance, failure), command
-            )
+            yield HealthStatus(subject, "failure", f"{ui}/runs/{failure.run_id}", cause, command)
 
 
 def check_statuses(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey], ui: str) -> Iterator[HealthStatus]:
@@ -69,7 +66,7 @@ def tick_statuses(instance: dg.DagsterInstance, ui: str) -> Iterator[HealthStatu
         for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1, statuses=done):
             subject, link = f"{state.instigator_type.value.lower()} {state.instigator_name}", f"{ui}/automation"
             if tick.status is TickStatus.FAILURE:
-                yield HealthStatus(subject, "failure", link, _cause(tick.error))
+                yield HealthStatus(subject, "failure", link, _tick_cause(tick.error))
             else:
                 yield HealthStatus(subject, "success", link)
 
@@ -86,22 +83,12 @@ def _command_for(key: dg.AssetCheckKey) -> str:
     return f"edgekeeper diff {key.asset_key.path[-1]}" if key.name in COMPARING else "edgekeeper check"
 
 
-def _run_cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
-    steps = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
-    if steps:
-        return _cause(steps[0].get_dagster_event().step_failure_data.error)
-    ends = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.RUN_FAILURE)
-    if not ends:
-        return ""
-    end = ends[0].get_dagster_event()
-    return _cause(getattr(end.event_specific_data, "error", None)) or end.message or ""
-
-
-def _cause(error: Any) -> str:
-    """Only our own messages are known to hold nothing personal. Of any other error, the kind must do."""
+def _tick_cause(error: Any) -> str:
+    """A tick keeps nothing of an exception but its class and its last line, `module.Class: message`."""
     kind = None
     while error:
-        if ours := OUR_ERROR.search(error.message):
-            return ours[1]
-        kind, error = error.cls_name, error.cause
+        kind = error.cls_name
+        if error.message.startswith(ours := f"{EdgekeeperError.__module__}.{kind}: "):
+            return str(error.message.removeprefix(ours).strip())
+        error = error.cause
     return f"It failed with {kind}." if kind else ""

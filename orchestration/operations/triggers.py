@@ -7,6 +7,7 @@ import dagster as dg
 
 from assets.logs.assets import DAYS
 from assets.operations.alerts import send_alerts
+from assets.steps import STARTED_BY_COMMAND
 from jobs.operations.log_summary import log_summary
 from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
 from orchestration.storage.triggers import range_tags
@@ -44,42 +45,30 @@ def log_summary_schedule(logs: Sequence[dg.AssetKey]) -> dg.ScheduleDefinition:
     return schedule
 
 
-def abandoned_runs_sensor(settings: Settings) -> dg.SensorDefinition:
+@dg.sensor(minimum_interval_seconds=30, default_status=_ON, description="Fails runs whose process was killed.")
+def abandoned_runs(context: dg.SensorEvaluationContext, settings: dg.ResourceParam[Settings]) -> dg.SkipReason:
     # With PostgreSQL, a command may have been typed on any machine.
-    elsewhere = {"edgekeeper/started_by": "command line"} if settings.cluster.postgres else {}
-
-    @dg.sensor(minimum_interval_seconds=30, default_status=_ON, description="Fails runs whose process was killed.")
-    def abandoned_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        failed = fail_abandoned_runs(context.instance, elsewhere)
-        return dg.SkipReason(f"Failed: {', '.join(failed)}." if failed else "Every run has its process.")
-
-    return abandoned_runs
+    failed = fail_abandoned_runs(context.instance, STARTED_BY_COMMAND if settings.cluster.postgres else {})
+    return dg.SkipReason(f"Failed: {', '.join(failed)}." if failed else "Every run has its process.")
 
 
-def alert_sensor(settings: Settings) -> dg.SensorDefinition:
+@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells of each incident and recovery.")
+def alerts(context: dg.SensorEvaluationContext, settings: dg.ResourceParam[Settings]) -> dg.SensorResult:
     ui = (settings.ui.url or f"http://127.0.0.1:{settings.ui.port}").rstrip("/")
-
-    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells of each incident and recovery.")
-    def alerts(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        instance, repository = context.instance, context.repository_def
-        assert repository
-        standings = [
-            *job_statuses(instance, repository.job_names, ui),
-            *check_statuses(instance, repository.asset_graph.asset_check_keys, ui),
-            *tick_statuses(instance, ui),
-        ]
-        told, errors = send_alerts(standings, destinations(settings), json.loads(context.cursor or "{}"))
-        failing = sum(standing.level != "success" for standing in standings)
-        # Raising would lose the cursor, and the destinations that did get the message would get it again.
-        return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(told))
-
-    return alerts
+    instance, repository = context.instance, context.repository_def
+    assert repository
+    standings = [
+        *job_statuses(instance, repository.job_names, ui),
+        *check_statuses(instance, repository.asset_graph.asset_check_keys, ui),
+        *tick_statuses(instance, ui),
+    ]
+    told, errors = send_alerts(standings, destinations(settings), json.loads(context.cursor or "{}"))
+    failing = sum(standing.level != "success" for standing in standings)
+    # Raising would lose the cursor, and the destinations that did get the message would get it again.
+    return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(told))
 
 
-def heartbeat_sensor(settings: Settings) -> dg.SensorDefinition:
-    @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells a monitor that the daemon lives.")
-    def heartbeat() -> dg.SkipReason:
-        send_heartbeat(settings)
-        return dg.SkipReason("The heartbeat was sent.")
-
-    return heartbeat
+@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells a monitor that the daemon lives.")
+def heartbeat(settings: dg.ResourceParam[Settings]) -> dg.SkipReason:
+    send_heartbeat(settings)
+    return dg.SkipReason("The heartbeat was sent.")

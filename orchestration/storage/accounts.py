@@ -5,27 +5,29 @@ import dagster as dg
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.setup import usable_tables
 from jobs.storage.erase import erase_job
-from resources.services import Services
+from resources.services import Databases, Services
+from resources.settings import Settings
 
 
-def definitions(services: Services, catalogue: Catalogue) -> dg.Definitions:
+def definitions(settings: Settings, catalogue: Catalogue) -> dg.Definitions:
     queues = [table for table in catalogue.tables if table.name == "mining_queue"]
-    webhook = services.settings.mining.webhook
+    webhook = settings.mining.webhook
     return dg.Definitions(
         jobs=[erase_job(catalogue)] if catalogue.accounts else [],
-        sensors=[_mining_sensor(services, queues[0])] if queues and webhook else [],
+        sensors=[_mining_sensor(queues[0])] if queues and webhook else [],
     )
 
 
-def _mining_sensor(services: Services, queue: Table) -> dg.SensorDefinition:
+def _mining_sensor(queue: Table) -> dg.SensorDefinition:
     @dg.sensor(
         minimum_interval_seconds=60,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Posts each newly outstanding item of `mining_queue` to the webhook, once.",
     )
-    def mining_work() -> dg.SkipReason:
+    def mining_work(databases: dg.ResourceParam[Databases]) -> dg.SkipReason:
         from assets.storage.mining.announce import announce_new_work
 
+        services = Services.using(databases)
         assert services.settings.mining.webhook
         if not usable_tables(services, [queue]):
             return dg.SkipReason("Table mining_queue does not exist. Run `edgekeeper init`.")

@@ -10,18 +10,18 @@ from jobs.storage.sync import dry_run, sync_jobs
 from orchestration.storage import accounts
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
 from resources.cluster.executor import cluster_executor
-from resources.services import Services
+from resources.settings import Settings
 
 
-def definitions(services: Services) -> dg.Definitions:
-    if services.settings.bucket is None:
+def definitions(settings: Settings) -> dg.Definitions:
+    if settings.bucket is None:
         return dg.Definitions()
-    catalogue = load_catalogue(services.settings)
-    executor = cluster_executor(services.settings) or dg.in_process_executor
+    catalogue = load_catalogue(settings)
+    executor = cluster_executor(settings) or dg.in_process_executor
     migration = dg.Definitions(
         assets=[filled_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
         jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
-        schedules=[reconcile_schedule(services, catalogue)],
-        sensors=[change_sensor(services, catalogue)],
+        schedules=[reconcile_schedule()],
+        sensors=[change_sensor()],
     )
-    return dg.Definitions.merge(migration, accounts.definitions(services, catalogue))
+    return dg.Definitions.merge(migration, accounts.definitions(settings, catalogue))

@@ -11,7 +11,7 @@ from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.graph.filled import STEP
 from assets.storage.graph.specs import keys_to_fill
 from assets.storage.keys import table_key
-from orchestration.launch import RunResult, failure_of, run_job, run_job_on_executor
+from orchestration.launch import FinishedRun, run_job, run_job_on_executor
 from orchestration.storage.triggers import range_tags
 from resources.errors import EdgekeeperError
 from resources.services import Services
@@ -26,9 +26,10 @@ class Runs:
     checks: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # The last result of each.
     failure: EdgekeeperError | None = None
 
-    def add(self, result: RunResult, tables: Sequence[Table] = ()) -> None:
+    def add(self, run: FinishedRun[Any], tables: Sequence[Table] = ()) -> None:
+        result = run.execution
         self.run_ids.append(result.run_id)
-        self.failure = self.failure or failure_of(result)
+        self.failure = self.failure or run.failure
         names = {table_key(table): table.name for table in tables}
         # A range run repeats its totals on each partition.
         made = {

@@ -8,7 +8,7 @@ import dagster as dg
 from assets.storage.cadence import changed_shards, due_tables, shard_ranges
 from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.graph.specs import keys_to_fill
-from resources.services import Services
+from resources.services import Databases, Services, Stores
 
 _RECONCILE = "reconcile"
 
@@ -17,7 +17,7 @@ def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]
     return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
 
 
-def reconcile_schedule(services: Services, catalogue: Catalogue) -> dg.ScheduleDefinition:
+def reconcile_schedule() -> dg.ScheduleDefinition:
     @dg.schedule(
         name=_RECONCILE,
         cron_schedule="12 * * * *",
@@ -25,8 +25,10 @@ def reconcile_schedule(services: Services, catalogue: Catalogue) -> dg.ScheduleD
         default_status=dg.DefaultScheduleStatus.RUNNING,
         description="Hourly, or daily for a table after seven clean days.",
     )
-    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        if not (tables := due_tables(services, catalogue)):
+    def schedule(
+        databases: dg.ResourceParam[Databases], stores: dg.ResourceParam[Stores], catalogue: dg.ResourceParam[Catalogue]
+    ) -> dg.RunRequest | dg.SkipReason:
+        if not (tables := due_tables(Services.using(databases, stores), catalogue)):
             return dg.SkipReason("Every table has been clean for seven days, and was compared today.")
         is_sharded = any(table.sharding for table in tables)
         return dg.RunRequest(asset_selection=keys_to_fill(catalogue, tables), tags=range_tags() if is_sharded else {})
@@ -34,16 +36,22 @@ def reconcile_schedule(services: Services, catalogue: Catalogue) -> dg.ScheduleD
     return schedule
 
 
-def change_sensor(services: Services, catalogue: Catalogue) -> dg.SensorDefinition:
+def change_sensor() -> dg.SensorDefinition:
     @dg.sensor(
         job_name=_RECONCILE,
         minimum_interval_seconds=300,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Reconciles the shards and tables whose listing has changed.",
     )
-    def bucket_changes(context: dg.SensorEvaluationContext) -> dg.SensorResult | dg.SkipReason:
+    def bucket_changes(
+        context: dg.SensorEvaluationContext,
+        databases: dg.ResourceParam[Databases],
+        stores: dg.ResourceParam[Stores],
+        catalogue: dg.ResourceParam[Catalogue],
+    ) -> dg.SensorResult | dg.SkipReason:
         if context.instance.get_runs_count(dg.RunsFilter(job_name=_RECONCILE, statuses=[dg.DagsterRunStatus.QUEUED])):
             return dg.SkipReason("A reconcile is still waiting to start.")
+        services = Services.using(databases, stores)
         changed, seen = changed_shards(services, catalogue, json.loads(context.cursor or "{}"))
         requests = list(_requests(catalogue, changed))
         return dg.SensorResult(requests, None if requests else "No listing has changed.", cursor=json.dumps(seen))

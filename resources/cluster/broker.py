@@ -9,6 +9,7 @@ from resources.settings import Settings
 
 SILENCE_SECONDS = 15  # A worker reports every two seconds. After this long it counts as dead.
 KEPT_SECONDS = 24 * 3600  # Step outputs and results outlive any run, and then go by themselves.
+WORKER_DIED = "A worker has died. The next run takes up its work."
 NO_WORKER = (
     "No worker is running with this bucket, these databases and this signing key. "
     "Give each worker the same settings and key file, and start `edgekeeper worker`."

@@ -7,7 +7,7 @@ from celery import Task, states
 from celery.backends.redis import RedisBackend
 from celery.exceptions import Ignore
 
-from resources.cluster.broker import NO_WORKER, SILENCE_SECONDS, live_workers
+from resources.cluster.broker import NO_WORKER, SILENCE_SECONDS, WORKER_DIED, live_workers
 from resources.errors import EdgekeeperError
 
 
@@ -36,7 +36,7 @@ class WatchedResults(RedisBackend):  # type: ignore[misc]
         workers = live_workers(self.client, self.app.conf.task_default_queue)
         if meta["status"] == states.STARTED:
             worker = meta["result"]["worker"]
-            return None if worker in workers else f"Worker {worker} has died. The next run takes up its work."
+            return None if worker in workers else f"{WORKER_DIED} It was {worker}."
         # Workers that are only being restarted get a moment.
         self._deserted_since = None if workers else self._deserted_since or time.monotonic()
         return NO_WORKER if self._deserted_since and time.monotonic() > self._deserted_since + SILENCE_SECONDS else None

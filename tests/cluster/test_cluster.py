@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +19,7 @@ from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
 from orchestration.operations.health import job_statuses
 from resources.clock import DAY, wall_clock
-from resources.cluster.broker import NO_WORKER
+from resources.cluster.broker import NO_WORKER, WORKER_DIED
 from resources.database.budget import RequestBudget
 from resources.mcp.urls import parse_server_url
 from resources.run_history import expire_runs
@@ -109,7 +108,7 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
         with open_instance(settings) as instance:
             stranger.result()  # It has made a key of its own, so no worker takes its steps.
             died, unserved = job_statuses(instance, ["probe_round", "backfill"], "ui")
-        assert re.fullmatch(r"Worker \S+ has died. The next run takes up its work.", died.cause)
+        assert died.cause == WORKER_DIED
         assert first_round.result().stderr.splitlines()[-1] == died.cause
         assert unserved.cause == NO_WORKER
         assert NO_WORKER in stranger.result().stderr

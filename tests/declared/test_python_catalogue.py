@@ -51,7 +51,7 @@ def test_an_edit_to_an_imported_file_changes_the_version(tmp_path):
 
 
 def test_a_child_process_in_that_folder_loads_the_same_assets(tmp_path):
-    script = "from orchestration.definitions import defs; import json\n"
+    script = "from orchestration.definitions import defs; import json; defs = defs()\n"
     script += "print(json.dumps([spec.key.to_user_string() for spec in defs.resolve_all_asset_specs()]))"
     environment = os.environ | child_environment(project(tmp_path))
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)

@@ -2,6 +2,7 @@ import dagster as dg
 import pytest
 
 from assets.storage.records.tombstones import account_digest
+from orchestration.dagster_resources import resources_of
 from orchestration.storage.accounts import definitions
 from resources.errors import BucketError
 from tests.erasure.account import SIGNED_IN
@@ -11,11 +12,11 @@ from tests.support.migration import ADA
 @pytest.fixture
 def launch(migration):
     """As the launchpad does: with nothing but the run's configuration."""
-    job = next(iter(definitions(migration.services, migration.catalogue).jobs))
+    job = next(iter(definitions(migration.services.settings, migration.catalogue).jobs))
 
     def start(**config):
         run_config = {"ops": {"erase_account": {"config": config}}}
-        resources = {"services": migration.services}
+        resources = resources_of(migration.services)
         return job.execute_in_process(run_config, start.instance, raise_on_error=False, resources=resources)
 
     start.instance = dg.DagsterInstance.ephemeral()

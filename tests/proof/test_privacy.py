@@ -149,6 +149,8 @@ def _ticks(definitions, instance):
     """What Dagster would store of each sensor's tick."""
     for sensor in definitions.sensors:
         try:
-            yield sensor.evaluate_tick(dg.build_sensor_context(instance=instance, definitions=definitions))
+            yield sensor.evaluate_tick(
+                dg.build_sensor_context(instance, definitions=definitions, resources=definitions.resources)
+            )
         except EdgekeeperError as error:
             yield error

@@ -9,7 +9,6 @@ from orchestration.builder import build_definitions
 from orchestration.launch import open_instance
 from orchestration.storage.runs import run_checks, run_sync
 from resources.clock import DAY, HOUR
-from resources.errors import UsageError
 from tests.support.migration import ADA, BEN, article, post
 
 PREFIXES = "users llmlogs minelogs shares refhits community links invites config assets debug other".split()
@@ -101,13 +100,13 @@ def test_the_gate_launches_without_configuration(m):
 
 def test_the_launchpads_scaffold_changes_no_phase(m):
     job = build_definitions(m.services).resolve_job_def("set_phase")
-    with pytest.raises(UsageError, match="No table is named"):
+    with pytest.raises(dg.Failure, match="No table is named"):
         job.execute_in_process({"ops": {"record_phase": {"config": {"phase": "r2-only", "tables": []}}}})
 
 
 def scheduled(m, instance):
     definitions = build_definitions(m.services)
-    context = dg.build_schedule_context(instance, repository_def=definitions.get_repository_def())
+    context = dg.build_schedule_context(instance, None, definitions.resources, definitions.get_repository_def())
     requests = definitions.resolve_schedule_def("reconcile").evaluate_tick(context).run_requests
     return {key.path[-1] for request in requests for key in request.asset_selection if key.path[0] == "d1"}
 
@@ -131,7 +130,7 @@ def test_the_sensor_reconciles_only_what_changed_and_only_once(m, instance):
 
     def tick():
         nonlocal cursor
-        context = dg.build_sensor_context(instance, cursor, definitions=definitions)
+        context = dg.build_sensor_context(instance, cursor, definitions=definitions, resources=definitions.resources)
         result = definitions.resolve_sensor_def("bucket_changes").evaluate_tick(context)
         cursor = result.cursor
         return [

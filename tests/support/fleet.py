@@ -25,6 +25,7 @@ class Fleet:
 
     def shape(self, **probe):
         self.services.settings = self.services.settings.model_copy(update={"probe": ProbeSettings(**probe)})
+        self.services.databases.settings = self.services.settings
 
     def add(self, *urls, due_now=True):
         return add_servers(self.services, map(parse_server_url, urls), due_now=due_now)

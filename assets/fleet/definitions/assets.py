@@ -8,7 +8,8 @@ from pydantic import Field
 from assets.fleet.definitions.tables import GROUP, SERVERS, ledger_key
 from assets.fleet.discovery.registry_sync import sync_fleet
 from assets.fleet.rounds.capacity import fleet_capacity
-from resources.services import Services
+from assets.steps import Caller, records_errors
+from resources.services import Databases, Services
 
 REPORT_HOURS = 72
 
@@ -18,11 +19,17 @@ class RegistrySyncConfig(dg.Config):
 
 
 @dg.multi_asset(specs=[SERVERS])
-def servers(config: RegistrySyncConfig, services: dg.ResourceParam[Services]) -> dg.MaterializeResult[Any]:
+@records_errors
+def servers(
+    config: RegistrySyncConfig, databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]
+) -> dg.MaterializeResult[Any]:
+    services = Services.using(databases)
     registry_url = config.registry_url or services.settings.registry.url
     changes = sync_fleet(services, registry_url) if registry_url else {}
     fit = fleet_capacity(services)
-    return dg.MaterializeResult(metadata={**changes, "active": fit.servers, "fits": fit.fits, "capacity": str(fit)})
+    figures: dict[str, Any] = {**changes, "active": fit.servers, "fits": fit.fits, "capacity": str(fit)}
+    caller.send(figures)
+    return dg.MaterializeResult(metadata=figures)
 
 
 @dg.asset(
@@ -32,10 +39,12 @@ def servers(config: RegistrySyncConfig, services: dg.ResourceParam[Services]) ->
     kinds={"pandas"},
     description="One page: the acceptance figures of the last 72 hours beside the 72 before, and each server's status.",
 )
-def probe_report(services: dg.ResourceParam[Services]) -> dg.MaterializeResult[Any]:
+@records_errors
+def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult[Any]:
     from assets.fleet.report.page import render_page
     from assets.fleet.report.summary import FleetReport
 
+    services = Services.using(databases)
     report = FleetReport.read(services, REPORT_HOURS)
     page = services.settings.private_home() / "reports" / "probes.html"
     page.parent.mkdir(exist_ok=True)

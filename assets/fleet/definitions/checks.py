@@ -6,7 +6,8 @@ import dagster as dg
 
 from assets.fleet.definitions.tables import ledger_key
 from assets.fleet.health.invariants import RULES, audit_ledger
-from resources.services import Services
+from assets.steps import records_errors
+from resources.services import Databases, Services
 
 _SPECS = {
     rule: dg.AssetCheckSpec(rule.judge.__name__, asset=ledger_key(rule.table), description=rule.judge.__doc__)
@@ -15,10 +16,11 @@ _SPECS = {
 
 
 @dg.multi_asset_check(specs=list(_SPECS.values()), can_subset=True)
+@records_errors
 def ledger_checks(
-    context: dg.AssetCheckExecutionContext, services: dg.ResourceParam[Services]
+    context: dg.AssetCheckExecutionContext, databases: dg.ResourceParam[Databases]
 ) -> Iterator[dg.AssetCheckResult]:
-    for rule, finding in audit_ledger(services).items():
+    for rule, finding in audit_ledger(Services.using(databases)).items():
         if (spec := _SPECS[rule]).key in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(
                 asset_key=spec.asset_key,

@@ -40,7 +40,7 @@ class ShardResult:
 async def run_shard(services: Services, order: ShardPlan, prober: ServerChecker | None = None) -> ShardResult:
     probe = services.settings.probe
     claimer = Claimer(services, order.round_id, order.shard, order.request_limit, order.only_url)
-    async with Attester.from_settings(services.settings) as attester:
+    async with Attester(services.signer.open()) as attester:
         prober = prober or Prober(allow=probe.allow, contact=probe.contact)
         return await ShardWorker(order, claimer, prober, attester, services.now).work()
 

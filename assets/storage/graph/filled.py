@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from assets.steps import records_errors
 from assets.storage.catalogue import SHARDS, Catalogue, Phase
 from assets.storage.catalogue.sharding import WHOLE
 from assets.storage.engine.sync import Mode, Report, Request, sync
@@ -13,7 +14,7 @@ from assets.storage.graph.checks import check_results, check_specs
 from assets.storage.graph.specs import prefix_specs, table_spec
 from assets.storage.keys import table_key
 from resources.errors import EdgekeeperError
-from resources.services import Services
+from resources.services import Databases, Services, Stores
 
 STEP = "sync_tables"
 
@@ -37,10 +38,16 @@ def filled_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
     )
+    @records_errors
     def sync_tables(
-        context: dg.AssetExecutionContext, config: SyncConfig, services: dg.ResourceParam[Services]
+        context: dg.AssetExecutionContext,
+        config: SyncConfig,
+        databases: dg.ResourceParam[Databases],
+        stores: dg.ResourceParam[Stores],
+        catalogue: dg.ResourceParam[Catalogue],
     ) -> Iterator[Any]:
-        services, selected, report = services.reporting_to(context.log.info), context.selected_asset_keys, None
+        services = Services.using(databases, stores).reporting_to(context.log.info)
+        selected, report = context.selected_asset_keys, None
         if selected:
             shards = context.partition_keys if _is_ranged(context) else SHARDS
             counted = {path: spec for path, spec in prefixes.items() if spec.key in selected}

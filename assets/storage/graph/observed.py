@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import dagster as dg
 import sqlalchemy as sa
 
+from assets.steps import records_errors
 from assets.storage.catalogue import Catalogue
 from assets.storage.graph.specs import table_spec
 from assets.storage.keys import table_key
 from assets.storage.setup import is_named, usable_tables
-from resources.services import Services
+from resources.services import Databases, Services
 
 
 def observed_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
@@ -20,9 +21,13 @@ def observed_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         observing = dg.multi_observable_source_asset(specs=specs, can_subset=True, description="Count the rows.")
 
+    @records_errors
     def observe_tables(
-        context: dg.AssetExecutionContext, services: dg.ResourceParam[Services]
+        context: dg.AssetExecutionContext,
+        databases: dg.ResourceParam[Databases],
+        catalogue: dg.ResourceParam[Catalogue],
     ) -> Iterator[dg.ObserveResult]:
+        services = Services.using(databases)
         selected = [table for table in catalogue.observed if table_key(table) in context.selected_asset_keys]
         tables = usable_tables(services, [table for table in selected if is_named(services.settings, table.database)])
         for database in dict.fromkeys(table.database for table in tables):

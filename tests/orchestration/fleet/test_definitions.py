@@ -9,6 +9,7 @@ import pytest
 
 import resources.ops.schema
 from assets.fleet.ledger.terms import JOB_LEASE
+from orchestration.dagster_resources import resources_of
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.fleet.definitions import definitions
 from resources.errors import DatabaseError
@@ -17,7 +18,7 @@ from resources.settings import Settings
 
 
 def defined(services):
-    return dg.Definitions.merge(definitions(services), dg.Definitions(resources={"services": services}))
+    return dg.Definitions.merge(definitions(services.settings), dg.Definitions(resources=resources_of(services)))
 
 
 @pytest.fixture
@@ -74,7 +75,11 @@ def test_a_tick_runs_for_due_or_abandoned_work_whatever_an_earlier_run_is_doing(
         instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED)
 
         def tick():
-            return len(schedule.evaluate_tick(dg.build_schedule_context(instance)).run_requests)
+            return len(
+                schedule.evaluate_tick(
+                    dg.build_schedule_context(instance, resources=resources_of(fleet.services))
+                ).run_requests
+            )
 
         assert tick() == 0
         fleet.add("https://a.example/mcp")

@@ -1,7 +1,10 @@
+from functools import partial
+
 import dagster as dg
 import pytest
 
-from orchestration.operations.triggers import alert_sensor, heartbeat_sensor
+from assets.steps import records_errors
+from orchestration.operations.triggers import alerts, heartbeat
 from orchestration.storage.triggers import range_tags
 from resources.errors import DatabaseError, EdgekeeperError
 from resources.settings import Settings
@@ -19,6 +22,7 @@ class Watched:
         self.error, self.failing = None, {}
 
         @dg.op
+        @records_errors
         def work():
             if self.error:
                 raise self.error
@@ -43,7 +47,7 @@ class Watched:
         audit = dg.define_asset_job("audit", dg.AssetSelection.all_asset_checks())
         self.definitions = dg.Definitions(jobs=[reconcile, audit], asset_checks=[checks])
         urls = [box.url for box in boxes]
-        self.sensor = alert_sensor(Settings(alerts={"urls": urls}, ui={"url": "https://ui.example/"}))
+        self.resources = {"settings": Settings(alerts={"urls": urls}, ui={"url": "https://ui.example/"})}
 
     def run(self, job):
         job = self.definitions.resolve_job_def(job)
@@ -52,8 +56,10 @@ class Watched:
     def tick(self):
         """The titles that the first destination got."""
         before = len(self.boxes[0].messages)
-        context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
-        self.result = self.sensor.evaluate_tick(context)
+        context = dg.build_sensor_context(
+            self.instance, self.cursor, definitions=self.definitions, resources=self.resources
+        )
+        self.result = alerts.evaluate_tick(context)
         self.cursor = self.result.cursor
         return [message["title"].removeprefix("Edgekeeper: ") for message in self.boxes[0].messages[before:]]
 
@@ -127,7 +133,7 @@ def test_a_destination_that_was_down_catches_up_and_the_other_hears_no_repeat(wa
 
 def test_the_heartbeat():
     with inbox() as box:
-        sensor = heartbeat_sensor(Settings(alerts={"heartbeat": f"{box.http}/s3cret"}))
+        sensor = partial(heartbeat, settings=Settings(alerts={"heartbeat": f"{box.http}/s3cret"}))
         sensor()
         assert len(box.messages) == 1
         box.status = 404

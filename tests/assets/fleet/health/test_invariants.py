@@ -9,13 +9,14 @@ from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
 from assets.fleet.ledger import membership
 from assets.fleet.probe.observation import ServerStatus
 from benchmarks.probes.simulation import failing
+from orchestration.dagster_resources import resources_of
 from resources.clock import HOUR, MINUTE
 from resources.mcp.reasons import TransportCode
 
 
 def failed_checks(fleet):
     job = dg.define_asset_job("checks", dg.AssetSelection.all_asset_checks())
-    assets, resources = [servers, *WRITTEN_ELSEWHERE], {"services": fleet.services}
+    assets, resources = [servers, *WRITTEN_ELSEWHERE], resources_of(fleet.services)
     definitions = dg.Definitions(assets, asset_checks=[ledger_checks], jobs=[job], resources=resources)
     evaluations = definitions.resolve_job_def("checks").execute_in_process().get_asset_check_evaluations()
     assert len(evaluations) == 7
