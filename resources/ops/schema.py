@@ -1,8 +1,10 @@
 """The `ops` schema. The numbered files in `migrations/` are its only definition.
 
-A migration may stop halfway or run twice, so each of its statements must be safe to repeat.
+A migration may stop halfway or run twice, so each of its statements must be safe to repeat. SQLite has no such form of
+`ALTER TABLE … ADD COLUMN`, so that one is left out when the column is there.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,10 +15,11 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from resources.database.base import Database
-from resources.errors import UsageError
+from resources.errors import DatabaseError, UsageError
 
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 _APPLIED = sa.table("edgekeeper_migrations", sa.column("name"))
+_ADD_COLUMN = re.compile(r"ALTER TABLE (\w+) ADD COLUMN (\w+)")
 
 
 def migrate(ops: Database) -> list[str]:
@@ -27,8 +30,22 @@ def migrate(ops: Database) -> list[str]:
         raise UsageError(f"The ops database is from a newer Edgekeeper (migration {max(unknown)}). Upgrade this one.")
     missing = [file for file in _MIGRATIONS if file.stem not in applied]
     for file in missing:
-        ops.batch([*_statements(file), insert(_APPLIED).values(name=file.stem).on_conflict_do_nothing()])
+        apply_migration(ops, file)
     return [file.stem for file in missing]
+
+
+def apply_migration(ops: Database, file: Path) -> None:
+    statements = list(_statements(file))
+    done = insert(_APPLIED).values(name=file.stem).on_conflict_do_nothing()
+    present = _columns_added(ops, statements)
+    while True:
+        try:
+            ops.batch([*(statement for statement in statements if statement not in present), done])
+            return
+        except DatabaseError:  # Another process, or a try whose reply was lost, may have added a column meanwhile.
+            earlier, present = present, _columns_added(ops, statements)
+            if present == earlier:
+                raise
 
 
 def ops_table(name: str) -> sa.TableClause:
@@ -47,6 +64,17 @@ def ops_columns() -> dict[str, dict[str, str]]:
         for table, column, declared in scratch.execute(query):
             tables.setdefault(table, {})[column] = declared
     return tables
+
+
+def _columns_added(ops: Database, statements: list[str]) -> set[str]:
+    """The statements that would add a column which exists."""
+    additions = [found for statement in statements if (found := _ADD_COLUMN.match(statement))]
+    described = ops.batch(f"PRAGMA table_info({found[1]})" for found in additions)
+    return {
+        found.string
+        for found, columns in zip(additions, described, strict=True)
+        if any(column["name"] == found[2] for column in columns.dicts())
+    }
 
 
 def _statements(file: Path) -> Iterator[str]:
