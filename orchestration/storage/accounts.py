@@ -5,7 +5,7 @@ import dagster as dg
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.setup import usable_tables
 from jobs.storage.erase import erase_job
-from resources.services import Databases, Services
+from resources.services import Databases, Services, Stores
 from resources.settings import Settings
 
 
@@ -24,10 +24,10 @@ def _mining_sensor(queue: Table) -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Posts each newly outstanding item of `mining_queue` to the webhook, once.",
     )
-    def mining_work(databases: dg.ResourceParam[Databases]) -> dg.SkipReason:
+    def mining_work(databases: dg.ResourceParam[Databases], stores: dg.ResourceParam[Stores]) -> dg.SkipReason:
         from assets.storage.mining.announce import announce_new_work
 
-        services = Services.using(databases)
+        services = Services.using(databases, stores)
         assert services.settings.mining.webhook
         if not usable_tables(services, [queue]):
             return dg.SkipReason("Table mining_queue does not exist. Run `edgekeeper init`.")

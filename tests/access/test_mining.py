@@ -29,9 +29,9 @@ class Miner:
         migration, self.posts = self.migration, []
         settings = migration.services.settings.model_copy(update={"mining": MiningSettings(webhook=self.url)})
         services = Services(settings, bucket=migration.bucket, databases=migration.databases, clock=migration.clock)
-        [sensor] = definitions(services, migration.catalogue).sensors
+        [sensor] = definitions(settings, migration.catalogue).sensors
         assert sensor.default_status is dg.DefaultSensorStatus.RUNNING
-        self.said = sensor().skip_message
+        self.said = sensor(databases=services.databases, stores=services.stores).skip_message
         return [item for post in self.posts for item in post]
 
 
@@ -61,7 +61,7 @@ def test_finding_work_is_one_select_through_the_index(migration):
 
 
 def test_there_is_no_sensor_without_a_webhook(migration):
-    assert not definitions(migration.services, migration.catalogue).sensors
+    assert not definitions(migration.services.settings, migration.catalogue).sensors
 
 
 def test_an_item_is_posted_once_for_each_time_that_it_becomes_outstanding(migration, miner):
