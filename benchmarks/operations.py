@@ -5,10 +5,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from assets.audits.invariants import find_breaches
-from assets.audits.usage import USAGE
-from assets.logs.summaries import log_prefixes, summarise, utc_day
+from assets.storage.catalogue import find_breaches
+from assets.storage.logs.summaries import log_prefixes, summarise, utc_day
 from assets.storage.setup import initialise
+from assets.storage.voicedrop.audits.usage import USAGE
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.demo.bucket import invent_objects
 from resources.clock import DAY, from_iso

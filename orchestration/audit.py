@@ -1,25 +1,29 @@
 """The hourly audit."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import dagster as dg
 
 from assets.storage.graph.checks import COMPARING
 
-# D1 bills each row that is read, and on the free plan the app's own queries fail once the day's reads are used up.
-_DAILY_DATABASE, _DAILY_HOUR = "usage", 3
+_DAILY_HOUR = 3
 
 
-def audit_schedule(observed: Sequence[dg.AssetKey], checks: Sequence[dg.AssetCheckKey]) -> dg.ScheduleDefinition:
+def audit_schedule(
+    observed: Sequence[dg.AssetKey], checks: Sequence[dg.AssetCheckKey], daily_databases: Collection[str]
+) -> dg.ScheduleDefinition:
+    daily = "".join(f", and daily for `{name}`" for name in daily_databases)
+
     @dg.schedule(
         cron_schedule="42 * * * *",
         job_name="audit",
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Hourly, and daily for `usage`. The checks that need the bucket run with each reconcile instead.",
+        description=f"Hourly{daily}. The checks that need the bucket run with each reconcile instead.",
     )
     def audit(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         def is_due(asset: dg.AssetKey) -> bool:
-            return asset.path[1:2] != [_DAILY_DATABASE] or context.scheduled_execution_time.hour == _DAILY_HOUR
+            is_daily = any(asset.has_prefix(["d1", name]) for name in daily_databases)
+            return not is_daily or context.scheduled_execution_time.hour == _DAILY_HOUR
 
         return dg.RunRequest(
             asset_selection=list(filter(is_due, observed)),

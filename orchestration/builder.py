@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from assets.storage.load import load_catalogue
 from jobs.audit import audit_job
 from orchestration.audit import audit_schedule
 from orchestration.dagster_resources import resources_of
@@ -29,9 +30,10 @@ def join_definitions(settings: Settings, resources: Mapping[str, Any]) -> dg.Def
         if isinstance(asset, dg.AssetsDefinition)
     ]
     observed = [key for asset in assets if asset.execution_type.value == "OBSERVATION" for key in asset.keys]
+    daily = load_catalogue(settings).audited_daily if settings.bucket else ()
     shared = dg.Definitions(
         jobs=[audit_job(observed)],
-        schedules=[audit_schedule(observed, [key for asset in assets for key in asset.check_keys])],
+        schedules=[audit_schedule(observed, [key for asset in assets for key in asset.check_keys], daily)],
         resources=resources,
     )
     return with_freshness(dg.Definitions.merge(parts, shared))

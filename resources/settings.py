@@ -4,10 +4,13 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Collection, Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_network
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
+from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -17,6 +20,7 @@ from pydantic import (
     PlainSerializer,
     SecretStr,
     ValidationError,
+    create_model,
     model_validator,
 )
 from pydantic_settings import (
@@ -32,6 +36,9 @@ from resources.errors import UsageError
 
 SETTINGS_FILE = "edgekeeper.toml"
 HANDED_DOWN = "RESOLVED_EDGEKEEPER_SETTINGS"
+SECTION_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
+
+_IN_A_SECTION = re.compile(f"edgekeeper_{SECTION_NAME.pattern}__")
 
 
 def _split_commas(value: Any) -> Any:
@@ -55,6 +62,9 @@ Url = Annotated[str, AfterValidator(_web_address)]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, defer_build=True)
+
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 
 class R2Settings(Section):
@@ -91,10 +101,6 @@ class SignerSettings(Section):
 
 class RegistrySettings(Section):
     url: Url | None = None
-
-
-class MiningSettings(Section):
-    webhook: Secret | None = None
 
 
 class AlertSettings(Section):
@@ -137,11 +143,12 @@ class Settings(Section):
     probe: ProbeSettings = ProbeSettings()
     signer: SignerSettings = SignerSettings()
     registry: RegistrySettings = RegistrySettings()
-    mining: MiningSettings = MiningSettings()
     alerts: AlertSettings = AlertSettings()
     ui: UiSettings = UiSettings()
     keep: KeepSettings = KeepSettings()
     cluster: ClusterSettings = ClusterSettings()
+    # Sections that are not ours, as they were written. A catalogue in Python can declare them; they may hold secrets.
+    catalogue_sections: dict[str, dict[str, Any]] = Field({}, repr=False)
 
     @model_validator(mode="after")
     def _one_catalogue(self) -> Self:
@@ -180,17 +187,17 @@ class _LayeredSettings(BaseSettings, Settings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        file = Path(SETTINGS_FILE)
-        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
-        return env_settings, dotenv_settings, InitSettingsSource(settings_cls, written)
+        return env_settings, dotenv_settings, InitSettingsSource(settings_cls, _written())
 
 
 def load_settings() -> Settings:
     if handed_down := os.environ.get(HANDED_DOWN):
         return Settings.model_validate(json.loads(handed_down))
-    _refuse_single_underscores()
+    _refuse_single_underscores(
+        name for name, field in Settings.model_fields.items() if isinstance(field.default, Section | dict)
+    )
     try:
-        return _LayeredSettings()
+        return _read_layers()
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
     except UnicodeDecodeError:
@@ -201,11 +208,48 @@ def load_settings() -> Settings:
         raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
 
 
-def _refuse_single_underscores() -> None:
+def read_section(settings: Settings, name: str, model: type[AnySection]) -> AnySection:
+    """One of the catalogue's own sections."""
+    try:
+        return model.model_validate(settings.catalogue_sections.get(name, {}))
+    except ValidationError as error:
+        problems = ({**problem, "loc": (name, *problem["loc"])} for problem in error.errors())
+        raise UsageError(" ".join(map(_explain, problems))) from None
+
+
+def refuse_unknown_sections(settings: Settings, declared: Collection[str]) -> None:
+    _refuse_single_underscores(declared)
+    for name, section in settings.catalogue_sections.items():
+        if name not in declared:
+            raise UsageError(_explain({"loc": [name, *section][:2], "type": "extra_forbidden"}))
+
+
+def _written() -> dict[str, Any]:
+    file = Path(SETTINGS_FILE)
+    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+
+
+def _read_layers() -> Settings:
+    """Pydantic reads only the sections that it has a field for, so each section that is not ours gets one."""
+    variables = (name.lower() for name in (*os.environ, *dotenv_values(".env", encoding="utf-8-sig")))
+    named = {name.removeprefix("edgekeeper_").partition("__")[0] for name in variables if _IN_A_SECTION.match(name)}
+    named |= {name for name, value in _written().items() if isinstance(value, dict) and SECTION_NAME.fullmatch(name)}
+    others = sorted(name for name in named if name not in Settings.model_fields and not hasattr(_LayeredSettings, name))
+    if not others:
+        return _LayeredSettings()
+    fields: dict[str, Any] = {name: (dict[str, Any], Field({}, exclude=True, repr=False)) for name in others}
+    read = create_model("Settings", __base__=_LayeredSettings, **fields)()
+    sections = {name: section for name in others if (section := getattr(read, name))}
+    settings = read.model_copy(update={"catalogue_sections": sections})
+    if settings.table or not settings.bucket:  # No catalogue in Python will be loaded, to declare them.
+        refuse_unknown_sections(settings, ())
+    return settings
+
+
+def _refuse_single_underscores(sections: Iterable[str]) -> None:
     """EDGEKEEPER_DB_OPS would be passed over in silence, and the default used in its place."""
-    sections = [name for name, field in Settings.model_fields.items() if isinstance(field.default, Section | dict)]
-    for variable in os.environ:
-        if slip := re.fullmatch(rf"(EDGEKEEPER_(?:{'|'.join(sections)}))_([^_].*)", variable, re.IGNORECASE):
+    for section, variable in product(sections, os.environ):
+        if slip := re.fullmatch(rf"(EDGEKEEPER_{section})_([^_].*)", variable, re.IGNORECASE):
             raise UsageError(f"{variable} is not a setting. Two underscores follow a section: {slip[1]}__{slip[2]}.")
 
 

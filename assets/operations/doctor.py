@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from assets.fleet.attestation.attester import Attester
 from assets.fleet.rounds.capacity import fleet_capacity
-from assets.logs.summaries import log_prefixes
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.load import load_catalogue
+from assets.storage.logs.summaries import log_prefixes
 from assets.storage.setup import is_named, schema_problems
 from resources.alerts import Destination, destinations, send_heartbeat
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock

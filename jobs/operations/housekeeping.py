@@ -3,12 +3,12 @@
 import dagster as dg
 
 from assets.fleet.ledger.expiry import expire_ledger
-from assets.logs.summaries import expire_logs, log_prefixes
 from assets.steps import Caller, records_errors
 from assets.storage.catalogue import Catalogue
 from assets.storage.expiry import expire_storage
 from assets.storage.keys import prefix_key
 from assets.storage.load import load_catalogue
+from assets.storage.logs.summaries import expire_logs, log_prefixes
 from jobs.storage.sync import STORAGE_TAGS
 from resources.clock import Clock
 from resources.run_history import expire_runs

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from assets.logs.assets import GROUP
+from assets.storage.logs.assets import GROUP
 
 log_summary = dg.define_asset_job(
     "log_summary",

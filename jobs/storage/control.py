@@ -19,7 +19,7 @@ from resources.services import Databases, Services, Stores
 
 Summary = dict[str, Any]
 
-_TABLES = "Names, migration steps such as P1, or `all`."
+_TABLES = "Names, migration steps, or `all`."
 
 
 class GateConfig(dg.Config):

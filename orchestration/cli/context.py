@@ -16,7 +16,12 @@ def open_services() -> "Services":
     from resources.services import Services
     from resources.settings import load_settings
 
-    return Services(load_settings(), progress=note)
+    settings = load_settings()
+    if settings.catalogue_sections:  # Only the catalogue can tell its own section from a misspelt one.
+        from assets.storage.load import load_catalogue
+
+        load_catalogue(settings)
+    return Services(settings, progress=note)
 
 
 @contextmanager

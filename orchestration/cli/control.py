@@ -23,7 +23,7 @@ class NewPhase(StrEnum):
 
 @phase_commands.command("set")
 def set_phase(
-    table: Annotated[str, typer.Argument(help="A table, a migration step such as P1, or `all`.")],
+    table: Annotated[str, typer.Argument(help="A table, a migration step, or `all`.")],
     phase: NewPhase,
     force: Annotated[bool, typer.Option("--force", help="Pass a closed gate, or leave cut-over.")] = False,
     as_json: Json = False,

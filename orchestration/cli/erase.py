@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 @commands.command()
 def erase(
-    scope: Annotated[str, typer.Argument(help="One account's scope, such as users/anon-0a1b/.")],
+    scope: Annotated[str, typer.Argument(help="One account's scope, such as users/42/.")],
     yes: Annotated[bool, typer.Option("--yes", help="Erase for good. There is no undo.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Tables = Annotated[
-    list[str] | None, typer.Option("--table", help="A table, or a migration step such as P1. May be repeated.")
-]
+Tables = Annotated[list[str] | None, typer.Option("--table", help="A table, or a migration step. May be repeated.")]
 
 
 def _sync_command(job: str) -> Callable[..., None]:

@@ -94,10 +94,10 @@ class _Inventor:
                 f"invites/{self.hex(10).upper()}",
                 {"owner": self.users[number], "name": f"User {number}", "ts": self.past()},
             )
-        for number in self.times(290):
+        for _ in self.times(290):
             time = self.past(24 * HOUR)
             hit = {"owner": self.busy_user(), "token": self.hex(6).upper(), "ts": time}
-            yield f"refhits/{f'203.0.113.{number % 250}' if number % 10 == 0 else self.hex(16)}/{time}", hit
+            yield f"refhits/{self.hex(16)}/{time}", hit
 
     def articles(self) -> Objects:
         mined, with_subtitles = len(self.times(2000)), len(self.times(900))

@@ -4,11 +4,11 @@ from typing import Any
 
 import dagster as dg
 
-from assets.audits.audits import audits_for
-from assets.audits.checks import audit_checks
-from assets.logs.assets import log_asset
-from assets.logs.summaries import log_prefixes
+from assets.storage.audits.audits import audits_for
+from assets.storage.audits.checks import audit_checks
 from assets.storage.load import load_catalogue
+from assets.storage.logs.assets import log_asset
+from assets.storage.logs.summaries import log_prefixes
 from jobs.operations.housekeeping import housekeeping_job
 from jobs.operations.log_summary import log_summary
 from orchestration.operations import triggers
@@ -31,7 +31,7 @@ def definitions(settings: Settings) -> dg.Definitions:
         sensors.append(triggers.heartbeat)
     return dg.Definitions(
         assets=logs,
-        asset_checks=[audit_checks(list(audits_for(catalogue)))],
+        asset_checks=[audit_checks(list(audits_for(settings, catalogue)))],
         jobs=jobs,
         schedules=schedules,
         sensors=sensors,

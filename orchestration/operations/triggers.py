@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from assets.logs.assets import DAYS
 from assets.operations.alerts import send_alerts
 from assets.steps import STARTED_BY_COMMAND
+from assets.storage.logs.assets import DAYS
 from jobs.operations.log_summary import log_summary
 from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
 from orchestration.storage.triggers import range_tags

@@ -9,7 +9,7 @@ from assets.storage.catalogue import Phase
 from assets.storage.control.phase_change import change_phase
 from assets.storage.erasure.erase import erase
 from resources.clock import DAY, HOUR
-from tests.erasure.account import records, snapshot
+from tests.assets.storage.erasure.account import records, snapshot
 from tests.support.migration import ADA, BEN, Migration, article
 
 pytestmark = pytest.mark.real

@@ -11,7 +11,7 @@ from assets.storage.access.objects import Values
 from assets.storage.access.prompts import Prompts
 from assets.storage.access.referrals import Referrals
 from assets.storage.access.stores import Stores
-from assets.storage.mining.queue import outstanding_work
+from assets.storage.voicedrop.work import outstanding_work
 from resources.services import Services
 
 

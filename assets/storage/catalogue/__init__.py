@@ -1,8 +1,15 @@
-"""The pieces that a catalogue is written with. Assets, checks, DDL and the engine all work from a catalogue."""
+"""The public API: all that a catalogue imports of Edgekeeper's storage. docs/python-catalogue.md describes it."""
 
-from assets.storage.catalogue.catalogue import Accounts, Catalogue, Prefix
-from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit
+from assets.checks import Check, CheckResult, Severity
+from assets.storage.catalogue.accounts import Accounts, account_digest
+from assets.storage.catalogue.audit import Audit, table_check
+from assets.storage.catalogue.catalogue import Catalogue, Prefix
+from assets.storage.catalogue.invariants import Breach, Invariants, breach_result, confirmed, find_breaches
+from assets.storage.catalogue.log_format import LogFormat
+from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
+from assets.storage.catalogue.ops_table import OpsTable
 from assets.storage.catalogue.schema import Column, Index, Merge, Schema
+from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.sharding import SHARDS, ByHash, ByLeadingHex, Sharding
 from assets.storage.catalogue.source import Source
 from assets.storage.catalogue.table import Expiry, Kind, Table
@@ -11,24 +18,39 @@ __all__ = [
     "SHARDS",
     "WRITE_TIME",
     "Accounts",
+    "Audit",
+    "Breach",
     "ByHash",
     "ByLeadingHex",
     "Catalogue",
+    "CatalogueSettings",
+    "Check",
+    "CheckResult",
     "Column",
     "Expiry",
     "Index",
     "Invalid",
+    "Invariants",
     "Kind",
+    "LogFormat",
     "Merge",
     "Note",
+    "OpsTable",
     "Outcome",
     "Phase",
     "Prefix",
     "Row",
     "Schema",
     "Search",
+    "Severity",
     "Sharding",
     "Source",
     "Table",
     "Unit",
+    "Values",
+    "account_digest",
+    "breach_result",
+    "confirmed",
+    "find_breaches",
+    "table_check",
 ]

@@ -1,16 +1,26 @@
-"""Everything that is declared about one app: its prefixes, its tables and its accounts."""
+"""Everything that is declared about one app. Edgekeeper knows an app through this alone."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from typing import TYPE_CHECKING
 
+from assets.storage.catalogue.accounts import Accounts
+from assets.storage.catalogue.audit import Audit
+from assets.storage.catalogue.log_format import LogFormat
+from assets.storage.catalogue.ops_table import OpsTable
 from assets.storage.catalogue.schema import Key, Schema
+from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.source import MASK
 from assets.storage.catalogue.table import Table
 from resources.errors import UsageError
+from resources.settings import Settings
+
+if TYPE_CHECKING:
+    import dagster as dg
 
 # A client may put anything into a key, whatever the catalogue says about it.
 _ADDRESS = re.compile(
@@ -26,27 +36,11 @@ class Prefix:
     description: str = ""
     lead: str | None = None  # Partitioned by the hex digit after this text, as a table is by `ByLeadingHex`.
     daily: bool = False  # Logs under `<path><UTC date>/`, which have their own job.
+    format: LogFormat | None = None  # Of those logs. Without one they are counted and not read.
 
     @property
     def name(self) -> str:
         return re.sub(r"\W", "_", self.path[:-1], flags=re.ASCII) or "bucket"
-
-
-@dataclass(frozen=True)
-class Accounts:
-    """Each account has a scope, `<prefix><id>/`, which is also the value of every `owner` column."""
-
-    prefix: str
-    anonymous: str | None = None  # Scopes that start with this hold no sign-in id, and are shown unmasked.
-
-    def is_scope(self, text: object) -> bool:
-        return isinstance(text, str) and re.fullmatch(f"{re.escape(self.prefix)}[^/]+/", text) is not None
-
-    def mask(self, text: str) -> str:
-        if not text.startswith(self.prefix) or (self.anonymous and text.startswith(self.anonymous)):
-            return text
-        _, slash, rest = text.removeprefix(self.prefix).partition("/")
-        return self.prefix + MASK + slash + rest
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,6 +49,11 @@ class Catalogue:
     prefixes: Sequence[Prefix] = ()  # Those that the tables' sources lie under are added.
     observed: Sequence[Schema] = ()
     accounts: Accounts | None = None
+    audits: Sequence[Audit] = ()
+    audited_daily: Collection[str] = ()  # Databases that are too large to count and audit every hour.
+    settings: Sequence[type[CatalogueSettings]] = ()
+    ops_tables: Sequence[OpsTable] = ()
+    definitions: "Callable[[Settings], dg.Definitions] | None" = None  # Merged into Edgekeeper's own.
 
     def __post_init__(self) -> None:
         if repeated := [name for name, count in Counter(table.name for table in self.tables).items() if count > 1]:
@@ -99,6 +98,9 @@ class Catalogue:
         return [MASK if name in personal else self._mask(str(part)) for name, part in zip(table.key, key, strict=True)]
 
     def _mask(self, text: str) -> str:
-        if len(text) > _LONGEST_KEY:
-            return MASK
-        return _ADDRESS.sub(MASK, self.accounts.mask(text) if self.accounts else text)
+        return mask_addresses(self.accounts.mask(text) if self.accounts else text)
+
+
+def mask_addresses(text: str) -> str:
+    """Without e-mail and IP addresses."""
+    return MASK if len(text) > _LONGEST_KEY else _ADDRESS.sub(MASK, text)

@@ -12,10 +12,8 @@ from assets.storage.catalogue import Catalogue, Kind, Phase, Schema, Table
 from assets.storage.catalogue.schema import row_digest
 from assets.storage.engine.cache import clear_cache
 from assets.storage.engine.writer import Writer
-from assets.storage.erasure.leftovers import VoiceDropTracer
 from assets.storage.erasure.scope import one_scope
 from assets.storage.erasure.traces import Clues, Tracer, Traces
-from assets.storage.mining.announce import ANNOUNCEMENTS
 from assets.storage.records import authored
 from assets.storage.records.journal import BOOKMARKS, JOURNAL, encode_record
 from assets.storage.records.lease import Lease, writer_lease
@@ -24,6 +22,7 @@ from assets.storage.records.tombstones import TOMBSTONES, account_digest
 from assets.storage.records.verdicts import VERDICTS
 from assets.storage.setup import is_named, schema_problems, usable_tables
 from assets.storage.voicedrop.catalogue import VOICEDROP
+from assets.storage.voicedrop.traces import VoiceDropTracer
 from resources.database.sqlite import SqliteDatabase
 from resources.database.statements import Statement, among, insert_rows, to_json
 from resources.errors import UsageError
@@ -171,7 +170,11 @@ class _Run:
                 sa.delete(JOURNAL).where(is_theirs),
                 # An example's key need not say whose it is. The next comparison brings new ones.
                 sa.update(VERDICTS).where(VERDICTS.c.examples != "[]").values(examples="[]"),
-                sa.delete(ANNOUNCEMENTS).where(ANNOUNCEMENTS.c.account_digest == account_digest(scope)),
+                *(
+                    sa.delete(t.sql).where(t.sql.c[t.owner] == account_digest(scope))
+                    for t in self.catalogue.ops_tables
+                    if t.owner
+                ),
             ]
         )
         clear_cache(services.settings)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue.catalogue import Accounts, Catalogue
+from assets.storage.catalogue import Accounts, Catalogue
 from assets.storage.records.tombstones import TOMBSTONES, account_digest
 from resources.errors import UsageError
 from resources.services import Services

@@ -1,15 +1,38 @@
-"""Every prefix and table of the app."""
+"""The app as a catalogue: its prefixes and tables, and all else that it plugs into Edgekeeper."""
+
+from typing import TYPE_CHECKING
 
 from assets.storage.catalogue import Accounts, Catalogue, Prefix
 from assets.storage.voicedrop import accounts, articles, community, mining, observed, referrals, sharing
+from assets.storage.voicedrop.audits import AUDITS
 from assets.storage.voicedrop.common import ANONYMOUS, USERS
+from assets.storage.voicedrop.logs import MINING_ATTEMPTS, MODEL_CALLS
+from assets.storage.voicedrop.webhook import ANNOUNCEMENTS, MiningSettings
+from resources.settings import Settings
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+
+def _definitions(settings: Settings) -> "dg.Definitions":
+    from assets.storage.voicedrop.definitions import definitions  # Commands that start no job never import Dagster.
+
+    return definitions(settings)
+
 
 VOICEDROP = Catalogue(
     accounts=Accounts(USERS, anonymous=ANONYMOUS),
     prefixes=[
         Prefix(USERS, "One folder per account: audio, articles and their sidecars, photos, settings.", lead=ANONYMOUS),
-        Prefix("llmlogs/", "One object per call to a language model, by UTC date. Holds user text.", daily=True),
-        Prefix("minelogs/", "One object per attempt to mine a recording, by UTC date.", daily=True),
+        Prefix(
+            "llmlogs/",
+            "One object per call to a language model, by UTC date. Holds user text.",
+            daily=True,
+            format=MODEL_CALLS,
+        ),
+        Prefix(
+            "minelogs/", "One object per attempt to mine a recording, by UTC date.", daily=True, format=MINING_ATTEMPTS
+        ),
         Prefix("shares/", "One object per article link (plain text) or shared prompt (JSON)."),
         Prefix("refhits/", "One object per visit to an invite or share page, under the visitor's IP address."),
         Prefix("community/", "One object per post in the feed, and under `reports/` one per reported post."),
@@ -43,4 +66,10 @@ VOICEDROP = Catalogue(
         observed.IAP_SUB,
         observed.ENGAGEMENT,
     ],
+    audits=AUDITS,
+    # D1 bills each row that is read, and on the free plan the app's own queries fail once the day's reads are used up.
+    audited_daily=["usage"],
+    settings=[MiningSettings],
+    ops_tables=[ANNOUNCEMENTS],
+    definitions=_definitions,
 )

@@ -4,22 +4,27 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from assets.checks import CheckResult
+from assets.storage.catalogue.accounts import Accounts
+from assets.storage.catalogue.catalogue import mask_addresses
+from assets.storage.catalogue.source import MASK
 from resources.database.base import Database
 
 SAMPLE = 200
 REREAD_SECONDS = 0.5
+_EXAMPLES = 5
 _ROWS_FOR_ONE_REQUEST = 100_000  # D1 serves the app nothing during a request, and ends one after 30 seconds.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Scan:
+class Invariants:
     """One pass over some rows. Each invariant, in words, has the SQL condition under which a row breaks it."""
 
     table: str
     rows: str | None = None  # What to select from, if not the table itself.
-    by_account: bool = False  # A breach is named by its `user_sub`, and otherwise by its `rowid`.
+    account_column: str | None = None  # A breach is named by the scope in this column, and otherwise by its `rowid`.
     always: Mapping[str, str] = field(default_factory=dict)
-    normally: Mapping[str, str] = field(default_factory=dict)
+    normally: Mapping[str, str] = field(default_factory=dict)  # Broken only by a crash or a race in the app.
 
     @property
     def invariants(self) -> dict[str, str]:
@@ -31,7 +36,7 @@ class Scan:
             SELECT invariant, subject, total FROM (
               SELECT flag.key AS invariant, subject, count(*) OVER (PARTITION BY flag.key) AS total,
                      row_number() OVER (PARTITION BY flag.key ORDER BY subject) AS place
-              FROM (SELECT {"user_sub" if self.by_account else "rowid"} AS subject,
+              FROM (SELECT {self.account_column or "rowid"} AS subject,
                            json_array({", ".join(conditions)}) AS flags
                     FROM {self.rows or self.table} WHERE {" OR ".join(conditions)}) AS broken,
                    json_each(broken.flags) AS flag
@@ -41,7 +46,7 @@ class Scan:
 
 @dataclass(frozen=True)
 class Breach:
-    scan: Scan
+    scan: Invariants
     invariant: str
     count: int
     subjects: list[object]  # At most `SAMPLE`, and not yet masked.
@@ -51,11 +56,25 @@ class Breach:
         return self.invariant in self.scan.always
 
 
-def find_breaches(database: Database, scans: Sequence[Scan]) -> list[Breach]:
+def find_breaches(database: Database, scans: Sequence[Invariants]) -> list[Breach]:
     sizes = database.batch(f"SELECT max(rowid) FROM {table}" for table in sorted({scan.table for scan in scans}))
     together = sum(size.scalar() or 0 for size in sizes) <= _ROWS_FOR_ONE_REQUEST
     first = _read(database, scans, together)
     return confirmed(first, lambda: _read(database, dict.fromkeys(breach.scan for breach in first), together))
+
+
+def breach_result(breaches: Sequence[Breach], accounts: Accounts | None = None) -> CheckResult:
+    """Passes if there are none. An account is shown only if `accounts` says that it is anonymous."""
+    rows: list[dict[str, str | int]] = [
+        {
+            "invariant": breach.invariant,
+            "broken": breach.count,
+            "examples": ", ".join(_example(breach.scan, subject, accounts) for subject in breach.subjects[:_EXAMPLES]),
+        }
+        for breach in breaches
+    ]
+    broken = " ".join(f"{row['invariant']}: not so for {row['broken']:,} ({row['examples']})." for row in rows)
+    return CheckResult(not rows, broken or "Every invariant holds.", {"broken": sum(b.count for b in breaches)}, rows)
 
 
 def confirmed(first: Sequence[Breach], read_again: Callable[[], Iterable[Breach]]) -> list[Breach]:
@@ -68,7 +87,7 @@ def confirmed(first: Sequence[Breach], read_again: Callable[[], Iterable[Breach]
     return [breach for breach in lasting if breach.count]
 
 
-def _read(database: Database, scans: Iterable[Scan], together: bool) -> list[Breach]:
+def _read(database: Database, scans: Iterable[Invariants], together: bool) -> list[Breach]:
     statements = {scan: scan.sql() for scan in scans}
     results = database.batch(statements.values()) if together else map(database.execute, statements.values())
     breaches = []
@@ -83,3 +102,10 @@ def _in_both(first: Breach, second: Breach) -> Breach:
     subjects = [subject for subject in second.subjects if subject in first.subjects]
     count = len(subjects) if max(first.count, second.count) <= SAMPLE else min(first.count, second.count)
     return Breach(second.scan, second.invariant, count, subjects)
+
+
+def _example(scan: Invariants, subject: object, accounts: Accounts | None) -> str:
+    if not scan.account_column:
+        return f"{scan.table} rowid {subject}"
+    # The column can hold any text, which may be anybody's name.
+    return mask_addresses(accounts.mask(str(subject))) if accounts and accounts.is_scope(subject) else MASK

@@ -5,7 +5,7 @@ from assets.storage.records.tombstones import account_digest
 from orchestration.dagster_resources import resources_of
 from orchestration.storage.accounts import definitions
 from resources.errors import BucketError
-from tests.erasure.account import SIGNED_IN
+from tests.assets.storage.erasure.account import SIGNED_IN
 from tests.support.migration import ADA
 
 

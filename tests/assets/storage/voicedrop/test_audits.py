@@ -3,17 +3,15 @@ from contextlib import closing
 
 import pytest
 
-from assets.audits import invariants
-from assets.audits.audits import D1_MAX_BYTES, audits_for
-from assets.audits.invariants import find_breaches
-from assets.audits.reco import HIDDEN_WHILE_REPORTED, RECO
-from assets.audits.usage import USAGE
-from assets.storage.catalogue import Catalogue, Column, Schema
+from assets.storage.audits.audits import D1_MAX_BYTES, audits_for, run_audit
+from assets.storage.catalogue import Catalogue, Column, Schema, find_breaches, invariants
+from assets.storage.voicedrop.audits.reco import HIDDEN_WHILE_REPORTED, RECO
+from assets.storage.voicedrop.audits.usage import USAGE
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.database.sqlite import SqliteDatabase
 from resources.database.statements import insert_rows
 from resources.services import Services
-from tests.operations.money import EARLY, NAMED, OLD, TABLES, T, sound_books
+from tests.assets.storage.voicedrop.money import EARLY, NAMED, OLD, TABLES, T, sound_books
 from tests.support.migration import ADA, BEN
 from tests.support.seams import WatchedDatabase
 
@@ -104,8 +102,8 @@ def fill(migration):
 def findings(services, catalogue=VOICEDROP):
     return {
         f"{audit.database}/{check.name}": finding
-        for audit in audits_for(catalogue)
-        for check, finding in zip(audit.checks, audit.results(services), strict=True)
+        for audit in audits_for(services.settings, catalogue)
+        for check, finding in zip(audit.checks, run_audit(services, audit), strict=True)
     }
 
 
@@ -217,12 +215,12 @@ def test_a_database_that_cannot_be_read_fails_only_its_own_checks(migration):
     assert "no such table: mint" in found["usage/usage_is_valid"].description
 
 
-def test_an_unnamed_usage_database_is_passed_over(migration):
+def test_an_unnamed_usage_database_has_no_checks_to_pass(migration):
     named = {name: migration.databases[name].identity for name in ("core", "reco")}
     with Services(migration.services.settings.model_copy(update={"bucket": "s3://app", "db": named})) as services:
         found = findings(services)
     assert all(finding.passed for finding in found.values())
-    assert "EDGEKEEPER_DB__USAGE" in found["usage/usage_is_valid"].description
+    assert {name.partition("/")[0] for name in found} == {"ops", "core", "reco"}
 
 
 def test_another_app_gets_only_the_size_audits(migration):

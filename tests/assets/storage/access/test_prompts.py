@@ -6,7 +6,7 @@ import pytest
 from assets.storage.access.app import App
 from assets.storage.access.prompts import DailyLimitReached
 from resources.clock import DAY
-from tests.access.faults import cost, d1_down, disagreements, lose_writes
+from tests.assets.storage.access.faults import cost, d1_down, disagreements, lose_writes
 from tests.support.migration import ADA, BEN
 
 

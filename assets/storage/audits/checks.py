@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
-from assets.audits.audits import Audit
 from assets.steps import records_errors
+from assets.storage.audits.audits import run_audit
+from assets.storage.catalogue import Audit
 from resources.services import Databases, Services
 
 
@@ -20,7 +21,7 @@ def audit_checks(audits: Sequence[Audit]) -> dg.AssetChecksDefinition:
         selected = context.selected_asset_check_keys
         for audit in audits:
             if any(check.key in selected for check in audit.checks):
-                for check, result in zip(audit.checks, audit.results(Services.using(databases)), strict=True):
+                for check, result in zip(audit.checks, run_audit(Services.using(databases), audit), strict=True):
                     if check.key in selected:
                         yield check.output(result)
 

@@ -1,5 +1,6 @@
 """The demo and the UI, as a newcomer starts them."""
 
+import re
 import subprocess
 
 import httpx
@@ -46,6 +47,7 @@ def test_the_demo_ignores_every_setting_and_opens_the_ui_with_its_history(tmp_pa
     story = log.read_text()
     assert "Red: d1/core/articles: 1 missing, 2 different, 1 extra" in story
     assert "21 jobs, 21 runs" in story
+    assert re.search(r"  (\d\d) of \1 pass\.", story)
     assert (contacted, sorted(path.name for path in tmp_path.iterdir())) == ([], [".edgekeeper-demo", ".env", "log"])
 
 

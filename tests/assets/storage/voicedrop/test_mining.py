@@ -4,12 +4,11 @@ import dagster as dg
 import pytest
 
 from assets.storage.access.app import App
-from assets.storage.mining.announce import ITEMS_PER_POST
+from assets.storage.voicedrop.webhook import ITEMS_PER_POST
 from orchestration.storage.accounts import definitions
 from resources.errors import EdgekeeperError
 from resources.services import Services
-from resources.settings import MiningSettings
-from tests.access.faults import cost
+from tests.assets.storage.access.faults import cost
 from tests.support.migration import ADA
 from tests.support.servers import http_server
 
@@ -27,7 +26,9 @@ class Miner:
     def tick(self):
         """The items that arrived."""
         migration, self.posts = self.migration, []
-        settings = migration.services.settings.model_copy(update={"mining": MiningSettings(webhook=self.url)})
+        settings = migration.services.settings.model_copy(
+            update={"catalogue_sections": {"mining": {"webhook": self.url}}}
+        )
         services = Services(settings, bucket=migration.bucket, databases=migration.databases, clock=migration.clock)
         [sensor] = definitions(settings, migration.catalogue).sensors
         assert sensor.default_status is dg.DefaultSensorStatus.RUNNING

@@ -5,7 +5,7 @@ import pytest
 from assets.storage.access.app import App
 from resources.clock import MINUTE
 from resources.errors import BucketError, UsageError
-from tests.access.faults import cost, d1_down, disagreements, r2_refusing_writes
+from tests.assets.storage.access.faults import cost, d1_down, disagreements, r2_refusing_writes
 from tests.support.migration import ADA, BEN
 
 

@@ -5,8 +5,20 @@ spends; that ledger balances form a chain; that amounts and balances are never n
 constant; that an active subscription is unexpired; that reasons are a closed set; that a user exists anywhere else.
 """
 
-from assets.audits.invariants import Scan
+from assets.storage.catalogue import (
+    Accounts,
+    Audit,
+    CheckResult,
+    Invariants,
+    Severity,
+    breach_result,
+    find_breaches,
+    table_check,
+)
+from assets.storage.voicedrop.common import ANONYMOUS, USERS
+from assets.storage.voicedrop.observed import ACCOUNT, LEDGER
 from resources.clock import HOUR, from_iso
+from resources.services import Services
 
 _BUCKETS_SINCE = from_iso("2026-06-30")  # Earlier grants were folded into one `migrated` bucket.
 _CHARGED_ONCE_SINCE = from_iso("2026-07-12")
@@ -17,7 +29,7 @@ def _detail(field: str) -> str:
     return f"iif(json_valid(detail), json_extract(detail, '$.{field}'), NULL)"
 
 
-_LEDGER = Scan(
+_LEDGER = Invariants(
     table="ledger",
     always={
         "A ledger row is a grant or a spend": "kind NOT IN ('grant', 'spend')",
@@ -26,7 +38,7 @@ _LEDGER = Scan(
     },
 )
 
-_BUCKETS = Scan(
+_BUCKETS = Invariants(
     table="bucket",
     always={
         "No more remains in a bucket than its amount": "remaining_uy > amount_uy",
@@ -37,9 +49,9 @@ _BUCKETS = Scan(
 )
 
 # Sorting the three tables together is faster than joining them, and finds the users that one of them lacks.
-_USERS = Scan(
+_USERS = Invariants(
     table="ledger",
-    by_account=True,
+    account_column="user_sub",
     rows="""(
         SELECT totals.*, account.user_sub IS NOT NULL AS has_account, granted_uy, spent_uy, balance_uy, created_at
         FROM (
@@ -78,9 +90,9 @@ _USERS = Scan(
     },
 )
 
-_GRANTS_AND_BUCKETS = Scan(
+_GRANTS_AND_BUCKETS = Invariants(
     table="ledger",
-    by_account=True,
+    account_column="user_sub",
     rows=f"""(
         SELECT user_sub, max(surplus) AS most, min(surplus) AS least FROM (
           SELECT user_sub, ts, sum(side) AS surplus FROM (
@@ -98,7 +110,7 @@ _GRANTS_AND_BUCKETS = Scan(
     },
 )
 
-_LINKED_GRANTS = Scan(
+_LINKED_GRANTS = Invariants(
     table="ledger",
     rows="""(
         SELECT max(id) AS rowid, count(*) AS grants, field, link FROM (
@@ -114,7 +126,7 @@ _LINKED_GRANTS = Scan(
     },
 )
 
-_REWARDS = Scan(
+_REWARDS = Invariants(
     table="mint",
     rows=f"""(
         SELECT mint.id AS rowid, mint.*, feed_author, feed_curator, referral_author, referral_new FROM mint LEFT JOIN (
@@ -143,7 +155,7 @@ _REWARDS = Scan(
     },
 )
 
-_TRANSACTIONS = Scan(
+_TRANSACTIONS = Invariants(
     table="iap_txn",
     always={
         "A transaction has a subscription of the same user": """
@@ -158,12 +170,12 @@ _TRANSACTIONS = Scan(
     },
 )
 
-_SUBSCRIPTIONS = Scan(
+_SUBSCRIPTIONS = Invariants(
     table="iap_sub",
     always={"A subscription is active or revoked": "coalesce(status, '') NOT IN ('active', 'revoked')"},
 )
 
-_TRANSCRIPTIONS = Scan(
+_TRANSCRIPTIONS = Invariants(
     table="ledger",
     rows=f"""(
         SELECT max(id) AS rowid, count(*) AS charges, {_detail("stem")} AS stem FROM ledger NOT INDEXED
@@ -171,7 +183,6 @@ _TRANSCRIPTIONS = Scan(
     normally={"A recording's transcription is charged once": "charges > 1 AND stem IS NOT NULL"},
 )
 
-USAGE_TABLES = ("account", "ledger", "bucket", "mint", "iap_txn", "iap_sub")
 USAGE = (
     _LEDGER,
     _BUCKETS,
@@ -182,4 +193,20 @@ USAGE = (
     _TRANSACTIONS,
     _SUBSCRIPTIONS,
     _TRANSCRIPTIONS,
+)
+
+
+def _evaluate(services: Services) -> list[CheckResult]:
+    breaches = find_breaches(services.database("usage"), USAGE)
+    accounts = Accounts(USERS, ANONYMOUS)
+    return [breach_result([b for b in breaches if b.is_error == is_error], accounts) for is_error in (True, False)]
+
+
+USAGE_AUDIT = Audit(
+    "usage",
+    [
+        table_check(LEDGER, "usage_is_valid", "What always holds in the usage database."),
+        table_check(ACCOUNT, "usage_adds_up", "What holds there unless the app crashed or raced.", Severity.WARNING),
+    ],
+    _evaluate,
 )

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
 
-from assets.logs.formats import FORMATS, Entry
 from assets.storage.catalogue import Catalogue, Prefix
+from assets.storage.catalogue.log_format import LogEntry
 from resources.bucket.base import Fetched, Listed
 from resources.clock import DAY, to_iso
 from resources.database.statements import insert_rows, to_json
@@ -21,9 +21,9 @@ _DAYS_AT_ONCE = 31
 
 
 @dataclass
-class Summary:
-    totals: Entry
-    rows: list[Entry] = field(default_factory=list)
+class DaySummary:
+    totals: LogEntry
+    rows: list[LogEntry] = field(default_factory=list)
 
 
 def log_prefixes(catalogue: Catalogue) -> list[Prefix]:
@@ -34,9 +34,9 @@ def utc_day(ms: int) -> str:
     return to_iso(ms)[:10]
 
 
-def summarise(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, Summary]:
+def summarise(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, DaySummary]:
     """A day whose objects have been deleted since, in whole or in part, keeps the summary that it had."""
-    summaries: dict[str, Summary] = {}
+    summaries: dict[str, DaySummary] = {}
     for start in range(0, len(days), _DAYS_AT_ONCE):
         summaries |= _store(services, prefix, _read(services, prefix, days[start : start + _DAYS_AT_ONCE]))
     return summaries
@@ -65,21 +65,23 @@ def _listing(services: Services, prefix: Prefix, days: Sequence[str]) -> list[Li
     return services.bucket.listing(*(f"{prefix.path}{day}/" for day in days))
 
 
-def _read(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, Summary]:
-    """Logs of a format that is not known here are counted and not read."""
+def _read(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, DaySummary]:
+    """Logs without a format are counted and not read."""
     listing = _listing(services, prefix, days)
-    summaries = {day: Summary({"objects": 0, "bytes": 0, "invalid": 0}) for day in days}
+    summaries = {day: DaySummary({"objects": 0, "bytes": 0, "invalid": 0}) for day in days}
     for listed in listing:
         totals = summaries[_day(prefix, listed.key)].totals
         totals["objects"] += 1
         totals["bytes"] += listed.size
-    if not (log_format := FORMATS.get(prefix.path)):
+    if not (log_format := prefix.format):
         return summaries
-    entries: dict[str, list[Entry]] = defaultdict(list)
+    from assets.storage.logs.figures import day_figures  # It imports pandas.
+
+    entries: dict[str, list[LogEntry]] = defaultdict(list)
 
     def take(key: str, outcome: Fetched | BucketError | None) -> None:
         day = _day(prefix, key)
-        if isinstance(outcome, BucketError):  # The key is left out: it can hold a recording's name.
+        if isinstance(outcome, BucketError):  # The key is left out: it can hold a user's text.
             raise BucketError(f"An object under {prefix.path}{day}/ could not be read: {outcome}. Run it again.")
         if outcome is None:
             return
@@ -90,12 +92,12 @@ def _read(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, 
 
     services.bucket.read_many([listed.key for listed in listing if listed.key.endswith(".json")], take)
     for day, summary in summaries.items():
-        totals, summary.rows = log_format.summarise(entries[day])
+        totals, summary.rows = day_figures(log_format, entries[day])
         summary.totals |= totals
     return summaries
 
 
-def _json_object(body: bytes) -> Entry | None:
+def _json_object(body: bytes) -> LogEntry | None:
     try:
         value = json.loads(body.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
@@ -103,7 +105,7 @@ def _json_object(body: bytes) -> Entry | None:
     return value if isinstance(value, dict) else None
 
 
-def _store(services: Services, prefix: Prefix, summaries: dict[str, Summary]) -> dict[str, Summary]:
+def _store(services: Services, prefix: Prefix, summaries: dict[str, DaySummary]) -> dict[str, DaySummary]:
     table, bucket = ops_table("log_summaries"), services.bucket.identity
     rows = [
         {"day": day, "objects": summary.totals["objects"], "summary": to_json(asdict(summary))}
@@ -117,4 +119,4 @@ def _store(services: Services, prefix: Prefix, summaries: dict[str, Summary]) ->
     )
     these = (table.c.bucket_id == bucket, table.c.prefix == prefix.path, table.c.day.in_(list(summaries)))
     _, stored = services.ops.batch([upsert, sa.select(table.c.day, table.c.summary).where(*these)])
-    return {day: Summary(**json.loads(summary)) for day, summary in stored.rows}
+    return {day: DaySummary(**json.loads(summary)) for day, summary in stored.rows}

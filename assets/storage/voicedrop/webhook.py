@@ -1,24 +1,36 @@
-"""Posting each outstanding item to a webhook once."""
+"""Telling the miner of each outstanding item of `mining_queue`, once."""
 
 import logging
 import time
 from typing import Any
 from uuid import uuid4
 
-import httpx
 import sqlalchemy as sa
+from pydantic import SecretStr
 
-from assets.storage.mining.queue import outstanding_work
-from assets.storage.records.pair import pair_of
-from assets.storage.records.tombstones import account_digest
+from assets.storage.catalogue import CatalogueSettings, OpsTable, account_digest
+from assets.storage.voicedrop.common import integer, text
 from assets.storage.voicedrop.mining import MINING_QUEUE
+from assets.storage.voicedrop.work import outstanding_work
+from resources.database.paging import Scan, read_all
 from resources.database.statements import among, insert_rows
 from resources.digest import digest
 from resources.errors import EdgekeeperError
-from resources.ops.schema import ops_table
 from resources.services import Services
 
-ANNOUNCEMENTS = ops_table("mining_announcements")
+ANNOUNCEMENTS = OpsTable(
+    name="mining_announcements",
+    description="One row per outstanding item that the sensor has seen.",
+    columns=[
+        text("pair", required=True, description="A digest of the bucket and the database."),
+        text("item", required=True, description="A digest of the object's key."),
+        text("account_digest", required=True),
+        text("announcement", required=True, description="The id that the webhook is given, the same on every try."),
+        integer("posted_at"),
+    ],
+    key=["pair", "item"],
+    owner="account_digest",
+)
 ITEMS_PER_POST = 500
 
 _POSTS_PER_CALL = 10
@@ -26,16 +38,23 @@ _POST_SECONDS = 15
 _CALL_SECONDS = 30  # With one more post, still within the minute that Dagster gives a sensor.
 
 
+class MiningSettings(CatalogueSettings):
+    section = "mining"
+    webhook: SecretStr | None = None
+
+
 def announce_new_work(services: Services, webhook: str) -> int:
     """Returns how many items were posted. A large backlog takes several calls."""
-    deadline, pair = time.monotonic() + _CALL_SECONDS, pair_of(services, MINING_QUEUE)
-    ours, item = ANNOUNCEMENTS.c.pair == pair, ANNOUNCEMENTS.c.item
-    known = {row["item"]: row for row in services.ops.execute(sa.select(ANNOUNCEMENTS).where(ours)).dicts()}
+    deadline, ops, table = time.monotonic() + _CALL_SECONDS, ANNOUNCEMENTS.open(services), ANNOUNCEMENTS.sql
+    pair = digest((services.bucket.identity, services.database(MINING_QUEUE.database).identity))
+    ours, item = table.c.pair == pair, table.c.item
+    seen = Scan(sa.select(item, table.c.posted_at).where(ours), [item])
+    posted_at = {row[0]: row[1] for row in read_all(ops, seen)}
     work = {digest((row["user_sub"], row["path"])): row for row in outstanding_work(services)}
-    if finished := [(name,) for name in known.keys() - work.keys()]:  # Forgotten, so that they can be new again.
-        services.ops.execute(sa.delete(ANNOUNCEMENTS).where(ours, among([item], finished)))
+    if finished := [(name,) for name in posted_at.keys() - work.keys()]:  # Forgotten, so that they can be new again.
+        ops.execute(sa.delete(table).where(ours, among([item], finished)))
 
-    unposted = [name for name in work if name not in known or known[name]["posted_at"] is None]
+    unposted = [name for name in work if posted_at.get(name) is None]
     posted = 0
     for start in range(0, len(unposted), ITEMS_PER_POST)[:_POSTS_PER_CALL]:
         names = unposted[start : start + ITEMS_PER_POST]
@@ -45,14 +64,14 @@ def announce_new_work(services: Services, webhook: str) -> int:
             for name in names
         ]
         # The ids are on record before the post, so a post whose answer was lost is repeated under the same ones.
-        _, ids = services.ops.batch(
+        _, ids = ops.batch(
             [
-                insert_rows(ANNOUNCEMENTS, fresh, pair=pair).on_conflict_do_nothing(),
-                sa.select(item, ANNOUNCEMENTS.c.announcement).where(these),
+                insert_rows(table, fresh, pair=pair).on_conflict_do_nothing(),
+                sa.select(item, table.c.announcement).where(these),
             ]
         )
         _post(webhook, [_describe(work[name], announcement) for name, announcement in ids.rows])
-        services.ops.execute(sa.update(ANNOUNCEMENTS).where(these).values(posted_at=services.now()))
+        ops.execute(sa.update(table).where(these).values(posted_at=services.now()))
         posted += len(names)
         if time.monotonic() > deadline:
             break
@@ -65,6 +84,8 @@ def _describe(row: dict[str, Any], announcement: str) -> dict[str, Any]:
 
 def _post(webhook: str, items: list[dict[str, Any]]) -> None:
     """The address can hold a secret, so neither an error nor the log repeats it."""
+    import httpx
+
     logging.getLogger("httpx").setLevel(logging.WARNING)
     is_https = webhook.lower().startswith("https:")
     try:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from assets.logs.summaries import expire_logs, log_prefixes, summarise
 from assets.storage.catalogue import Prefix
+from assets.storage.logs.summaries import expire_logs, log_prefixes, summarise
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.builder import build_definitions
 from orchestration.storage.triggers import range_tags

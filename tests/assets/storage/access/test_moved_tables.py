@@ -7,7 +7,7 @@ from assets.storage.access.app import App
 from resources.clock import HOUR
 from resources.digest import digest
 from resources.errors import BucketError, DatabaseError
-from tests.access.faults import cost, d1_down, disagreements, lose_writes, r2_refusing_writes
+from tests.assets.storage.access.faults import cost, d1_down, disagreements, lose_writes, r2_refusing_writes
 from tests.support.migration import ADA, BEN
 
 IP = "203.0.113.7"

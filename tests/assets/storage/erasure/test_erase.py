@@ -15,7 +15,7 @@ from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
 from resources.services import Services
 from resources.settings import StorageSettings
-from tests.erasure.account import SIGNED_IN, furnish, records, snapshot, two_accounts
+from tests.assets.storage.erasure.account import SIGNED_IN, furnish, records, snapshot, two_accounts
 from tests.support.migration import ADA, BEN, Migration
 from tests.support.seams import Killed
 

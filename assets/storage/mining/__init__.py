@@ -1,1 +1,0 @@
-"""Finding outstanding work in `mining_queue`, and telling the miner of it."""
