@@ -1,4 +1,4 @@
-"""The `ops` schema. The numbered files in `migrations/` are its only definition.
+"""The `ops` schema: the files in `migrations/` define its tables, and `triggers.sql` the fleet's triggers.
 
 A migration may stop halfway or run twice, so each of its statements must be safe to repeat. SQLite has no such form of
 `ALTER TABLE … ADD COLUMN`, so that one is left out when the column is there.
@@ -15,22 +15,30 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from resources.database.base import Database
+from resources.digest import digest
 from resources.errors import DatabaseError, UsageError
 
 _MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_TRIGGERS = Path(__file__).with_name("triggers.sql")
 _APPLIED = sa.table("edgekeeper_migrations", sa.column("name"))
 _ADD_COLUMN = re.compile(r"ALTER TABLE (\w+) ADD COLUMN (\w+)")
+_CREATE_TRIGGER = re.compile(r"CREATE TRIGGER (\w+)(.*)", re.DOTALL)
+_TRIGGER_NAMES = """SELECT name FROM sqlite_master
+WHERE type = 'trigger' AND tbl_name IN ('servers', 'hosts', 'opt_outs', 'rounds', 'jobs', 'runs', 'attestations')"""
 
 
 def migrate(ops: Database) -> list[str]:
-    """Apply the migrations that are missing, and return their names."""
+    """Apply the migrations and triggers that are missing. Returns the migrations' names."""
     create = f"CREATE TABLE IF NOT EXISTS {_APPLIED.name} (name TEXT PRIMARY KEY)"
-    applied = {name for (name,) in ops.batch([create, sa.select(_APPLIED)])[1].rows}
+    _, recorded, triggers = ops.batch([create, sa.select(_APPLIED), _TRIGGER_NAMES])
+    applied = {name for (name,) in recorded.rows}
     if unknown := applied - {file.stem for file in _MIGRATIONS}:
         raise UsageError(f"The ops database is from a newer Edgekeeper (migration {max(unknown)}). Upgrade this one.")
     missing = [file for file in _MIGRATIONS if file.stem not in applied]
     for file in missing:
         apply_migration(ops, file)
+    if missing or {name for (name,) in triggers.rows} != set(_triggers(_TRIGGERS)):
+        apply_triggers(ops, _TRIGGERS)
     return [file.stem for file in missing]
 
 
@@ -46,6 +54,16 @@ def apply_migration(ops: Database, file: Path) -> None:
             earlier, present = present, _columns_added(ops, statements)
             if present == earlier:
                 raise
+
+
+def apply_triggers(ops: Database, file: Path) -> None:
+    """Make the file's triggers the only ones on the fleet's tables, while other processes go on claiming.
+
+    A claim that fired no trigger would leave its server due, so all are created before any is dropped.
+    """
+    wanted = _triggers(file)
+    outdated = [name for (name,) in ops.execute(_TRIGGER_NAMES).rows if name not in wanted]
+    ops.batch([*wanted.values(), *(f'DROP TRIGGER IF EXISTS "{name}"' for name in outdated)])
 
 
 def ops_table(name: str) -> sa.TableClause:
@@ -64,6 +82,17 @@ def ops_columns() -> dict[str, dict[str, str]]:
         for table, column, declared in scratch.execute(query):
             tables.setdefault(table, {})[column] = declared
     return tables
+
+
+def _triggers(file: Path) -> dict[str, str]:
+    """Each trigger's statement, by a name that ends in a digest of its text, so that an edit makes a new trigger."""
+    triggers = {}
+    for statement in _statements(file):
+        found = _CREATE_TRIGGER.fullmatch(statement)
+        assert found, f"{file.name} may hold only triggers."
+        name = f"{found[1]}_{digest(statement)[:8]}"
+        triggers[name] = f"CREATE TRIGGER IF NOT EXISTS {name}{found[2]}"
+    return triggers
 
 
 def _columns_added(ops: Database, statements: list[str]) -> set[str]:

@@ -7,7 +7,7 @@ from resources.clock import HOUR, MINUTE
 ROUND_INTERVAL = 5 * MINUTE
 ROUND_DEADLINE = 4 * MINUTE  # Nothing is claimed later than this after a round began.
 JOB_LEASE = 2 * MINUTE
-MIN_CHECK_GAP = 10 * MINUTE  # Between two jobs of one server. The migration's triggers have the same figure.
+MIN_CHECK_GAP = 10 * MINUTE  # Between two jobs of one server. resources/ops/triggers.sql has the same figure.
 DEFAULT_PERIOD = 12 * HOUR
 OVERDUE_AFTER = HOUR
 
