@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
-import psutil
 import sqlalchemy as sa
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from resources.clock import DAY
+from resources.processes import is_running
 
 SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
 _SUMMARY_JOB = "log_summary"
@@ -50,21 +50,12 @@ def fail_abandoned_runs(instance: dg.DagsterInstance, elsewhere: dict[str, str])
             continue
         started = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.RUN_START)
         pid = started[0].get_dagster_event().pid if started else None
-        if pid and not _is_running(pid, since=started[0].timestamp):
+        if pid and not is_running(pid, since=started[0].timestamp):
             current = instance.get_run_by_id(run.run_id)
             if current and not current.is_finished:  # It may have ended well just now.
                 instance.report_run_failed(current, "The run's process is gone: it was killed, or its machine stopped.")
                 abandoned.append(run.run_id)
     return abandoned
-
-
-def _is_running(pid: int, since: float) -> bool:
-    """A process that began after the run has only inherited the number. The margin is for a corrected clock."""
-    try:
-        process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 10
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _days_before(now: int, days: int) -> datetime:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
-from assets.operations.table_copy import primary_keys, read_all, write_all
+import sqlalchemy as sa
+
+from assets.operations.table_copy import primary_keys, read_table, write_table
 from resources.clock import to_iso
 from resources.database.address import OPS
 from resources.database.base import Database
-from resources.database.statements import ROWS_PER_STATEMENT
+from resources.database.paging import delete_all
 from resources.errors import EdgekeeperError, UsageError
-from resources.ops.schema import ops_columns
+from resources.ops.schema import ops_columns, ops_table
 from resources.services import Services
 from resources.signing.key_file import KeyFile
 
@@ -62,7 +64,8 @@ def back_up(services: Services, file: Path) -> BackupSummary:
                     columns = list(ops_columns()[table])
                     copy.execute(f"CREATE TABLE {table} ({_quoted(columns)})")
                     insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
-                    summary.rows[table] = copy.executemany(insert, read_all(services.ops, table, key_columns)).rowcount
+                    rows = read_table(services.ops, table, key_columns)
+                    summary.rows[table] = copy.executemany(insert, rows).rowcount
         except sqlite3.Error as error:
             raise EdgekeeperError(f"The backup {file} could not be written: {error}.") from None
     return summary
@@ -88,7 +91,7 @@ def restore(services: Services, file: Path, *, force: bool = False, with_phases:
         wanted = _HAS_PARENT | ({} if with_phases else {"phases": "phase = 'cut-over'"})
         for table, columns in saved.items():
             rows = copy.execute(f"SELECT {_quoted(columns)} FROM {table} WHERE {wanted.get(table, 'true')}")
-            summary.rows[table] = write_all(ops, table, columns, rows)
+            summary.rows[table] = write_table(ops, table, columns, rows)
         ops.execute(_HONOUR_OPT_OUTS)
         summary.phases_left_out = _phases_lacking(copy, ops)
     return summary
@@ -119,11 +122,9 @@ def _saved_columns(copy: sqlite3.Connection) -> dict[str, list[str]]:
 
 
 def _empty_ledger(ops: Database) -> None:
-    ops.execute("DELETE FROM hosts")
+    delete_all(ops, ops_table("hosts"), sa.true(), key=["host"])
     for table in _NUMBERED:
-        page = f"SELECT rowid FROM {table} LIMIT {ROWS_PER_STATEMENT}"
-        while ops.execute(f"DELETE FROM {table} WHERE rowid IN ({page}) RETURNING 1").rows:
-            pass
+        delete_all(ops, ops_table(table), sa.true())
 
 
 def _restore_key(current: KeyFile, saved: str, force: bool) -> None:

@@ -84,14 +84,10 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """Each server, what its latest check found, and when it is due."""
-    from assets.fleet.ledger.history import SERVER_STATUS, server_statuses, status_to_json
+    from assets.fleet.ledger.history import list_servers
 
     with open_services() as services:
-        names = SERVER_STATUS.selected_columns.keys()
-        servers = [status_to_json(dict(zip(names, row, strict=True))) for row in server_statuses(services)]
-    shown = [
-        server for server in servers if everything or server["state"] not in (ServerState.REMOVED, ServerState.DELISTED)
-    ]
+        shown = list_servers(services, with_removed=everything)
     if as_json:
         print_json({"servers": shown})
     elif not shown:

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from assets.fleet.ledger.tables import asset_path
 from resources.ops.schema import ops_columns
 
 GROUP = "probes"
@@ -9,7 +10,7 @@ REGISTRY = dg.AssetKey(["registry", "servers"])
 
 
 def ledger_key(table: str) -> dg.AssetKey:
-    return dg.AssetKey(["d1", "ops", table])
+    return dg.AssetKey(asset_path(table))
 
 
 def _table(name: str, description: str, *sources: str | dg.AssetKey) -> dg.AssetSpec:
@@ -34,10 +35,10 @@ WRITTEN_ELSEWHERE = [
     dg.AssetSpec(REGISTRY, description="One record per name in the MCP registry.", group_name=GROUP),
     _table("opt_outs", "One row per URL or host whose operator asked not to be checked."),
     _table("hosts", "One row per host: when it may next be checked, and how long a 429 has postponed it.", "servers"),
-    _table("rounds", "One row per run of `probe_round`: its deadline, and the requests that it made.", "hosts"),
-    _table("jobs", "One row per claim of a server: its shard, its lease, how it ended.", "servers", "hosts", "rounds"),
-    _table("runs", "One row per check of a server: its status, fingerprints and 15 assertions.", "jobs"),
-    _table("attestations", "One row per run: a signed DSSE envelope, or the reason why there is none.", "runs"),
-    _table("tool_lists", "One row per part of each distinct tool list that a run read.", "runs"),
-    _table("tool_changes", "One row per run that found other tools than the run before.", "runs", "tool_lists"),
+    _table("rounds", "One row per Dagster run of `probe_round`: its deadline, and the requests that it made.", "hosts"),
+    _table("jobs", "One row per probe job: its server, shard, lease and ending.", "servers", "hosts", "rounds"),
+    _table("runs", "One row per probe run: its status, fingerprints and assertions.", "jobs"),
+    _table("attestations", "One row per probe run: a signed DSSE envelope, or the reason why there is none.", "runs"),
+    _table("tool_lists", "One row per part of each distinct tool list that a probe run read.", "runs"),
+    _table("tool_changes", "One row per probe run that found other tools than the one before.", "runs", "tool_lists"),
 ]

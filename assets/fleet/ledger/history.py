@@ -1,4 +1,4 @@
-"""What the ledger knows about each server: its standing, its latest jobs, and how its tools changed."""
+"""What the ledger knows about each server: its status, its latest jobs, and how its tools changed."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from assets.fleet.ledger.terms import MIN_CHECK_GAP, ServerState
 from assets.fleet.ledger.tool_lists import read_lists
 from assets.fleet.probe.tools import ToolChange, diff_tools
 from resources.clock import to_iso
+from resources.database.paging import Scan, read_all
 from resources.errors import EdgekeeperError
 from resources.services import Services
 
@@ -38,14 +39,20 @@ class ToolsChanged:
 
 def server_statuses(services: Services) -> Iterator[tuple[Any, ...]]:
     """A row of `SERVER_STATUS` for each server. `has_drifted` is None without a baseline."""
-    last = 0
-    while True:
-        page = SERVER_STATUS.where(servers.c.id > last).order_by(servers.c.id).limit(_SERVERS_PER_REQUEST)
-        rows = services.probe_ops.execute(page).rows
-        yield from rows
-        if len(rows) < _SERVERS_PER_REQUEST:
-            return
-        last = rows[-1][0]
+    return read_all(services.probe_ops, Scan(SERVER_STATUS, [servers.c.id]), _SERVERS_PER_REQUEST)
+
+
+def list_servers(services: Services, *, with_removed: bool = False) -> list[dict[str, Any]]:
+    """Each server's status, as JSON."""
+    names, gone = SERVER_STATUS.selected_columns.keys(), (ServerState.REMOVED, ServerState.DELISTED)
+    listed = (_status_to_json(dict(zip(names, row, strict=True))) for row in server_statuses(services))
+    return [server for server in listed if with_removed or server["state"] not in gone]
+
+
+def servers_with_changes(services: Services, which: Expression) -> list[int]:
+    """The ids of the servers that these changes of tools belong to."""
+    changed = Scan(sa.select(tool_changes.c.server_id).where(which).distinct(), [tool_changes.c.server_id])
+    return [server_id for (server_id,) in read_all(services.probe_ops, changed)]
 
 
 def tool_history(services: Services, which: Expression, most: int) -> list[ToolsChanged]:
@@ -80,7 +87,7 @@ def describe_server(services: Services, url: str, most: int = 10) -> dict[str, A
     history = latest.dicts()
     assertions = [json.loads(text) for job in history if (text := job.pop("assertions"))]
     kept = ("source", "maintainer", "toolset_fingerprint", "schema_fingerprint", "approved_at")
-    return status_to_json(status.dicts()[0] | {name: server[name] for name in kept}) | {
+    return _status_to_json(status.dicts()[0] | {name: server[name] for name in kept}) | {
         "names": json.loads(server["names"]),
         "assertions": assertions[0] if assertions else [],
         "jobs": [with_iso_times(job) for job in history],
@@ -122,8 +129,8 @@ def why_unclaimable(services: Services, url: str) -> str | None:
     return None
 
 
-def status_to_json(status: dict[str, Any]) -> dict[str, Any]:
-    """A server's standing as users see it."""
+def _status_to_json(status: dict[str, Any]) -> dict[str, Any]:
+    """A row of `SERVER_STATUS` as users see it."""
     shown = {name: value for name, value in status.items() if name not in ("id", "listed_at", "unlisted_at")}
     shown["period_seconds"] = shown.pop("period_ms") // 1000
     shown["has_drifted"] = None if shown["has_drifted"] is None else bool(shown["has_drifted"])

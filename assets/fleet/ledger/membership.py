@@ -1,4 +1,4 @@
-"""Which servers are in the fleet, and on what terms."""
+"""Which servers are in the fleet, and how often each is checked. URLs here are in canonical form."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from assets.fleet.ledger.tables import Expression, is_active, next_slot, opt_outs, servers
 from assets.fleet.ledger.terms import DEFAULT_PERIOD, MIN_CHECK_GAP, ServerSource, ServerState
+from resources.database.paging import Scan, read_all
 from resources.database.statements import Statement, among, json_rows, to_json
 from resources.errors import UsageError
 from resources.mcp.urls import ServerUrl
@@ -39,10 +40,10 @@ def add_listed(services: Services, names: Mapping[ServerUrl, Sequence[str]]) -> 
 
 def listed_urls(services: Services) -> set[str]:
     """The servers that are in the fleet only because the registry lists them."""
-    listed = servers.c.state.in_([ServerState.ACTIVE, ServerState.OPTED_OUT]) & (
-        servers.c.source == ServerSource.REGISTRY
+    listed = sa.select(servers.c.url).where(
+        servers.c.state.in_([ServerState.ACTIVE, ServerState.OPTED_OUT]), servers.c.source == ServerSource.REGISTRY
     )
-    return {url for (url,) in services.probe_ops.execute(sa.select(servers.c.url).where(listed)).rows}
+    return {url for (url,) in read_all(services.probe_ops, Scan(listed, [servers.c.url]))}
 
 
 def delist(services: Services, urls: Iterable[str]) -> None:

@@ -30,6 +30,11 @@ is_signed: Expression = sa.literal_column(
 )
 
 
+def asset_path(table: str) -> tuple[str, ...]:
+    """Where the UI shows a table."""
+    return "d1", "ops", table
+
+
 def next_slot(slot: Expression, period: Expression | int, earliest: Expression) -> Expression:
     """A server's first slot at or after `earliest`."""
     return earliest + ((slot - earliest) % period + period) % period

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from assets.fleet.ledger.history import ToolsChanged, tool_history
+from assets.fleet.ledger.history import ToolsChanged, servers_with_changes, tool_history
 from assets.fleet.ledger.tables import tool_changes
 from assets.fleet.ledger.terms import DEFAULT_PERIOD, ServerState
 from assets.fleet.probe.prober import user_agent
@@ -46,14 +46,11 @@ def render_page(services: Services, report: FleetReport) -> str:
     changes: dict[int, list[ToolsChanged]] = defaultdict(list)
     for event in tool_history(services, is_recent, _CHANGES_IN_DETAIL):
         changes[event.server_id].append(event)
-    changed = services.probe_ops.execute(
-        tool_changes.select().with_only_columns(tool_changes.c.server_id).where(is_recent)
-    )
     listed = current.servers[current.servers.state.isin([ServerState.ACTIVE, ServerState.PAUSED])].sort_values("url")
     listed = listed.assign(
         status=listed.status.fillna("unchecked").where(listed.state == ServerState.ACTIVE, ServerState.PAUSED.value),
         checked=listed.checked_at.map(_minute, na_action="ignore").fillna("never"),
-        has_changed=listed.index.isin([server_id for (server_id,) in changed.rows]),
+        has_changed=listed.index.isin(servers_with_changes(services, is_recent)),
     )
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined

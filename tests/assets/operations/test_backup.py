@@ -5,10 +5,10 @@ import pytest
 
 from assets.fleet.ledger.membership import add_servers, opt_out
 from assets.operations.backup import back_up, restore
-from assets.operations.table_copy import PAGE_CHARACTERS
 from assets.storage.records.phases import read_phases
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from resources.clock import DAY
+from resources.database.paging import CHARACTERS_PER_PAGE
 from resources.database.statements import insert_rows
 from resources.errors import UsageError
 from resources.mcp.urls import parse_server_url
@@ -86,7 +86,7 @@ def test_large_tables_travel_in_bounded_pages(either_migration, tmp_path):
     send, replies = ops.inner.send, []
     ops.inner.send = lambda statements: replies.append(results := send(statements)) or results
     assert back_up(services, tmp_path / "backup").rows["tool_lists"] == 2100
-    assert max(len(repr(reply)) for reply in replies) < PAGE_CHARACTERS + 1_000_000
+    assert max(len(repr(reply)) for reply in replies) < CHARACTERS_PER_PAGE + 1_000_000
     with elsewhere(services) as new:
         restore(new, tmp_path / "backup")
         assert contents(new)["tool_lists"] == contents(services)["tool_lists"]

@@ -21,10 +21,14 @@ def failed_checks(fleet):
     evaluations = definitions.resolve_job_def("checks").execute_in_process().get_asset_check_evaluations()
     assert len(evaluations) == 7
     return {
-        check.check_name: check.metadata.get("examples", dg.MetadataValue.null()).value
+        check.check_name: [value for row in examples(check) for value in row.data.values()]
         for check in evaluations
         if not check.passed
     }
+
+
+def examples(evaluation):
+    return evaluation.metadata["examples"].records if "examples" in evaluation.metadata else []
 
 
 def another_job(server, requested, finished, ending="'dropped'"):

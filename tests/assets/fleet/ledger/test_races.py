@@ -32,7 +32,7 @@ def test_no_server_sees_two_checks_and_no_host_two_at_once(either_fleet):
     assert len(set(fleet.column("jobs", "server_id"))) == len(fleet.rows("jobs")) == SERVERS
     fleet.round(after=9 * ROUND_INTERVAL)
     assert fleet.column("servers", "status") == ["ok"] * SERVERS
-    assert all(finding.passed for finding in audit_ledger(fleet.services).values())
+    assert {result.passed for result in audit_ledger(fleet.services).values()} == {True}
 
 
 def test_the_same_race_catches_a_claim_made_as_two_writes(fleet):

@@ -38,7 +38,7 @@ def assert_converges(fleet, servers):
         fleet.round(after=5 * MINUTE)
     assert fleet.column("servers", "status") == ["ok"] * servers
     assert len(fleet.rows("runs")) == len(fleet.rows("attestations")) == servers
-    assert [finding.summary for finding in audit_ledger(fleet.services).values() if not finding.passed] == []
+    assert {result.passed for result in audit_ledger(fleet.services).values()} == {True}
     assert not checked_twice(fleet.prober.visits)
 
 
