@@ -1,19 +1,21 @@
 """A fan-out test of the round's executor. It claims nothing, checks no server and signs nothing."""
 
-import asyncio
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from assets.fleet.attestation.attester import Attester
+from assets.fleet.rounds.calibration import (
+    Calibration,
+    IdleShardPlan,
+    IdleShardResult,
+    measured_timeline,
+    run_idle_shard,
+)
 from assets.fleet.rounds.queue_model import CLOUDFLARE, QueueModel, Timeline
 from assets.steps import records_errors
-from jobs.fleet.round import fail_if_any_did
-from resources.clock import SECOND, Clock
-from resources.errors import EdgekeeperError
+from resources.clock import Clock
 from resources.services import Signing
 
 
@@ -28,51 +30,37 @@ class CalibrationConfig(dg.Config):
 
 
 @dg.op(
-    out={"prediction": dg.Out(dict), "orders": dg.DynamicOut(dict)},
+    out={"prediction": dg.Out(Timeline), "plans": dg.DynamicOut(IdleShardPlan)},
     description="Record what the queue model predicts, before any shard starts.",
 )
 @records_errors
 def predict(
     config: CalibrationConfig, clock: dg.ResourceParam[Clock]
-) -> Iterator[dg.Output[dict[str, Any]] | dg.DynamicOutput[dict[str, Any]]]:
-    prediction = asdict(QueueModel(config.first_start, config.scale_up).run(config.shards, config.seconds))
-    yield dg.Output(prediction, "prediction", metadata=prediction)
-    order = {"sent_at": clock(), "calls": config.calls, "seconds": config.seconds}
+) -> Iterator[dg.Output[Timeline] | dg.DynamicOutput[IdleShardPlan]]:
+    prediction = QueueModel(config.first_start, config.scale_up).run(config.shards, config.seconds)
+    yield dg.Output(prediction, "prediction", metadata=asdict(prediction))
+    plan = IdleShardPlan(clock(), config.calls, config.seconds)
     for shard in range(config.shards):
-        yield dg.DynamicOutput(order, str(shard), "orders")
+        yield dg.DynamicOutput(plan, str(shard), "plans")
 
 
 @dg.op(description="Ask the signer for its public key a number of times, then wait.")
 @records_errors
 def idle_shard(
-    order: dict[str, Any], signer: dg.ResourceParam[Signing], clock: dg.ResourceParam[Clock]
-) -> dict[str, Any]:
-    async def work() -> None:
-        async with Attester(signer.open()) as attester:
-            for _ in range(order["calls"]):
-                await attester.keys()
-        await asyncio.sleep(order["seconds"])
-
-    started_at, failure = clock(), None
-    try:
-        asyncio.run(work())
-    except EdgekeeperError as error:
-        failure = str(error)
-    return {"span": [(at - order["sent_at"]) / SECOND for at in (started_at, clock())], "error": failure}
+    plan: IdleShardPlan, signer: dg.ResourceParam[Signing], clock: dg.ResourceParam[Clock]
+) -> IdleShardResult:
+    return run_idle_shard(plan, signer, clock)
 
 
 @dg.op(description="Show the prediction beside the measurement.")
 @records_errors
-def compare(
-    context: dg.OpExecutionContext, prediction: dict[str, Any], outcomes: list[dict[str, Any]]
-) -> dict[str, Any]:
-    fail_if_any_did(outcomes)
-    both = {"predicted": prediction, "measured": asdict(Timeline.of([outcome["span"] for outcome in outcomes]))}
-    context.add_output_metadata(both)
-    return both
+def compare(context: dg.OpExecutionContext, prediction: Timeline, results: list[IdleShardResult]) -> Calibration:
+    calibration = Calibration(prediction, measured_timeline(results))
+    context.add_output_metadata(asdict(calibration))
+    return calibration
 
 
 @dg.graph(description="Fan out shards that only call the signer and wait, and compare their starts with the model's.")
 def calibrate() -> None:
-    prediction, orders = predict()
-    compare(prediction, orders.map(idle_shard).collect())
+    prediction, plans = predict()
+    compare(prediction, plans.map(idle_shard).collect())

@@ -3,17 +3,15 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from assets.fleet.definitions.tables import ledger_key
-from assets.fleet.ledger.rounds import open_round, summarise_round
+from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
 from assets.fleet.rounds.plan import ShardPlan, plan_shards
-from assets.fleet.rounds.shard import ShardResult, run_shard
+from assets.fleet.rounds.shard import ShardResult, raise_shard_errors, run_shard
 from assets.steps import records_errors
-from resources.errors import EdgekeeperError
 from resources.mcp.urls import parse_server_url
 from resources.services import Databases, Services, Signing
 
@@ -27,66 +25,59 @@ class RoundConfig(dg.Config):
     only_url: str | None = Field(None, description="Check this one server now, whether it is due or not.")
 
 
-@dg.op(out=dg.DynamicOut(dict), description="Close what dead workers left, and emit the shards that are needed.")
+@dg.op(out=dg.DynamicOut(ShardPlan), description="Close what dead workers left, and emit the shards that are needed.")
 @records_errors
 def plan_round(
     context: dg.OpExecutionContext, config: RoundConfig, databases: dg.ResourceParam[Databases]
-) -> Iterator[dg.DynamicOutput[dict[str, Any]]]:
+) -> Iterator[dg.DynamicOutput[ShardPlan]]:
     services = Services.using(databases)
     opened = open_round(services, context.run_id)
-    shape = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
+    probe = services.settings.probe.model_copy(update=config.model_dump(exclude={"only_url"}, exclude_none=True))
     if config.only_url:
-        orders = [ShardPlan(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
+        plans = [ShardPlan(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
     else:
-        orders = plan_shards(opened, shape, services.settings)
+        plans = plan_shards(opened, probe, services.settings)
     due = opened.backlog
     context.log.info(f"Due: {due.servers} servers on {due.hosts} hosts. Left by dead workers: {opened.closed_jobs}.")
-    for order in orders:
-        yield dg.DynamicOutput(asdict(order), mapping_key=str(order.shard))
+    for plan in plans:
+        yield dg.DynamicOutput(plan, mapping_key=str(plan.shard))
 
 
-@dg.op(description="Claim servers, check them, and record a run and an attestation for each.")
+@dg.op(description="Claim servers, check them, and record a probe run and an attestation for each.")
 @records_errors
 def probe_shard(
     context: dg.OpExecutionContext,
-    order: dict[str, Any],
+    plan: ShardPlan,
     databases: dg.ResourceParam[Databases],
     signer: dg.ResourceParam[Signing],
-) -> dict[str, Any]:
-    services = Services.using(databases, signer=signer)
+) -> ShardResult:
     try:
-        outcome = asyncio.run(run_shard(services, ShardPlan(**order)))
+        result = asyncio.run(run_shard(Services.using(databases, signer=signer), plan))
     except Exception as error:  # The closing op would not run after a shard that raised.
         context.log.exception("The shard failed.")
-        outcome = ShardResult(error=str(error))
-    context.add_output_metadata(asdict(outcome))
-    return asdict(outcome)
+        result = ShardResult(error=str(error))
+    context.add_output_metadata(asdict(result))
+    return result
 
 
-@dg.op(description="Count what the round did, and fail the run if a shard failed.")
+@dg.op(description="Count what the round did, and fail if a shard failed.")
 @records_errors
 def close_round(
-    context: dg.OpExecutionContext, outcomes: list[dict[str, Any]], databases: dg.ResourceParam[Databases]
-) -> dict[str, Any]:
-    services = Services.using(databases)
-    fail_if_any_did(outcomes)
-    summary = summarise_round(services, context.run_id)
+    context: dg.OpExecutionContext, results: list[ShardResult], databases: dg.ResourceParam[Databases]
+) -> RoundSummary:
+    raise_shard_errors([result.error for result in results])
+    summary = summarise_round(Services.using(databases), context.run_id)
     written: dict[str, dict[str, float]] = {
-        "rounds": {"shards": len(outcomes), "seconds": summary.seconds},
+        "rounds": {"shards": len(results), "seconds": summary.seconds},
         "jobs": {"added": summary.jobs},
         "runs": {"added": summary.runs},
         "attestations": {"added": summary.runs, "signed": summary.signed},
     }
     for table, metadata in written.items():
         context.log_event(dg.AssetMaterialization(ledger_key(table), metadata=metadata))
-    return asdict(summary)
+    return summary
 
 
 @dg.graph(description="Check the MCP servers that are due, in parallel, and attest each check.")
 def probe_round() -> None:
     close_round(plan_round().map(probe_shard).collect())
-
-
-def fail_if_any_did(outcomes: list[dict[str, Any]]) -> None:
-    if errors := [outcome["error"] for outcome in outcomes if outcome["error"] is not None]:
-        raise EdgekeeperError(f"{len(errors)} of {len(outcomes)} shards failed. {errors[0]}")

@@ -1,5 +1,7 @@
 """Keeps what Edgekeeper stores from growing without end. Each op is on its own, so one failure stops no other."""
 
+from dataclasses import dataclass
+
 import dagster as dg
 
 from assets.fleet.ledger.expiry import expire_ledger
@@ -15,7 +17,12 @@ from resources.run_history import expire_runs
 from resources.services import Databases, Services, Stores
 from resources.settings import Settings
 
-Removed = dg.Output[dict[str, int]]
+
+@dataclass(frozen=True)
+class Expired:
+    """How much one op deleted, by table or prefix."""
+
+    counts: dict[str, int]
 
 
 @dg.op(description="Delete Dagster's runs, with their files, after `keep.runs` days.")
@@ -25,14 +32,16 @@ def expire_run_history(
     settings: dg.ResourceParam[Settings],
     clock: dg.ResourceParam[Clock],
     caller: dg.ResourceParam[Caller],
-) -> Removed:
+) -> dg.Output[Expired]:
     logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.bucket else set()
     return _removed(caller, {"dagster_runs": expire_runs(context.instance, clock(), settings.keep.runs, logs)})
 
 
-@dg.op(description="Delete the probes' jobs, runs and attestations after `keep.ledger` days.")
+@dg.op(description="Delete probe jobs, probe runs and attestations after `keep.ledger` days.")
 @records_errors
-def expire_ledger_detail(databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]) -> Removed:
+def expire_ledger_detail(
+    databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]
+) -> dg.Output[Expired]:
     services = Services.using(databases)
     return _removed(caller, expire_ledger(services, services.settings.keep.ledger))
 
@@ -45,7 +54,7 @@ def expire_rows(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> Removed:
+) -> dg.Output[Expired]:
     services = Services.using(databases, stores)
     return _removed(caller, expire_storage(services, catalogue, context.run_id))
 
@@ -57,7 +66,7 @@ def expire_log_objects(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> Removed:
+) -> dg.Output[Expired]:
     services = Services.using(databases, stores)
     days = services.settings.keep.logs
     assert days
@@ -69,7 +78,7 @@ def housekeeping_job(settings: Settings) -> dg.JobDefinition:
     # It queues with the storage jobs, because expiring rows needs the lease that a reconcile holds.
     @dg.job(executor_def=dg.in_process_executor, tags=STORAGE_TAGS | {"dagster/max_runtime": 2 * 3600})
     def housekeeping() -> None:
-        """Delete what has had its time."""
+        """Delete what is past its retention."""
         expire_run_history()
         expire_ledger_detail()
         if settings.bucket:
@@ -80,6 +89,6 @@ def housekeeping_job(settings: Settings) -> dg.JobDefinition:
     return housekeeping
 
 
-def _removed(caller: Caller, counts: dict[str, int]) -> Removed:
-    caller.send(counts)
-    return dg.Output(counts, metadata=counts)
+def _removed(caller: Caller, counts: dict[str, int]) -> dg.Output[Expired]:
+    caller.send(expired := Expired(counts))
+    return dg.Output(expired, metadata=counts)

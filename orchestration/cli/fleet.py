@@ -1,4 +1,4 @@
-"""Commands of the probe half: run a round, and read what rounds found."""
+"""Commands that check servers, and that read what the checks found."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -9,10 +9,32 @@ import typer
 from orchestration.cli import servers
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import open_services
-from orchestration.cli.servers import Url, canonical
+from orchestration.cli.server_view import print_observation
+from orchestration.cli.servers import Url
 
 commands = typer.Typer()
 commands.add_typer(servers.commands, name="servers", help="Manage the fleet of MCP servers.", no_args_is_help=True)
+
+
+@commands.command()
+def probe(url: Url, as_json: Json = False) -> None:
+    """Check one MCP server now. Nothing is signed or stored.
+
+    Exits with 1 if a check FAILED or the server could not be examined.
+    """
+    from assets.fleet.actions.probe import probe_once
+    from assets.fleet.probe.observation import ServerStatus
+    from resources.mcp.guard import advice
+    from resources.settings import load_settings
+
+    observation = probe_once(load_settings(), url)
+    if as_json:
+        print_json(observation.to_json())
+    elif observation.status != ServerStatus.BLOCKED:
+        print_observation(observation)
+    if observation.status == ServerStatus.BLOCKED and observation.reason:
+        note(f"{observation.url} was not checked, because {advice(observation.reason.params.get('rule'))}.")
+    raise typer.Exit(0 if observation.passed else 1)
 
 
 @commands.command("round")
@@ -40,7 +62,7 @@ def attestation(url: Url, as_json: Json = False) -> None:
     from assets.fleet.ledger.history import latest_envelope
 
     with open_services() as services:
-        envelope, why_newer_is_unsigned = latest_envelope(services, canonical(url))
+        envelope, why_newer_is_unsigned = latest_envelope(services, url)
     if why_newer_is_unsigned:
         note(f"This is not the latest run. That one is unsigned: {why_newer_is_unsigned}")
     say(envelope)
@@ -52,16 +74,13 @@ def report(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the report as one page.")] = None,
     as_json: Json = False,
 ) -> None:
-    """The acceptance figures for the last hours, beside those for the hours before."""
-    from assets.fleet.report.summary import FleetReport
+    """How well the fleet was checked in the last hours, beside the hours before."""
+    from assets.fleet.actions.report import make_report
 
     with open_services() as services:
-        figures = FleetReport.read(services, hours)
-        if html:
-            from assets.fleet.report.page import render_page
-
-            html.write_text(render_page(services, figures), "utf-8")
-            note(f"Wrote {html}.")
+        figures = make_report(services, hours, html)
+    if html:
+        note(f"Wrote {html}.")
     if as_json:
         print_json(figures.document)
     else:

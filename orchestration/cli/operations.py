@@ -34,16 +34,15 @@ def doctor(as_json: Json = False) -> None:
 
 @commands.command()
 def housekeeping(as_json: Json = False) -> None:
-    """Delete what has had its time: expired rows, the journal, old ledger detail and old runs."""
-    from orchestration.launch import run_job
+    """Delete what is past its retention: expired rows, the journal, old ledger detail and old Dagster runs."""
+    from orchestration.operations.starting import run_housekeeping
 
     with open_services() as services:
-        result = run_job(services, "housekeeping")
-    removed = {name: count for counts in result.results(dict) for name, count in counts.items()}
+        run_id, expired = run_housekeeping(services)
     if as_json:
-        print_json({"run_id": result.run_id, "removed": removed})
+        print_json({"run_id": run_id, "removed": expired.counts})
     else:
-        print_table(["What", "Removed"], removed.items())
+        print_table(["What", "Removed"], expired.counts.items())
 
 
 @commands.command()

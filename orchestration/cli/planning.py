@@ -88,13 +88,13 @@ def calibrate(
 
     with open_services() as services:
         note(f"Starting {shards} shards…")
-        both = run_calibration(
+        run_id, both = run_calibration(
             services, shards=shards, calls=calls, seconds=seconds, first_start=first_start, scale_up=scale_up
         )
     if as_json:
-        print_json(both)
+        print_json({"run_id": run_id, **asdict(both)})
     else:
-        _print_timelines({f"{name.title()} (s)": Timeline(**both[name]) for name in ("predicted", "measured")})
+        _print_timelines({"Predicted (s)": both.predicted, "Measured (s)": both.measured})
 
 
 def _print_timelines(timelines: dict[str, Timeline]) -> None:

@@ -1,21 +1,95 @@
-"""One server's record, as text."""
+"""How the fleet's commands show their results."""
 
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
-from assets.fleet.probe.reasons import REASON_MEANINGS
-from orchestration.cli.console import print_table, say
+from orchestration.cli.console import note, print_json, print_table, say
+from resources.clock import to_iso
 
+if TYPE_CHECKING:
+    from assets.fleet.actions.servers import AddResult, ImportResult, StateChange
+    from assets.fleet.discovery.registry_sync import RegistrySync
+    from assets.fleet.ledger.membership import AddedServers
+    from assets.fleet.probe.observation import Observation
+
+_DRIFT = {None: None, False: "as approved", True: "drifted"}
 _FACTS = {
     "state": "State",
     "status": "Status",
     "source": "Added by",
-    "maintainer": "Claimed by",
+    "maintainer": "Maintainer",
     "checked_at": "Last check",
     "next_check_at": "Next check",
     "toolset_fingerprint": "Toolset",
     "schema_fingerprint": "Schemas",
     "approved_at": "Approved",
 }
+
+
+def print_result(document: dict[str, Any], sentence: str, as_json: bool) -> None:
+    if as_json:
+        return print_json(document)
+    say(sentence)
+
+
+def note_each(lines: Iterable[str]) -> None:
+    for line in lines:
+        note(line)
+
+
+def print_added(result: "AddResult", as_json: bool) -> None:
+    note_each(result.warnings)
+    print_result(result.servers.to_json(), _added_in_words(result.servers, {}, due_now=True), as_json)
+
+
+def print_imported(result: "ImportResult", due_now: bool, as_json: bool) -> None:
+    note_each([*result.bad_lines, *result.warnings])
+    document = result.servers.to_json() | {"repeats": result.repeats, "bad": result.bad_lines}
+    left_out = {"Repeats": result.repeats, "Bad lines": len(result.bad_lines)}
+    print_result(document, _added_in_words(result.servers, left_out, due_now), as_json)
+
+
+def print_synced(run_id: str, sync: "RegistrySync", as_json: bool) -> None:
+    figures = sync.to_json()
+    sentences = (
+        "The registry lists {listed:,} servers: {added:,} added, {removed:,} removed, {opted_out:,} opted out."
+        " Entries without a usable address: {unusable:,}.\n{capacity}"
+    )
+    print_result({"run_id": run_id, **figures}, sentences.format(**figures), as_json)
+
+
+def print_state(change: "StateChange", as_json: bool) -> None:
+    print_result(asdict(change), f"{change.url} is {change.state.replace('_', ' ')}.", as_json)
+
+
+def print_observation(observation: "Observation") -> None:
+    say(f"{observation.url}: {observation.status}" + (f": {observation.reason}" if observation.reason else ""))
+    facts = {
+        "protocol revision": observation.protocol_revision,
+        "toolset fingerprint": observation.toolset_fingerprint,
+        "schema fingerprint": observation.schema_fingerprint,
+        "retry after": observation.retry_after and f"{observation.retry_after:.0f} s",
+    }
+    say("".join(f"  {name:<21}{value}\n" for name, value in facts.items() if value))
+    rows = [
+        (each.check, each.status, each.reason or ", ".join(f"{name}: {value}" for name, value in each.evidence.items()))
+        for each in observation.assertions
+    ]
+    print_table(["check", "status", "detail"], rows)
+
+
+def print_servers(servers: list[dict[str, Any]]) -> None:
+    if not servers:
+        return say("The fleet is empty. Add servers with `edgekeeper servers add`, `import` or `sync`.")
+    print_table(
+        ["Server", "State", "Status", "Tools", "Last check", "Next check"],
+        (
+            [*(server[name] for name in ("url", "state", "status")), _DRIFT[server["has_drifted"]]]
+            + [_to_seconds(server[name]) for name in ("checked_at", "next_check_at")]
+            for server in servers
+        ),
+    )
 
 
 def print_server(server: dict[str, Any]) -> None:
@@ -38,6 +112,21 @@ def print_server(server: dict[str, Any]) -> None:
     )
 
 
+def _added_in_words(added: "AddedServers", left_out: dict[str, int], due_now: bool) -> str:
+    others = {"Already in the fleet": added.known, "Opted out": added.opted_out, **left_out}
+    sentences = [f"Added: {added.added:,}.", *(f"{what}: {number:,}." for what, number in others.items() if number)]
+    if due_now and added.added:
+        sentences.append("They are due now. Run `edgekeeper round`, or leave `edgekeeper ui` running.")
+    elif added.first_due_at and added.last_due_at:
+        first, last = (_to_seconds(to_iso(due)) for due in (added.first_due_at, added.last_due_at))
+        sentences.append(f"Their first checks are due from {first} to {last}.")
+    return " ".join(sentences)
+
+
+def _to_seconds(iso: str | None) -> str | None:
+    return iso and f"{iso[:19]}Z"
+
+
 def _section(headings: list[str], rows: list[tuple[Any, ...]]) -> None:
     if rows:
         say()
@@ -45,12 +134,12 @@ def _section(headings: list[str], rows: list[tuple[Any, ...]]) -> None:
 
 
 def _in_words(reason: dict[str, Any] | None) -> str:
+    from assets.fleet.probe.reasons import REASON_MEANINGS
+
     return REASON_MEANINGS.get(reason["key"], reason["key"]) if reason else ""
 
 
 def _attested(job: dict[str, Any]) -> str | None:
-    return (
-        f"signed by {job['key_id']}"
-        if job["key_id"]
-        else job["unsigned_reason"] and f"unsigned, {job['unsigned_reason']}"
-    )
+    if job["key_id"]:
+        return f"signed by {job['key_id']}"
+    return f"unsigned, {job['unsigned_reason']}" if job["unsigned_reason"] else None

@@ -1,4 +1,4 @@
-"""The probe half: its assets, checks, jobs and schedules."""
+"""The fleet's assets, checks, jobs and schedules."""
 
 import dagster as dg
 
@@ -35,15 +35,15 @@ sync_job, report_job = (
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    shape = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
+    round_config = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
     executor = shard_executor(settings)
     round_job = probe_round.to_job(
-        config={"ops": {plan_round.name: {"config": shape}}},
+        config={"ops": {plan_round.name: {"config": round_config}}},
         executor_def=executor,
         tags=_tags(minutes=7) | {"dagster/priority": 10},
     )
 
-    # It never asks whether an earlier round is still running: the ledger keeps rounds apart, and a killed one lingers.
+    # It does not wait for an earlier round: the ledger keeps rounds apart, and a killed one looks as if still running.
     @dg.schedule(name="probe_round", cron_schedule="*/5 * * * *", job=round_job, default_status=_ON)
     def every_five_minutes(databases: dg.ResourceParam[Databases]) -> dg.RunRequest | dg.SkipReason:
         """A round, unless nothing is due and nothing was left open."""

@@ -1,34 +1,56 @@
-"""Starts the fleet's jobs from Python, as Dagster runs like those of the schedules. A failed run raises."""
+"""Starts the fleet's Dagster jobs from Python, as the schedules do. A Dagster run that fails raises its error."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from assets.fleet.definitions.assets import servers
+from assets.fleet.discovery.registry_sync import RegistrySync
+from assets.fleet.ledger.history import why_unclaimable
 from assets.fleet.ledger.rounds import RoundSummary, summarise_round
+from assets.fleet.rounds.calibration import Calibration
 from jobs.fleet.calibrate import calibrate, compare, predict
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.definitions import sync_job
 from orchestration.launch import run_job, run_job_on_executor
+from resources.errors import EdgekeeperError
+from resources.mcp.urls import parse_server_url
+from resources.registry.client import OFFICIAL_REGISTRY
 from resources.services import Services
 
 
-def run_round(services: Services, **config: Any) -> tuple[str, RoundSummary]:
-    """Returns the run's id and what it did. `config` is that of `RoundConfig`."""
-    result = run_job_on_executor(services.settings, probe_round.name, run_config=_for_op(plan_round.name, config))
-    result.raise_for_failure()
-    return result.run_id, summarise_round(services, result.run_id)
+class FinishedRound(NamedTuple):
+    dagster_run_id: str
+    summary: RoundSummary
 
 
-def run_sync(services: Services, registry_url: str | None) -> dict[str, Any]:
-    result = run_job(services, sync_job.name, run_config=_for_op(servers.op.name, {"registry_url": registry_url}))
-    return {"run_id": result.run_id, **result.result(dict)}
+def run_round(services: Services, **config: Any) -> FinishedRound:
+    """`config` is that of `RoundConfig`."""
+    run = run_job_on_executor(services.settings, probe_round.name, run_config=_for_op(plan_round.name, config))
+    run.raise_for_failure()
+    return FinishedRound(run.run_id, summarise_round(services, run.run_id))
 
 
-def run_calibration(services: Services, **config: Any) -> dict[str, Any]:
-    """`config` is that of `CalibrationConfig`."""
+def check_server(services: Services, url: str) -> None:
+    """A round of one server, whether it is due or not. Raises if the ledger's rules do not allow a check now."""
+    url = parse_server_url(url).url
+    obstacle = why_unclaimable(services, url)
+    if obstacle or not run_round(services, only_url=url).summary.jobs:
+        obstacle = obstacle or why_unclaimable(services, url) or "its host was busy. Try again in a few seconds"
+        raise EdgekeeperError(f"{url} cannot be checked now: {obstacle}.")
+
+
+def run_registry_sync(services: Services) -> tuple[str, RegistrySync]:
+    """With the registry of the settings, or else the official one. Returns the Dagster run's id as well."""
+    config = {"registry_url": None if services.settings.registry.url else OFFICIAL_REGISTRY}
+    run = run_job(services, sync_job.name, run_config=_for_op(servers.op.name, config))
+    return run.run_id, run.result(RegistrySync)
+
+
+def run_calibration(services: Services, **config: Any) -> tuple[str, Calibration]:
+    """`config` is that of `CalibrationConfig`. Returns the Dagster run's id as well."""
     run = run_job_on_executor(services.settings, calibrate.name, run_config=_for_op(predict.name, config))
     run.raise_for_failure()
-    with run.execution as result:
-        return {"run_id": result.run_id, **result.output_for_node(compare.name)}
+    with run.execution as execution:
+        return run.run_id, execution.output_for_node(compare.name)
 
 
 def _for_op(name: str, config: dict[str, Any]) -> dict[str, Any]:

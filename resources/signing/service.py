@@ -5,6 +5,7 @@ import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -45,6 +46,15 @@ async def serve(
         yield f"{'https' if ssl_context else 'http'}://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def server_context(certificate: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate)
+    except OSError:
+        raise UsageError(f"{certificate} must be a PEM file with a certificate chain and its private key.") from None
+    return context
 
 
 def _application(key_file: KeyFile, accepted: PayloadFormat, token: str) -> web.Application:

@@ -52,6 +52,9 @@ class Fleet:
     def server(self, url):
         return find_server(self.services, url)
 
+    def states(self):
+        return {server["url"]: server["state"] for server in self.rows("servers")}
+
     def rows(self, table):
         return self.database.execute(sa.select(ops_table(table))).dicts()
 

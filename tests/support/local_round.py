@@ -12,8 +12,8 @@ from resources.services import Services
 
 async def run_round_here(services: Services, prober: ServerChecker | None = None) -> RoundSummary:
     name = f"local-{uuid4()}"
-    orders = plan_shards(open_round(services, name), services.settings.probe, services.settings)
-    shards = [run_shard(services, order, prober) for order in orders]
+    plans = plan_shards(open_round(services, name), services.settings.probe, services.settings)
+    shards = [run_shard(services, plan, prober) for plan in plans]
     for outcome in await asyncio.gather(*shards, return_exceptions=True):  # One shard's failure does not stop the rest.
         if isinstance(outcome, BaseException):
             raise outcome

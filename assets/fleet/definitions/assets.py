@@ -7,7 +7,6 @@ from pydantic import Field
 
 from assets.fleet.definitions.tables import GROUP, SERVERS, ledger_key
 from assets.fleet.discovery.registry_sync import sync_fleet
-from assets.fleet.rounds.capacity import fleet_capacity
 from assets.steps import Caller, records_errors
 from resources.services import Databases, Services
 
@@ -23,13 +22,9 @@ class RegistrySyncConfig(dg.Config):
 def servers(
     config: RegistrySyncConfig, databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]
 ) -> dg.MaterializeResult[Any]:
-    services = Services.using(databases)
-    registry_url = config.registry_url or services.settings.registry.url
-    changes = sync_fleet(services, registry_url) if registry_url else {}
-    fit = fleet_capacity(services)
-    figures: dict[str, Any] = {**changes, "active": fit.servers, "fits": fit.fits, "capacity": str(fit)}
-    caller.send(figures)
-    return dg.MaterializeResult(metadata=figures)
+    sync = sync_fleet(Services.using(databases), config.registry_url)
+    caller.send(sync)
+    return dg.MaterializeResult(metadata=sync.to_json())
 
 
 @dg.asset(
@@ -37,18 +32,15 @@ def servers(
     deps=[ledger_key(table) for table in ("servers", "jobs", "runs", "attestations", "tool_changes")],
     group_name=GROUP,
     kinds={"pandas"},
-    description="One page: the acceptance figures of the last 72 hours beside the 72 before, and each server's status.",
+    description="One page: the figures of the last 72 hours beside the 72 before, and each server's status.",
 )
 @records_errors
 def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult[Any]:
-    from assets.fleet.report.page import render_page
-    from assets.fleet.report.summary import FleetReport
+    from assets.fleet.actions.report import make_report
 
-    services = Services.using(databases)
-    report = FleetReport.read(services, REPORT_HOURS)
-    page = services.settings.private_home() / "reports" / "probes.html"
+    page = databases.settings.private_home() / "reports" / "probes.html"
     page.parent.mkdir(exist_ok=True)
-    page.write_text(render_page(services, report), "utf-8")
+    report = make_report(Services.using(databases), REPORT_HOURS, page)
     figures = report.document["current"]
     numbers = {name: value for name, value in figures.items() if isinstance(value, int | float)}
     return dg.MaterializeResult(

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assets.fleet.ledger.history import has_drifted, next_check_at, servers_on_hosts, with_iso_times
-from assets.fleet.ledger.tables import has_run, is_open, is_signed, jobs, servers
+from assets.fleet.ledger.history import has_drifted, next_check_at, servers_on_hosts
+from assets.fleet.ledger.tables import has_run, is_open, is_signed, jobs, servers, with_iso_times
 from assets.fleet.ledger.terms import OVERDUE_AFTER, ServerState
 from resources.clock import DAY
 from resources.services import Services

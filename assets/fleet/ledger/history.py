@@ -8,13 +8,24 @@ from typing import Any
 import sqlalchemy as sa
 
 from assets.fleet.ledger.membership import find_server
-from assets.fleet.ledger.tables import Expression, attestations, hosts, is_active, jobs, runs, servers, tool_changes
+from assets.fleet.ledger.tables import (
+    Expression,
+    attestations,
+    hosts,
+    is_active,
+    jobs,
+    runs,
+    servers,
+    tool_changes,
+    with_iso_times,
+)
 from assets.fleet.ledger.terms import MIN_CHECK_GAP, ServerState
 from assets.fleet.ledger.tool_lists import read_lists
 from assets.fleet.probe.tools import ToolChange, diff_tools
 from resources.clock import to_iso
 from resources.database.paging import Scan, read_all
 from resources.errors import EdgekeeperError
+from resources.mcp.urls import parse_server_url
 from resources.services import Services
 
 _SERVERS_PER_REQUEST = 25_000
@@ -70,7 +81,7 @@ def tool_history(services: Services, which: Expression, most: int) -> list[Tools
 
 def describe_server(services: Services, url: str, most: int = 10) -> dict[str, Any]:
     """Everything about one server, as JSON."""
-    server = find_server(services, url)
+    server = find_server(services, parse_server_url(url).url)
     recent = (
         sa.select(
             *jobs.c["requested_at", "finished_at", "ending"],
@@ -101,6 +112,7 @@ def describe_server(services: Services, url: str, most: int = 10) -> dict[str, A
 
 def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
     """A server's latest signed envelope and, if its latest run is a newer one, why that is unsigned."""
+    url = parse_server_url(url).url
     records = (
         sa.select(attestations.c.envelope, attestations.c.unsigned_reason)
         .where(attestations.c.job_id == jobs.c.id, jobs.c.server_id == find_server(services, url)["id"])
@@ -135,10 +147,6 @@ def _status_to_json(status: dict[str, Any]) -> dict[str, Any]:
     shown["period_seconds"] = shown.pop("period_ms") // 1000
     shown["has_drifted"] = None if shown["has_drifted"] is None else bool(shown["has_drifted"])
     return with_iso_times(shown)
-
-
-def with_iso_times(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: to_iso(value) if value and name.endswith("_at") else value for name, value in row.items()}
 
 
 def _drift(services: Services, server: dict[str, Any]) -> list[ToolChange]:

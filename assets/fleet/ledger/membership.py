@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from assets.fleet.ledger.tables import Expression, is_active, next_slot, opt_outs, servers
+from assets.fleet.ledger.tables import Expression, is_active, next_slot, opt_outs, servers, with_iso_times
 from assets.fleet.ledger.terms import DEFAULT_PERIOD, MIN_CHECK_GAP, ServerSource, ServerState
 from resources.database.paging import Scan, read_all
 from resources.database.statements import Statement, among, json_rows, to_json
@@ -26,6 +26,9 @@ class AddedServers:
     opted_out: int = 0
     first_due_at: int | None = None
     last_due_at: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return with_iso_times(asdict(self))
 
 
 def add_servers(services: Services, urls: Iterable[ServerUrl], *, due_now: bool = True) -> AddedServers:

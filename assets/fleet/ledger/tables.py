@@ -1,10 +1,11 @@
-"""The ledger's tables, and the conditions on them that several statements share."""
+"""The ledger's tables, and what several queries of them share."""
 
 from typing import Any
 
 import sqlalchemy as sa
 
 from assets.fleet.ledger.terms import ServerState
+from resources.clock import to_iso
 from resources.ops.schema import ops_table
 
 Expression = sa.ColumnElement[Any]
@@ -33,6 +34,10 @@ is_signed: Expression = sa.literal_column(
 def asset_path(table: str) -> tuple[str, ...]:
     """Where the UI shows a table."""
     return "d1", "ops", table
+
+
+def with_iso_times(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: to_iso(value) if value and name.endswith("_at") else value for name, value in row.items()}
 
 
 def next_slot(slot: Expression, period: Expression | int, earliest: Expression) -> Expression:

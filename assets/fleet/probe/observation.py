@@ -144,6 +144,12 @@ class Observation:
         return self.reason is not None and self.reason.key in OUR_FAULTS
 
     @property
+    def passed(self) -> bool:
+        """The server could be examined, and no check FAILED."""
+        was_examined = self.coverage is not None or self.status == ServerStatus.OK
+        return was_examined and AssertionStatus.FAILED not in self.checks.values()
+
+    @property
     def checks(self) -> dict[str, str]:
         """Each check's id and status."""
         return {assertion.check.value: assertion.status.value for assertion in self.assertions}

@@ -1,4 +1,4 @@
-"""From what is due to the orders of a round's shards."""
+"""Decides from what is due how many shards a round starts, and how much each may take."""
 
 import math
 from dataclasses import dataclass
@@ -20,27 +20,29 @@ class ShardPlan:
     concurrency: int = 1
     most_jobs: int | None = None
     results_per_request: int = 1
+    """On D1 requests are scarce, so a shard waits for this many results and records them together."""
     request_limit: int | None = None
     only_url: str | None = None
 
 
-def plan_shards(opened: OpenedRound, shape: ProbeSettings, settings: Settings) -> list[ShardPlan]:
+def plan_shards(opened: OpenedRound, probe: ProbeSettings, settings: Settings) -> list[ShardPlan]:
     backlog = opened.backlog
-    shards = min(max(shape.shards, 1), math.ceil(backlog.hosts / shape.concurrency))
-    most_jobs = shape.batch if shape.shards and _batch_keeps_period(opened, shape) else None
-    limit, together = claiming_requests(settings, shards), 1
+    shards = min(max(probe.shards, 1), math.ceil(backlog.hosts / probe.concurrency))
+    most_jobs = probe.batch if probe.shards and _batch_keeps_period(opened, probe) else None
+    limit, per_request = claiming_requests(settings, shards), 1
     if limit is not None:
         # A host's servers are checked one after another, so each of them costs a request however we group the rest.
         spare = max(limit - min(backlog.on_one_host, CHECKS_IN_A_ROW), 1)
         expected = min(backlog.servers, shards * most_jobs) if most_jobs else backlog.servers
-        together = min(math.ceil(expected / spare), shape.concurrency)
-    return [ShardPlan(opened.id, shard, shape.concurrency, most_jobs, together, limit) for shard in range(shards)]
+        per_request = min(math.ceil(expected / spare), probe.concurrency)
+    return [ShardPlan(opened.id, shard, probe.concurrency, most_jobs, per_request, limit) for shard in range(shards)]
 
 
-def _batch_keeps_period(opened: OpenedRound, shape: ProbeSettings) -> bool:
-    left_for_one_host = max(shape.batch - shape.concurrency + 1, 1)
+def _batch_keeps_period(opened: OpenedRound, probe: ProbeSettings) -> bool:
+    """Whether shards that stop at `batch` servers still get every server checked on time."""
+    left_for_one_host = max(probe.batch - probe.concurrency + 1, 1)
     return (
-        opened.load.fleet * HEADROOM <= shape.shards * shape.batch
+        opened.load.fleet * HEADROOM <= probe.shards * probe.batch
         and opened.load.crowded * HEADROOM <= left_for_one_host
         and opened.backlog.longest_wait_ms <= _FALLING_BEHIND
     )

@@ -69,7 +69,7 @@ class TwoWriteClaimer(Claimer):
 def claim_and_check(claimer, number, now, *, concurrency=2, is_mortal=False, before_writing=lambda: None):
     """One of several rounds at once. It loses every fifth reply and, if mortal, dies after a few requests."""
     services, ops = shard_services(now)
-    order = ShardPlan(open_round(services, f"{now}-{number}").id, 0, concurrency)
+    plan = ShardPlan(open_round(services, f"{now}-{number}").id, 0, concurrency)
     chance, last_request = random.Random(number), len(ops.requests) + 1 + number % 3
 
     def disturb(statements):
@@ -86,7 +86,7 @@ def claim_and_check(claimer, number, now, *, concurrency=2, is_mortal=False, bef
     async def work():
         async with Attester.from_settings(services.settings) as attester:
             prober = Prober(allow=services.settings.probe.allow)
-            await ShardWorker(order, claimer(services, order.round_id, 0), prober, attester, services.now).work()
+            await ShardWorker(plan, claimer(services, plan.round_id, 0), prober, attester, services.now).work()
 
     ops.before, ops.after = disturb, lose_reply
     asyncio.run(work())

@@ -80,7 +80,7 @@ def test_log_objects_expire_once_an_age_is_set(migration):
     migration.put("minelogs/2026-01-01/1.json", {})
     with Services(migration.services.settings.model_copy(update={"keep": KeepSettings(logs=30)})) as services:
         result = build_definitions(services).resolve_job_def("housekeeping").execute_in_process()
-    assert result.output_for_node("expire_log_objects") == {"llmlogs": 0, "minelogs": 1}
+    assert result.output_for_node("expire_log_objects").counts == {"llmlogs": 0, "minelogs": 1}
     assert migration.bucket.listing("minelogs/") == []
 
 

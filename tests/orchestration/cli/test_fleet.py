@@ -12,8 +12,8 @@ from benchmarks.probes.simulation import checked_twice, overlapping
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.fleet.executor import WARM_UP
 from orchestration.instance import child_environment
-from tests.assets.fleet.ledger.test_membership import record, registry
 from tests.support.command import Command
+from tests.support.registry import record, registry
 
 
 @pytest.fixture

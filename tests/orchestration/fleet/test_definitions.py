@@ -1,4 +1,4 @@
-"""The probe half as Dagster sees it."""
+"""The fleet as Dagster sees it."""
 
 import sqlite3
 from contextlib import closing
@@ -51,7 +51,7 @@ def test_every_ledger_table_is_a_described_asset(services):
 def test_the_launchpad_shapes_the_round(probe_round):
     result = probe_round(shards=2, batch=2, concurrency=1)
     assert sorted(result.output_for_node("probe_shard")) == ["0", "1"]
-    assert result.output_for_node("close_round")["signed"] == 4
+    assert result.output_for_node("close_round").signed == 4
     assert "d1/ops/runs" in [event.asset_key.to_user_string() for event in result.get_asset_materialization_events()]
 
 

@@ -1,0 +1,11 @@
+"""Starts housekeeping from Python, as its schedule does."""
+
+from jobs.operations.housekeeping import Expired
+from orchestration.launch import run_job
+from resources.services import Services
+
+
+def run_housekeeping(services: Services) -> tuple[str, Expired]:
+    """Returns the Dagster run's id, and what all of its ops deleted."""
+    run = run_job(services, "housekeeping")
+    return run.run_id, Expired({name: count for op in run.results(Expired) for name, count in op.counts.items()})
