@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo lint test test-real test-cluster bench
+.PHONY: install demo lint test test-real test-cluster test-browser bench
 
 install: .venv/.installed
 
@@ -14,6 +14,7 @@ lint: .venv/.developer
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry orchestration jobs assets resources
 
 test: .venv/.developer
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
@@ -25,6 +26,10 @@ test-real: .venv/.developer .tools/node/.installed
 # Needs Node 22, PostgreSQL and Redis.
 test-cluster: .venv/.developer .tools/node/.installed
 	$(BIN)/pytest -m cluster $(ARGS)
+
+# Needs Chromium.
+test-browser: .venv/.developer
+	$(BIN)/pytest -m browser $(ARGS)
 
 # Needs Node 22 and MinIO.
 bench: .venv/.developer .tools/node/.installed .tools/dlt/.installed

@@ -16,7 +16,7 @@ run_monitoring:
   poll_interval_seconds: 30
 # Steps print nothing, and capturing that would cost each of them two processes and three files.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
+  module: resources.dagster_internals
   class: NoOpComputeLogManager
 # Or each shard's process would print a line of debugging. A run's events are all recorded still.
 python_logs:

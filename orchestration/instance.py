@@ -20,14 +20,14 @@ storage:
   postgres:
     postgres_url: {{ env: {_POSTGRES_URL} }}
 local_artifact_storage:
-  module: dagster._core.storage.root
+  module: resources.dagster_internals
   class: LocalArtifactStorage
   config:
     base_dir: {{ env: {_FOLDER} }}
 """
 _IN_THE_FOLDER = """
 event_log_storage:
-  module: orchestration.event_log
+  module: resources.dagster_internals
   class: KeptOpenEventLog
   config:
     base_dir: {runs}

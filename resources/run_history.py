@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
-import sqlalchemy as sa
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
-from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from resources.clock import DAY
+from resources.dagster_internals import expire_check_results, files_of_runs
 from resources.processes import is_running
 
 SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
@@ -35,7 +33,7 @@ def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int, logs: Se
     for run_id in expired:
         instance.delete_run(run_id)
     _remove_leftovers(instance)
-    _expire_check_results(instance, _days_before(now, keep_days))
+    expire_check_results(instance, _days_before(now, keep_days))
     return len(expired)
 
 
@@ -62,17 +60,6 @@ def _days_before(now: int, days: int) -> datetime:
     return datetime.fromtimestamp((now - days * DAY) / 1000, UTC)
 
 
-def _expire_check_results(instance: dg.DagsterInstance, before: datetime) -> None:
-    """They outlive their runs, and Dagster has no call that deletes them. Each check keeps its last verdict."""
-    storage, results = instance.event_log_storage, AssetCheckExecutionsTable
-    assert isinstance(storage, SqlEventLogStorage)
-    verdicts = sa.select(sa.func.max(results.c.id)).where(results.c.execution_status != "PLANNED")
-    latest = verdicts.group_by(results.c.asset_key, results.c.check_name).correlate(None)
-    is_old = results.c.evaluation_event_timestamp < before.replace(tzinfo=None)
-    with storage.index_connection() as connection:
-        connection.execute(sa.delete(results).where(is_old, results.c.id.not_in(latest)))
-
-
 def _finished(instance: dg.DagsterInstance) -> Iterator[dg.RunRecord]:
     """Newest first, with those that never started."""
     statuses = [*_OUTCOMES, dg.DagsterRunStatus.CANCELED, dg.DagsterRunStatus.NOT_STARTED]
@@ -84,10 +71,9 @@ def _finished(instance: dg.DagsterInstance) -> Iterator[dg.RunRecord]:
 
 def _remove_leftovers(instance: dg.DagsterInstance) -> None:
     """Deleting a run, here or in the UI, leaves its event database at full size and its folder of outputs."""
-    root, run_id = Path(instance.root_directory), "????????-????-????-????-????????????"
-    files = [*root.glob(f"history/runs/{run_id}.db*"), *root.glob(f"storage/{run_id}")]
+    files = files_of_runs(instance)
     known = set(instance.get_run_ids())  # Read second: a run is recorded before it has files.
-    for file in files:
-        if file.name[: len(run_id)] not in known:
+    for file, run_id in files.items():
+        if run_id not in known:
             remove = shutil.rmtree if file.is_dir() else Path.unlink
             remove(file)

@@ -111,6 +111,7 @@ class AlertSettings(Section):
 class UiSettings(Section):
     port: int = Field(3000, ge=1, le=65535)
     url: Url | None = None
+    login: bool = True
 
 
 class KeepSettings(Section):

@@ -23,6 +23,8 @@ hypothesis_settings.load_profile("seeded")
 # A developer's own services must never be reached from a test.
 for variable in [name for name in os.environ if "EDGEKEEPER" in name or name.startswith(("CLOUDFLARE_", "DAGSTER_"))]:
     del os.environ[variable]
+for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[variable]
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 
 

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
+from assets.gc_tuning import few_full_collections
 from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
 from orchestration.cli.console import note, say
-from resources.collector import few_full_collections
 from resources.errors import EdgekeeperError
 
 app = typer.Typer(

@@ -1,18 +1,22 @@
 """`demo`, `init`, `ui` and `status`."""
 
+import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orchestration.cli.console import Json, announce, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 
+if TYPE_CHECKING:
+    from orchestration.web.server import UiAddress
+
 commands = typer.Typer()
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Of the UI, on 127.0.0.1. By default 3000.")]
-_UI_READY = "The UI is at {}. Ctrl-C stops it."
+_UI_READY = "The UI is at {} (Ctrl-C stops it)"  # No full stop, which a terminal would take into the link.
 
 
 @commands.command()
@@ -24,20 +28,25 @@ def demo(
 ) -> None:
     """Run both jobs on invented data, in .edgekeeper-demo, ignoring every configured service."""
     from orchestration.demo import story
-    from orchestration.server import require_free, serve
+    from orchestration.web.server import listen, serve
     from resources.settings import UiSettings
 
     port, folder = port or UiSettings().port, Path(".edgekeeper-demo")
     if ui:
-        require_free(port)
+        listen(port).close()
     tell = note if as_json else say
+
+    def show(address: "UiAddress") -> None:
+        tell(_UI_READY.format(address.link()))
+        _open_browser(address.link("/asset-groups"))
+
     with story.demo(folder.resolve(), small=small, tell=tell) as (settings, summary):
         tell(f"Done in {summary['seconds']:.0f} s. In {folder}, try `edgekeeper status` or `edgekeeper report`.")
         if as_json:
             print_json(summary)
         if ui:
             tell("Starting the UI, where a round follows every five minutes")
-            serve(settings, port, lambda url: tell(_UI_READY.format(url)), open_browser=sys.stdout.isatty())
+            serve(settings.model_copy(update={"ui": UiSettings(port=port, login=False)}), show, note)
 
 
 @commands.command()
@@ -77,11 +86,16 @@ def init(
 @commands.command()
 def ui(port: Port = None, as_json: Json = False) -> None:
     """Start the web server, and the daemon that runs the schedules and sensors."""
-    from orchestration.server import serve
+    from orchestration.web.server import serve
     from resources.settings import load_settings
 
+    def show(address: "UiAddress") -> None:
+        document = {"url": address.link(), "origin": address.origin, "token": address.token}
+        announce(_UI_READY.format(address.link()), document, as_json)
+
     settings = load_settings()
-    serve(settings, port or settings.ui.port, lambda url: announce(_UI_READY.format(url), {"url": url}, as_json))
+    on_port = settings.ui.model_copy(update={"port": port or settings.ui.port})
+    serve(settings.model_copy(update={"ui": on_port}), show, note)
 
 
 @commands.command()
@@ -103,6 +117,14 @@ def status(as_json: Json = False) -> None:
         print_table(["table", *headings], ([name, *map(table.get, headings)] for name, table in tables.items()))
     say()
     print_table(["fleet", ""], ([name.replace("_", " "), _in_words(value)] for name, value in fleet.items()))
+
+
+def _open_browser(url: str) -> None:
+    import webbrowser
+
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if sys.stdout.isatty() and has_screen:  # With no screen, a text browser would start.
+        webbrowser.open(url)
 
 
 def _in_words(value: Any) -> str:

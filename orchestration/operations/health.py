@@ -1,17 +1,14 @@
-"""How each job, check, schedule and sensor last fared, by Dagster's records alone: D1 may be what has failed.
-
-Checks and ticks are read through methods that Dagster does not call public, so its minor version is pinned.
-"""
+"""How each job, check, schedule and sensor last fared, by Dagster's records alone: D1 may be what has failed."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dagster as dg
-from dagster._core.scheduler.instigation import TickStatus
 
 from assets.operations.alerts import HealthStatus
 from assets.steps import recorded_error
 from assets.storage.graph.checks import COMPARING, GATE
+from resources.dagster_internals import last_check_results, last_ticks
 from resources.errors import EdgekeeperError
 
 _COMMANDS = {
@@ -45,11 +42,8 @@ def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> 
 
 def check_statuses(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey], ui: str) -> Iterator[HealthStatus]:
     """A failed check leaves its run green."""
-    for key, summary in instance.event_log_storage.get_asset_check_summary_records(list(keys)).items():
-        record = summary.last_completed_check_execution_record
-        if not (record and (result := record.evaluation)):
-            continue
-        subject, link = f"check {key.to_user_string()}", f"{ui}/runs/{record.run_id}"
+    for key, run_id, result in last_check_results(instance, keys):
+        subject, link = f"check {key.to_user_string()}", f"{ui}/runs/{run_id}"
         if result.passed:
             yield HealthStatus(subject, "success", link)
         else:
@@ -61,14 +55,11 @@ def check_statuses(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey
 
 def tick_statuses(instance: dg.DagsterInstance, ui: str) -> Iterator[HealthStatus]:
     """A tick that fails starts no run, so nothing else would tell."""
-    for state in instance.all_instigator_state():
-        done = [TickStatus.SUCCESS, TickStatus.SKIPPED, TickStatus.FAILURE]
-        for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1, statuses=done):
-            subject, link = f"{state.instigator_type.value.lower()} {state.instigator_name}", f"{ui}/automation"
-            if tick.status is TickStatus.FAILURE:
-                yield HealthStatus(subject, "failure", link, _tick_cause(tick.error))
-            else:
-                yield HealthStatus(subject, "success", link)
+    for tick in last_ticks(instance):
+        if tick.has_failed:
+            yield HealthStatus(tick.subject, "failure", f"{ui}/automation", _tick_cause(tick.error))
+        else:
+            yield HealthStatus(tick.subject, "success", f"{ui}/automation")
 
 
 def _covers(success: dg.DagsterRun, failure: dg.DagsterRun) -> bool:

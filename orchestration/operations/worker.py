@@ -12,6 +12,7 @@ from orchestration.instance import child_environment
 from orchestration.launch import open_instance
 from resources.cluster.broker import connect, queue_name, report_alive
 from resources.cluster.executor import celery_options
+from resources.dagster_internals import celery_app
 from resources.database.address import OPS
 from resources.errors import UsageError
 from resources.services import Services
@@ -31,9 +32,6 @@ def run_worker(settings: Settings, slots: int, on_ready: Callable[[str], None]) 
     build_definitions(Services(settings))
 
     from celery.signals import heartbeat_sent
-    from dagster_celery.executor import CeleryExecutor
-    from dagster_celery.make_app import make_app
-    from dagster_celery.tasks import create_task
 
     from resources.cluster.results import AnnouncedTask
 
@@ -44,8 +42,7 @@ def run_worker(settings: Settings, slots: int, on_ready: Callable[[str], None]) 
         report_alive(redis, queue, name)
 
     heartbeat_sent.connect(report, weak=False)
-    app = make_app(CeleryExecutor.for_cli(**celery_options(settings)).app_args())
-    create_task(app, base=AnnouncedTask)
+    app = celery_app(celery_options(settings), AnnouncedTask)
     worker = app.Worker(
         hostname=name,
         queues=[queue],

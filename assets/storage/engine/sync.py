@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from uuid import uuid4
 
+from assets.gc_tuning import few_full_collections
 from assets.storage.catalogue import SHARDS, Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key
 from assets.storage.engine import brake
@@ -18,7 +19,6 @@ from assets.storage.records.lease import writer_lease
 from assets.storage.records.state import State, read_state
 from assets.storage.records.verdicts import OUT_OF_PARITY, Parity, store_verdicts
 from assets.storage.setup import usable_tables
-from resources.collector import few_full_collections
 from resources.database.statements import Statement
 from resources.services import Services
 

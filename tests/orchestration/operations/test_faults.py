@@ -14,12 +14,12 @@ from orchestration.operations.health import tick_statuses
 from resources.clock import DAY, wall_clock
 from resources.mcp.urls import parse_server_url
 from resources.settings import Settings
-from tests.operations.server import ui
 from tests.support.command import EDGEKEEPER
 from tests.support.inbox import inbox
 from tests.support.migration import ADA, Migration
 from tests.support.seams import ManualClock
 from tests.support.servers import wait_until
+from tests.support.ui import ui
 
 Status = dg.DagsterRunStatus
 

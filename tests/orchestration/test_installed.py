@@ -8,11 +8,10 @@ import sys
 import sysconfig
 import venv
 
-import httpx
 import pytest
 
-from tests.operations.server import ui
 from tests.support.servers import CHECKOUT, wait_until
+from tests.support.ui import ui
 
 pytestmark = pytest.mark.real
 
@@ -66,12 +65,11 @@ def test_the_wheel_and_the_git_url_both_work(tmp_path):
     assert demo["round"]["signed"]
 
     query = "{ repositoriesOrError { ... on RepositoryConnection { nodes { jobs { name } location { name } } } } }"
-    with ui(tmp_path / "git/bin/edgekeeper", theirs, os.environ) as address:
+    with ui(tmp_path / "git/bin/edgekeeper", theirs, os.environ) as server:
 
         def repositories():
-            reply = httpx.post(f"{address}/graphql", json={"query": query}, trust_env=False, timeout=60)
-            return reply.json()["data"]["repositoriesOrError"].get("nodes")
+            return server.graphql(query)["repositoriesOrError"].get("nodes")
 
         [repository] = wait_until(repositories, "the code location")
+        assert any(str(tmp_path / "git") in word for word in server.child("code server").cmdline()[1:])
     assert {"probe_round", "housekeeping"} <= {job["name"] for job in repository["jobs"]}
-    assert str(tmp_path / "git") in (theirs / ".edgekeeper/dagster/workspace.yaml").read_text()

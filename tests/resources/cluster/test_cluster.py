@@ -25,7 +25,7 @@ from resources.mcp.urls import parse_server_url
 from resources.run_history import expire_runs
 from resources.settings import ClusterSettings, ProbeSettings
 from resources.signing.key_file import KeyFile
-from tests.cluster.conftest import PASSWORD, program
+from tests.resources.cluster.conftest import PASSWORD, program
 from tests.support.command import EDGEKEEPER, Command
 from tests.support.migration import Migration
 from tests.support.seams import ManualClock

@@ -1,11 +1,14 @@
-"""The event log that keeps its connections open, beside Dagster's own."""
+"""What is taken from Dagster's private modules. The server's and the cluster's tests run their parts of it."""
+
+import re
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
 
-from orchestration.event_log import KeptOpenEventLog
 from orchestration.launch import open_instance
-from tests.support.servers import wait_until
+from resources.dagster_internals import KeptOpenEventLog, expire_check_results, files_of_runs, last_check_results
+from tests.support.servers import CHECKOUT, wait_until
 
 
 @dg.asset(check_specs=[dg.AssetCheckSpec("sound", asset="thing")])
@@ -50,3 +53,21 @@ def test_a_watcher_elsewhere_sees_events_while_the_writer_is_still_open(instance
         for message in ("first", "second"):
             instance.report_engine_event(message, run)
             assert wait_until(lambda message=message: message in seen, "the event")
+
+
+def test_old_check_results_go_but_for_the_last(instance):
+    runs = [dg.materialize([thing], instance=instance).run_id for _ in range(2)]
+    key = dg.AssetCheckKey(thing.key, "sound")
+    expire_check_results(instance, datetime.now(UTC) + timedelta(days=1))
+    kept = instance.event_log_storage.get_asset_check_execution_history(key, limit=5)
+    assert [record.run_id for record in kept] == runs[1:]
+    [(_, run_id, result)] = last_check_results(instance, [key, dg.AssetCheckKey(thing.key, "never_run")])
+    assert (run_id, result.passed) == (runs[1], False)
+    assert set(files_of_runs(instance).values()) == set(runs)
+
+
+def test_no_other_file_names_a_private_module():
+    private = re.compile(r"\bdagster[\w.]*\._[a-z]|(from|import) dagster_(webserver|graphql|shared|celery\.)")
+    packages = [CHECKOUT / name for name in ("orchestration", "jobs", "assets", "resources")]
+    files = [file for package in packages for kind in ("py", "yaml") for file in package.rglob(f"*.{kind}")]
+    assert [file.name for file in files if private.search(file.read_text("utf-8"))] == ["dagster_internals.py"]
