@@ -31,7 +31,7 @@ def send_alerts(
     after, errors = {}, []
     for destination in destinations:
         sent = after[destination.identity] = dict(before.get(destination.identity, {}))
-        # A warning that has grown into a failure is news. The other way round it is still the same incident.
+        # A warning that becomes a failure is sent again. A failure that becomes a warning is not.
         begun = [s for s in statuses if s.level != "success" and sent.get(s.subject) not in (s.level, "failure")]
         ended = [s for s in statuses if s.level == "success" and s.subject in sent]
         try:
@@ -49,7 +49,7 @@ def send_alerts(
 
 
 def _send(destination: Destination, verb: str, statuses: Sequence[HealthStatus], level: Level) -> None:
-    """What goes wrong together is told together."""
+    """One message for all that changed since the last tick."""
     others = f" and {len(statuses) - 1} more" if len(statuses) > 1 else ""
     worst_first = sorted(statuses, key=lambda status: status.level != "failure")
     paragraphs = [_paragraph(status) for status in worst_first[:_MOST_LISTED]]

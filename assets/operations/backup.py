@@ -21,9 +21,9 @@ from resources.ops.schema import ops_columns, ops_table
 from resources.services import Services
 from resources.signing.key_file import KeyFile
 
-# The journal holds users' rows, which an erasure could not reach in a backup. Leases die with their holders.
+# The journal holds users' rows, which an erasure could not reach in a backup. A lease means nothing later.
 _LEFT_OUT = ("journal", "leases")
-# The rows of two ledgers cannot be mixed, because each numbers its own. Runs and attestations go with their jobs.
+# Two ledgers cannot be merged, because they use the same ids. Runs and attestations go with their jobs.
 _NUMBERED = ("servers", "tool_changes", "jobs", "rounds")
 # Rounds go on during a backup, so a row may be copied whose parent came too late.
 _HAS_PARENT = {

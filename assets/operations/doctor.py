@@ -126,10 +126,10 @@ def _ops(services: Services) -> str:
 
 
 def _fleet(services: Services) -> str:
-    fit = fleet_capacity(services)
-    if not fit.fits:
-        raise DoctorWarning(str(fit))
-    return str(fit)
+    capacity = fleet_capacity(services)
+    if not capacity.fits:
+        raise DoctorWarning(str(capacity))
+    return str(capacity)
 
 
 def _signer(settings: Settings) -> str:

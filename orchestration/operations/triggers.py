@@ -52,23 +52,23 @@ def abandoned_runs(context: dg.SensorEvaluationContext, settings: dg.ResourcePar
     return dg.SkipReason(f"Failed: {', '.join(failed)}." if failed else "Every run has its process.")
 
 
-@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells of each incident and recovery.")
+@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Sends an alert for each failure and recovery.")
 def alerts(context: dg.SensorEvaluationContext, settings: dg.ResourceParam[Settings]) -> dg.SensorResult:
     ui = (settings.ui.url or f"http://127.0.0.1:{settings.ui.port}").rstrip("/")
     instance, repository = context.instance, context.repository_def
     assert repository
-    standings = [
+    statuses = [
         *job_statuses(instance, repository.job_names, ui),
         *check_statuses(instance, repository.asset_graph.asset_check_keys, ui),
         *tick_statuses(instance, ui),
     ]
-    told, errors = send_alerts(standings, destinations(settings), json.loads(context.cursor or "{}"))
-    failing = sum(standing.level != "success" for standing in standings)
+    sent, errors = send_alerts(statuses, destinations(settings), json.loads(context.cursor or "{}"))
+    failing = sum(status.level != "success" for status in statuses)
     # Raising would lose the cursor, and the destinations that did get the message would get it again.
-    return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(told))
+    return dg.SensorResult(skip_reason=" ".join([f"Open incidents: {failing}.", *errors]), cursor=json.dumps(sent))
 
 
-@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells a monitor that the daemon lives.")
+@dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Tells a monitor that the daemon is running.")
 def heartbeat(settings: dg.ResourceParam[Settings]) -> dg.SkipReason:
     send_heartbeat(settings)
     return dg.SkipReason("The heartbeat was sent.")

@@ -1,4 +1,4 @@
-"""The polite HTTP client of one check: guarded, within budget, and gone as soon as a server says "slow down"."""
+"""The HTTP client of one check. It connects only to vetted addresses, keeps to a budget and stops at a rate limit."""
 
 import ssl
 import time
@@ -57,7 +57,7 @@ class ProbeHttpClient:
         body: bytes | None = None,
         purpose: Purpose = "protocol",
     ) -> AsyncIterator[HttpReply]:
-        """The reply after any redirects that may be followed. Any other redirect halts."""
+        """The reply after any redirects that may be followed. Any other redirect aborts the check."""
         while True:
             reply = await self._send(method, url, {**self._headers, **headers}, body, purpose)
             try:

@@ -1,4 +1,4 @@
-"""Reading a reply's body within the check's allowance, however it is chunked or compressed."""
+"""Reading a reply's body within the check's budget, however it is chunked or compressed."""
 
 import zlib
 from contextlib import suppress

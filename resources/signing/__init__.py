@@ -1,1 +1,1 @@
-"""The signing key, in a file or behind a service. It signs payloads and does not judge them."""
+"""The signing key, in a file or behind a service. What a payload says is defined in `assets.fleet.attestation`."""

@@ -143,14 +143,19 @@ def patient_prober(trust=None, **budget):
 
 def well_formed(observation):
     assert [assertion.check for assertion in observation.assertions] == list(CheckId)
-    assert all((each.reason is None) == (each.status == "VERIFIED") for each in observation.assertions)
+    assert {(each.reason is None) == (each.status == "VERIFIED") for each in observation.assertions} == {True}
     assert (observation.coverage is None) != (observation.reason is None)
     assert "probe_internal_error" not in json.dumps(observation.to_json())
     return observation
 
 
+def assertion_of(observation, check):
+    (assertion,) = (each for each in observation.assertions if each.check == check)
+    return assertion
+
+
 def verdict(observation, check):
-    assertion = observation[check]
+    assertion = assertion_of(observation, check)
     return assertion.status, assertion.reason and assertion.reason.key
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from assets.fleet.probe.canonical import CANONICAL_FORM, canonical_bytes
 from assets.fleet.probe.fingerprints import PROJECTION
 from assets.fleet.probe.observation import (
+    FIRST_SUITE,
     SUITE_VERSION,
     VISIBLE_WITHOUT_CREDENTIALS,
     AssertionStatus,
@@ -81,11 +82,12 @@ class Payload(StrictModel):
     schema_fingerprint: Digest | None = Field(description="Of the tools' names and input schemas.")
     tools_digest: Digest | None = Field(description="Of every field of every tool, descriptions included.")
     auth_observation: PayloadAuth | None
-    assertions: list[PayloadAssertion] = Field(min_length=len(CheckId), max_length=len(CheckId))
+    assertions: list[PayloadAssertion] = Field(min_length=len(FIRST_SUITE), max_length=len(CheckId))
 
     @model_validator(mode="after")
-    def _claims_no_more_than_was_seen(self) -> Self:
-        if {assertion.check_id for assertion in self.assertions} != set(CheckId):
+    def _says_no_more_than_was_seen(self) -> Self:
+        checks = {assertion.check_id for assertion in self.assertions}
+        if len(checks) < len(self.assertions) or not checks.issuperset(FIRST_SUITE):
             raise ValueError("there must be one assertion for each check")
         digests = [getattr(self, name) for name in _DIGESTS]
         if self.coverage == "full":
@@ -135,7 +137,9 @@ def json_schema() -> dict[str, Any]:
         "then": having(reason=null),
         "else": having(reason=present),
     }
-    schema["properties"]["assertions"]["allOf"] = [{"contains": having(check_id={"const": check})} for check in CheckId]
+    schema["properties"]["assertions"]["allOf"] = [
+        {"contains": having(check_id={"const": check})} for check in FIRST_SUITE
+    ]
     visible = having(check_id={"enum": sorted(VISIBLE_WITHOUT_CREDENTIALS)})
     unverified = having(assertion_status={"const": AssertionStatus.UNVERIFIED})
     return {

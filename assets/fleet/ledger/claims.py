@@ -1,4 +1,7 @@
-"""The one claim. Schedules, manual rounds, retries and "check now" all get their jobs here."""
+"""Claiming: a shard takes servers that are due, by inserting a probe job for each.
+
+Schedules, manual rounds, retries and "check now" all use this one statement, so all obey the same rules.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +44,7 @@ class ClaimedJobs:
 
 @dataclass(frozen=True)
 class Claimer:
-    """One shard's line to the ledger."""
+    """Claims servers and records results for one shard."""
 
     services: Services
     round_id: int
@@ -55,7 +58,7 @@ class Claimer:
         """Record finished jobs and claim up to `wanted` more, in one request."""
         ops, now = self.services.database(OPS, for_probes=True), self.services.database_now()
         lists = store_statements([tools for result in results if (tools := result.new_tools)], now)
-        for oversized in lists[1:]:
+        for oversized in lists[1:]:  # Tool lists that do not fit in the one request go ahead of it.
             ops.execute(oversized)
         statements = [*lists[:1], *record_statements(results, now)]
         count = sa.update(rounds).where(rounds.c.id == self.round_id).values(requests=rounds.c.requests + 1)
@@ -70,7 +73,11 @@ class Claimer:
         return ClaimedJobs([ProbeJob(*row) for row in mine.rows], bool(counted.scalar()))
 
     def claim(self, token: str, wanted: int, now: Expression) -> Statement:
-        """One statement: a trigger moves each server's due time as its job is inserted."""
+        """From each host that is ready and has no open job, the server that has waited longest.
+
+        It is one statement, so no other shard can come in between. A trigger moves each server's due time.
+        """
+        # Only what was due when the round began is taken. Past the deadline this is NULL, and nothing is.
         opened = sa.select(rounds.c.started_at).where(rounds.c.id == self.round_id, self._round_is_open(now))
         began = opened.scalar_subquery()
         if self.only_url:
@@ -89,7 +96,7 @@ class Claimer:
         chosen = (
             sa.select(*values.values())
             .where(*choice, is_active, servers.c.requested_at <= now - MIN_CHECK_GAP, ~_HOST_IS_BUSY)
-            .where(~sa.exists().where(jobs.c.token == token))
+            .where(~sa.exists().where(jobs.c.token == token))  # A repeated request claims no more.
             .order_by(hosts.c.ready_at)
             .limit(wanted)
         )

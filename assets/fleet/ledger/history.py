@@ -128,7 +128,7 @@ def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
 
 
 def why_unclaimable(services: Services, url: str) -> str | None:
-    """What the claim would refuse this server for. It only explains: the claim decides."""
+    """Why this server cannot be claimed now, for a message. The claim itself enforces these rules."""
     server = find_server(services, url)
     host = sa.select(services.database_now(), hosts.c.postponed_until).where(hosts.c.host == server["host"])
     now, postponed_until = services.probe_ops.execute(host).rows[0]

@@ -132,7 +132,7 @@ def _add(
         gone = (
             [ServerState.DELISTED] if source is ServerSource.REGISTRY else [ServerState.DELISTED, ServerState.REMOVED]
         )
-        # Read first and apart: a repeated request would count its own first try as servers already known.
+        # A request of its own: were it retried with the writes, the servers just added would count as known.
         present = sa.select(servers.c.url).where(these, servers.c.state.not_in(gone))
         known = {url for (url,) in services.probe_ops.execute(present).rows}
         writes = [_upsert(services, chunk, source, due_now), _reactivate(services, gone, due_now).where(these)]

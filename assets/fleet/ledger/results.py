@@ -1,4 +1,4 @@
-"""A job, what came of it, and the statements that record that."""
+"""A probe job, its probe run, and the statements that record them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class JobResult:
 
 
 def record_statements(results: Sequence[JobResult], now: Expression) -> list[Statement]:
-    """Runs, then attestations, then finish times. Each step may be repeated, or be a dying worker's last."""
+    """Runs, then attestations, then finish times. A worker may die after any statement, or send them all twice."""
     if not results:
         return []
     made = {result.job.id: result.run for result in results if result.run}

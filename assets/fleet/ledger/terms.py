@@ -1,4 +1,4 @@
-"""The ledger's words and spans of time."""
+"""The ledger's time limits, and the values of its columns `state`, `source` and `ending`."""
 
 from enum import StrEnum
 
@@ -6,7 +6,7 @@ from resources.clock import HOUR, MINUTE
 
 ROUND_INTERVAL = 5 * MINUTE
 ROUND_DEADLINE = 4 * MINUTE  # Nothing is claimed later than this after a round began.
-JOB_LEASE = 2 * MINUTE
+JOB_LEASE = 2 * MINUTE  # A job that is open for longer is taken to have lost its worker.
 MIN_CHECK_GAP = 10 * MINUTE  # Between two jobs of one server. resources/ops/triggers.sql has the same figure.
 DEFAULT_PERIOD = 12 * HOUR
 OVERDUE_AFTER = HOUR

@@ -1,4 +1,4 @@
-"""From a check's notes to its observation: the checks that watch the HTTP traffic, the coverage and the status."""
+"""Completes an observation: the checks of the HTTP traffic, the coverage and the server's status."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The notes that a check keeps as it goes, so that whatever was settled survives a halt."""
+"""What a check of a server has found so far, so that this is kept if the check is aborted."""
 
 from collections.abc import Iterable
 
@@ -27,7 +27,7 @@ class ProbeFindings:
     def __init__(self) -> None:
         self.assertions: dict[CheckId, Assertion] = {}
         self.step: CheckId | None = CheckId.DISCOVERY_HANDSHAKE
-        """The check under way, which a halt is charged to."""
+        """The check under way. If a request fails now, this one gets the failure as its reason."""
         self.stop_reason: Reason | None = None
         """The first thing that kept the check from going on."""
         self.transport: Transport | None = None

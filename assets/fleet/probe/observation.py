@@ -1,4 +1,4 @@
-"""What one check of one server found: an assertion for each of the 15 checks, and never a score."""
+"""What one check of one server found: an assertion for each `CheckId`, and no score."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -10,12 +10,13 @@ from assets.fleet.probe.tools import ToolList
 from resources.mcp.reasons import Reason
 
 SUITE_VERSION = "1.0"
-"""Raised whenever a check would judge the same server differently."""
+"""Raise it whenever a check is added, or would give the same server another result."""
 
 Coverage = Literal["full", "auth_gated"]
 Transport = Literal["streamable-http", "sse"]
 
 
+# A new check goes at the end.
 class CheckId(StrEnum):
     REACHABILITY = "reachability"
     LATENCY_PROFILE = "latency_profile"
@@ -33,6 +34,9 @@ class CheckId(StrEnum):
     TOOLSET_UNCHANGED_VS_APPROVED = "toolset_unchanged_vs_approved"
     SCHEMA_UNCHANGED_VS_APPROVED = "schema_unchanged_vs_approved"
 
+
+# Every attestation has these. It may lack a later check, or those signed before that check existed would not verify.
+FIRST_SUITE = tuple(CheckId)[:15]
 
 # All that may be concluded about a server that asks for credentials.
 VISIBLE_WITHOUT_CREDENTIALS = frozenset(
@@ -172,6 +176,3 @@ class Observation:
             "checks": self.checks,
             "assertions": [assertion.to_json() for assertion in self.assertions],
         }
-
-    def __getitem__(self, check: CheckId | str) -> Assertion:
-        return {assertion.check: assertion for assertion in self.assertions}[CheckId(check)]

@@ -1,4 +1,4 @@
-"""The way in: `await Prober().check(url)`."""
+"""Checks one server: `await Prober().check(url)`."""
 
 import logging
 import ssl

@@ -1,4 +1,4 @@
-"""The acceptance figures. The report and the asset checks both read them from here. Importing this imports pandas."""
+"""The figures of the report, which the asset checks use as well. Importing this imports pandas."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""A stretch of the ledger as data frames. Importing this imports pandas."""
+"""A period of the ledger as data frames. Importing this imports pandas."""
 
 from dataclasses import dataclass
 
@@ -31,7 +31,7 @@ _COLUMNS: dict[str, Expression] = {
 class LedgerWindow:
     now: int
     jobs: pd.DataFrame
-    """Those requested in the stretch, and any older ones that are still open."""
+    """Those requested in the period, and any older ones that are still open."""
     servers: pd.DataFrame
     """All of them, by id."""
 

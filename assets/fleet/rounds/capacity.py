@@ -13,9 +13,9 @@ from resources.services import Services
 from resources.settings import Settings
 
 HEADROOM = 1.25  # Servers fall due unevenly, and a backlog has to drain.
-CHECKS_IN_A_ROW = int(ROUND_DEADLINE / SECOND / ProbeBudget().seconds)  # Should each take as long as it may.
+CHECKS_IN_A_ROW = int(ROUND_DEADLINE / SECOND / ProbeBudget().seconds)  # If each takes its whole time limit.
 
-_ROUND_SHARE = 0.7  # Of the probes' reserve. Ticks, checks and commands need the rest.
+_ROUND_SHARE = 0.7  # Of the D1 requests reserved for the fleet. Ticks, asset checks and commands need the rest.
 _MOST_CONCURRENCY = 200
 
 

@@ -76,7 +76,7 @@ def test_each_refusal_names_its_fix(migration, tmp_path):
         "heartbeat": "EDGEKEEPER_ALERTS__HEARTBEAT",
     }
     assert {name for name in found if found[name].status == "failed"} == fixes.keys()
-    assert all(fix in found[name].detail for name, fix in fixes.items())
+    assert {name for name, fix in fixes.items() if fix in found[name].detail} == fixes.keys()
     assert found["database usage"].status == "warning"
     assert "s3cret" not in repr(found)
 

@@ -25,7 +25,7 @@ def test_probe_prints_one_look_and_stores_nothing(edgekeeper, fleet):
     healthy, gated, other = fleet.urls
     seen = edgekeeper.json("probe", healthy)
     assert (seen["protocol_revision"], seen["toolset_fingerprint"]) == ("2025-11-25", toolset_fingerprint(TOOLS))
-    assert (len(seen["checks"]), seen["checks"]["tools_list"]) == (15, "VERIFIED")
+    assert (len(seen["checks"]), seen["checks"]["tools_list"]) == (len(CheckId), "VERIFIED")
     assert "the server asks for credentials" in edgekeeper("probe", gated).stdout
     assert edgekeeper.json("probe", other, status=1)["status"] == "not_mcp"
     assert list(edgekeeper.folder.iterdir()) == []

@@ -44,7 +44,7 @@ def test_every_ledger_table_is_a_described_asset(services):
         ]
     specs = {spec.key.to_user_string(): spec for spec in defined(services).resolve_all_asset_specs()}
     assert set(specs) == {"registry/servers", "reports/probes", *(f"d1/ops/{table}" for table in tables)}
-    assert all(spec.description and spec.group_name == "probes" for spec in specs.values())
+    assert {(bool(spec.description), spec.group_name) for spec in specs.values()} == {(True, "probes")}
     assert [dep.asset_key.path[-1] for dep in specs["d1/ops/attestations"].deps] == ["runs"]
 
 

@@ -10,7 +10,7 @@ from assets.fleet.probe.prober import Prober
 from resources.mcp.guard import AddressGuard
 from resources.mcp.reasons import CheckAborted
 from resources.mcp.urls import InvalidUrl, normalise, parse_server_url
-from tests.support.mcp_server import LOOPBACK, Server, status, verdict
+from tests.support.mcp_server import LOOPBACK, Server, assertion_of, status, verdict
 
 PUBLIC = "93.184.215.14"
 
@@ -96,7 +96,7 @@ def test_a_refused_server_hears_nothing():
 
     server = Server()
     seen = asyncio.run(run())
-    assert (seen.status, seen["reachability"].execution, server.calls) == ("blocked", "BLOCKED", [])
+    assert (seen.status, assertion_of(seen, "reachability").execution, server.calls) == ("blocked", "BLOCKED", [])
 
 
 def test_a_metadata_url_passes_the_guard_too():

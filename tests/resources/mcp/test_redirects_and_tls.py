@@ -13,7 +13,16 @@ import trustme
 from assets.fleet.probe.prober import Prober
 from resources.errors import UsageError
 from resources.mcp.budget import ProbeBudget
-from tests.support.mcp_server import LOOPBACK, Server, alarms, assert_healthy, patient_prober, status, verdict
+from tests.support.mcp_server import (
+    LOOPBACK,
+    Server,
+    alarms,
+    assert_healthy,
+    assertion_of,
+    patient_prober,
+    status,
+    verdict,
+)
 
 AUTHORITY = trustme.CA()
 TRUST = ssl.create_default_context(cadata=AUTHORITY.cert_pem.bytes().decode())
@@ -67,7 +76,7 @@ def test_a_good_certificate_is_verified_with_its_expiry_and_one_connection_serve
     server = Server(every=lambda call: peers.add(call.request.transport))
     seen = server.check(tls=certificate(not_after=year(2099)), trust=TRUST)
     assert_healthy(seen)
-    assert seen["tls_certificate"].evidence["expires_at"] == "2099-01-01T00:00:00.000Z"
+    assert assertion_of(seen, "tls_certificate").evidence["expires_at"] == "2099-01-01T00:00:00.000Z"
     assert len(peers) == 1
 
 

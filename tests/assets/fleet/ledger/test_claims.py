@@ -92,7 +92,7 @@ def test_a_bulk_import_waits_for_the_slots(fleet):
     fleet.add_many(1200, due_now=False)
     hours = [(due_at - fleet.clock()) // HOUR for due_at in fleet.column("servers", "due_at")]
     assert set(hours) == set(range(12))
-    assert all(60 < hours.count(hour) < 140 for hour in range(12))
+    assert 60 < min(map(hours.count, range(12))) <= max(map(hours.count, range(12))) < 140
 
 
 def test_a_shard_that_starts_after_the_deadline_claims_nothing(fleet):

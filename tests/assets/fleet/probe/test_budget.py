@@ -11,6 +11,7 @@ from tests.support.mcp_server import (
     alarms,
     assert_healthy,
     assert_no_list,
+    assertion_of,
     hang,
     listing,
     patient_prober,
@@ -65,7 +66,7 @@ def test_a_drip_meets_the_deadline_and_what_was_settled_is_kept():
     server = Server(list=lambda call: call.stream(repeat(" "), pause=0.02))
     seen = server.check(seconds=2)
     assert (seen.status, seen.checks["discovery_handshake"], server.methods[-1]) == ("timeout", "VERIFIED", "DELETE")
-    assert (seen["tools_list"].execution, seen.reason.key) == ("ERROR", "probe_budget_exhausted_duration")
+    assert (assertion_of(seen, "tools_list").execution, seen.reason.key) == ("ERROR", "probe_budget_exhausted_duration")
 
 
 def test_a_session_that_will_not_end_spoils_nothing():

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import httpx
 from aiohttp import web
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from resources.mcp.budget import ProbeBudget
@@ -73,8 +73,10 @@ def test_any_body_gives_our_response_or_none_or_a_reason(body, places, encoding)
 
 
 @given(spliced("Bearer", " ", ",", "=", '"', "\\", "realm", "é", "1", "Tue, 01 Jan", " 2030 ", "00:00", "+9999", "."))
+@example('Bearer realm="1", Basic')
 def test_any_header_is_read_or_ignored(text):
-    assert all(challenge.scheme in text.lower() for challenge in parse_challenges(text))
+    for challenge in parse_challenges(text):  # Most of these texts hold none, and then not raising is the test.
+        assert challenge.scheme in text.lower()
     assert 0 <= (parse_retry_after(httpx.Headers({b"Retry-After": text.encode()})) or 0) <= 86_400
 
 

@@ -1,7 +1,18 @@
 import pytest
 from aiohttp import web
 
-from tests.support.mcp_server import TOOLS, Server, alarms, assert_healthy, drop, greeting, hang, status, verdict
+from tests.support.mcp_server import (
+    TOOLS,
+    Server,
+    alarms,
+    assert_healthy,
+    assertion_of,
+    drop,
+    greeting,
+    hang,
+    status,
+    verdict,
+)
 
 
 def test_a_modern_server_gets_three_requests_that_each_stand_alone():
@@ -10,7 +21,7 @@ def test_a_modern_server_gets_three_requests_that_each_stand_alone():
     assert_healthy(seen)
     assert (seen.protocol_revision, seen.transport) == ("2026-07-28", "streamable-http")
     assert server.methods == ["discover", "list", "call"]
-    assert seen["latency_profile"].evidence["n"] == seen.requests == 3
+    assert assertion_of(seen, "latency_profile").evidence["n"] == seen.requests == 3
     for call in server.calls:
         headers = call.request.headers
         assert (headers["Mcp-Method"], headers["MCP-Protocol-Version"]) == (call.method, "2026-07-28")
@@ -72,7 +83,7 @@ def test_a_modern_error_is_final(code):
     server = Server(discover=lambda call: call.error(code, 400, data={"supported": ["2031-01-01"]}))
     seen = server.check()
     assert server.methods == ["discover"]
-    assert (seen.status, seen["discovery_handshake"].reason.params["code"]) == ("error", code)
+    assert (seen.status, assertion_of(seen, "discovery_handshake").reason.params["code"]) == ("error", code)
     assert seen.checks["protocol_revision"] == ("FAILED" if code == -32022 else "UNVERIFIED")
 
 
@@ -135,7 +146,10 @@ def test_a_server_that_answers_something_else_is_reachable_and_fails_the_handsha
 def test_no_answer_is_never_a_failure(reply, word):
     seen = Server(every=reply).check(seconds=0.2 if reply is hang else 60)
     assert (seen.status, set(seen.checks.values()), seen.our_fault) == (word, {"UNVERIFIED"}, False)
-    assert (seen["reachability"].execution, seen["tools_list"].execution) == ("ERROR", "SKIPPED")
+    assert (assertion_of(seen, "reachability").execution, assertion_of(seen, "tools_list").execution) == (
+        "ERROR",
+        "SKIPPED",
+    )
 
 
 def test_one_dropped_connection_is_tried_again():

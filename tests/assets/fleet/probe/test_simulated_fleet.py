@@ -33,7 +33,7 @@ def test_each_kind_is_seen_for_what_it_is_and_each_check_is_logged_once():
     assert len(fleet.requests) == sum(each.requests for each in seen)
     spans = fleet.checks()
     assert [(span.host, span.path) for span in spans] == [(server.host, server.path) for server in fleet.servers] * 2
-    assert all(span.end - span.start >= 0.009 for span in spans)
+    assert min(span.end - span.start for span in spans) >= 0.009
 
 
 def test_a_silent_server_times_out():
