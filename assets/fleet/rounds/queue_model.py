@@ -47,7 +47,7 @@ class QueueModel:
         return Timeline.of(list(self.spans([seconds] * messages)))
 
 
-CLOUDFLARE = QueueModel(first_start=2, scale_up=12)
+CLOUDFLARE = QueueModel(first_start=2.0, scale_up=12.0)
 
 
 def fit(measured: Sequence[float], seconds: float) -> tuple[QueueModel, float]:
