@@ -1,7 +1,7 @@
-"""Dagster's run history, from which nothing else ever removes a run."""
+"""Deleting old runs from Dagster's history, and failing those whose process is gone. Dagster does neither itself."""
 
 import shutil
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,21 +11,22 @@ from resources.clock import DAY
 from resources.dagster_internals import expire_check_results, files_of_runs
 from resources.processes import is_running
 
-SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
-_SUMMARY_JOB = "log_summary"
 _PAGE = 500
 _OUTCOMES = (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE)
 
 
-def expire_runs(instance: dg.DagsterInstance, now: int, keep_days: int, logs: Set[dg.AssetKey] = frozenset()) -> int:
-    """Delete old runs and their files. Each job keeps its last success and failure, on which the UI and alerts rest."""
+def expire_runs(
+    instance: dg.DagsterInstance, now: int, keep_days: int, least_days: Callable[[dg.DagsterRun], int] = lambda run: 0
+) -> int:
+    """Delete old runs and their files. `least_days` says how long a run must stay, whatever `keep_days` is.
+
+    Each job keeps its last success and failure, because the UI and alerts read them.
+    """
     latest: set[tuple[str, dg.DagsterRunStatus]] = set()
     expired = []
     for record in _finished(instance):
         run = record.dagster_run
-        # Days that are materialised from an asset's page run under a job of Dagster's own.
-        sums_up_logs = run.job_name == _SUMMARY_JOB or logs & (run.asset_selection or set())
-        days = max(keep_days, SUMMARY_DAYS) if sums_up_logs else keep_days
+        days = max(keep_days, least_days(run))
         is_superseded = run.status not in _OUTCOMES or (run.job_name, run.status) in latest
         latest.add((run.job_name, run.status))
         if is_superseded and record.update_timestamp < _days_before(now, days):

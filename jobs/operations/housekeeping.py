@@ -11,11 +11,14 @@ from assets.storage.expiry import expire_storage
 from assets.storage.keys import prefix_key
 from assets.storage.load import load_catalogue
 from assets.storage.logs.summaries import expire_logs, log_prefixes
+from jobs.operations.log_summary import log_summary
 from jobs.storage.sync import STORAGE_TAGS
 from resources.clock import Clock
 from resources.run_history import expire_runs
 from resources.services import Databases, Services, Stores
 from resources.settings import Settings
+
+_LOG_SUMMARY_DAYS = 400  # The UI plots the log summaries from their runs' events.
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,13 @@ def expire_run_history(
     caller: dg.ResourceParam[Caller],
 ) -> dg.Output[Expired]:
     logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.bucket else set()
-    return _removed(caller, {"dagster_runs": expire_runs(context.instance, clock(), settings.keep.runs, logs)})
+
+    def least_days(run: dg.DagsterRun) -> int:
+        # Days that are materialised from an asset's page run under a job of Dagster's own.
+        sums_up_logs = run.job_name == log_summary.name or logs & (run.asset_selection or set())
+        return _LOG_SUMMARY_DAYS if sums_up_logs else 0
+
+    return _removed(caller, {"dagster_runs": expire_runs(context.instance, clock(), settings.keep.runs, least_days)})
 
 
 @dg.op(description="Delete probe jobs, probe runs and attestations after `keep.ledger` days.")
