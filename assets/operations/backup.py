@@ -12,6 +12,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from assets.operations.table_copy import primary_keys, read_table, write_table
+from assets.storage.load import load_catalogue
 from resources.clock import to_iso
 from resources.database.address import OPS
 from resources.database.base import Database
@@ -53,6 +54,7 @@ def back_up(services: Services, file: Path) -> BackupSummary:
             pass
     key_file = KeyFile.from_settings(services.settings)
     key = key_file.path.read_text("utf-8") if key_file.path.exists() and key_file.document() else None
+    tables = _tables(services)
     summary = BackupSummary(to_iso(services.now()), has_key=key is not None)
     with _draft_of(file) as draft:
         try:
@@ -60,11 +62,11 @@ def back_up(services: Services, file: Path) -> BackupSummary:
                 copy.execute("PRAGMA journal_mode = OFF")
                 copy.execute("CREATE TABLE edgekeeper_backup (taken_at, signing_key)")
                 copy.execute("INSERT INTO edgekeeper_backup VALUES (?, ?)", (summary.taken_at, key))
-                for table, key_columns in primary_keys(services.ops, _tables()).items():
-                    columns = list(ops_columns()[table])
+                for table, key_columns in primary_keys(services.ops, list(tables)).items():
+                    columns = tables[table].c.keys()
                     copy.execute(f"CREATE TABLE {table} ({_quoted(columns)})")
                     insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
-                    rows = read_table(services.ops, table, key_columns)
+                    rows = read_table(services.ops, tables[table], key_columns)
                     summary.rows[table] = copy.executemany(insert, rows).rowcount
         except sqlite3.Error as error:
             raise EdgekeeperError(f"The backup {file} could not be written: {error}.") from None
@@ -79,7 +81,8 @@ def restore(services: Services, file: Path, *, force: bool = False, with_phases:
     """
     with _opened(file) as copy:
         taken_at, key = copy.execute("SELECT taken_at, signing_key FROM edgekeeper_backup").fetchone()
-        saved = _saved_columns(copy)
+        tables = _tables(services)
+        saved = _saved_columns(copy, tables)
         ops = services.ops
         if not force and ops.execute("SELECT EXISTS (SELECT 1 FROM servers) OR EXISTS (SELECT 1 FROM jobs)").scalar():
             raise UsageError("The ops database already has a ledger. Restore into a new one, or replace it: --force.")
@@ -91,7 +94,7 @@ def restore(services: Services, file: Path, *, force: bool = False, with_phases:
         wanted = _HAS_PARENT | ({} if with_phases else {"phases": "phase = 'cut-over'"})
         for table, columns in saved.items():
             rows = copy.execute(f"SELECT {_quoted(columns)} FROM {table} WHERE {wanted.get(table, 'true')}")
-            summary.rows[table] = write_table(ops, table, columns, rows)
+            summary.rows[table] = write_table(ops, tables[table], columns, rows)
         ops.execute(_HONOUR_OPT_OUTS)
         summary.phases_left_out = _phases_lacking(copy, ops)
     return summary
@@ -102,23 +105,33 @@ def _phases_lacking(copy: sqlite3.Connection, ops: Database) -> int:
     return len(set(copy.execute(query)) - set(map(tuple, ops.execute(query).rows)))
 
 
-def _tables() -> list[str]:
-    """Parents first. Without servers the ledger's triggers change nothing, so those and their hosts come last."""
+def _tables(services: Services) -> dict[str, sa.TableClause]:
+    """What a backup holds: our own tables, and those that a catalogue in Python keeps in `ops`.
+
+    Parents come first. Without servers the ledger's triggers change nothing, so those and their hosts come last.
+    """
     last = {"hosts": 1, "servers": 2}
-    tables = (table for table in ops_columns() if table not in _LEFT_OUT and not table.startswith("sqlite_"))
-    return sorted(tables, key=lambda table: last.get(table, 0))
+    ours = (name for name in ops_columns() if name not in _LEFT_OUT and not name.startswith(("sqlite_", "journal_")))
+    tables = {name: ops_table(name) for name in sorted(ours, key=lambda name: last.get(name, 0))}
+    for table in load_catalogue(services.settings).ops_tables if services.settings.catalogue else ():
+        table.open(services)  # Creates it, if it has not been used yet.
+        tables[table.name] = table.sql
+    return tables
 
 
-def _saved_columns(copy: sqlite3.Connection) -> dict[str, list[str]]:
+def _saved_columns(copy: sqlite3.Connection, tables: dict[str, sa.TableClause]) -> dict[str, list[str]]:
     saved: dict[str, list[str]] = {}
     query = (
         "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.name <> 'edgekeeper_backup'"
     )
     for table, column in copy.execute(query):
-        if column not in ops_columns().get(table, ()):
-            raise UsageError("The backup is from a newer Edgekeeper. Upgrade this one.")
+        if table not in tables or column not in tables[table].c:
+            raise UsageError(
+                f"The backup has an unknown column, {table}.{column}. If it is from a newer Edgekeeper, upgrade this "
+                "one. If it is a catalogue's own, set `catalogue` as it was when the backup was made."
+            )
         saved.setdefault(table, []).append(column)
-    return {table: saved[table] for table in _tables() if table in saved}
+    return {table: saved[table] for table in tables if table in saved}
 
 
 def _empty_ledger(ops: Database) -> None:

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from resources.database.base import Database
 from resources.database.paging import CHARACTERS_PER_PAGE, Scan, read_all
 from resources.database.statements import ROWS_PER_STATEMENT, insert_rows
-from resources.ops.schema import ops_table
 
 
 def primary_keys(ops: Database, tables: Sequence[str]) -> dict[str, list[str]]:
@@ -17,19 +16,18 @@ def primary_keys(ops: Database, tables: Sequence[str]) -> dict[str, list[str]]:
     return {table: [name for _, name in key] or ["rowid"] for table, key in zip(tables, keys, strict=True)}
 
 
-def read_table(ops: Database, name: str, key_columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
-    table = ops_table(name)
+def read_table(ops: Database, table: sa.TableClause, key_columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     key: list[sa.ColumnClause[Any]] = [sa.column(column) for column in key_columns]
     length = sum((sa.func.coalesce(sa.func.length(column), 0) for column in table.c), start=sa.literal(0))
     return (row[len(key) :] for row in read_all(ops, Scan(sa.select(*key, table), key, length)))
 
 
-def write_table(ops: Database, name: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
+def write_table(ops: Database, table: sa.TableClause, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> int:
     """A row that is there already stays as it is."""
     count = 0
     for page in _pages(rows):
         named = [dict(zip(columns, row, strict=True)) for row in page]
-        ops.execute(insert_rows(ops_table(name), named).on_conflict_do_nothing())
+        ops.execute(insert_rows(table, named).on_conflict_do_nothing())
         count += len(page)
     return count
 

@@ -5,6 +5,7 @@ import pytest
 
 from assets.fleet.ledger.membership import add_servers, opt_out
 from assets.operations.backup import back_up, restore
+from assets.storage.load import load_catalogue
 from assets.storage.records.phases import read_phases
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from resources.clock import DAY
@@ -58,7 +59,7 @@ def test_a_restored_installation_is_the_same_and_carries_on(either_settings, clo
 
         back_up(old.services, file := tmp_path / "backup.sqlite")
         restore(new, file, with_phases=True)
-        assert contents(new) == before | {"journal": []}
+        assert contents(new) == before | {table: [] for table in before if table.startswith("journal")}
         keys = [KeyFile.from_settings(services.settings).path for services in (old.services, new)]
         assert keys[0].read_bytes() == keys[1].read_bytes()
         assert file.stat().st_mode & 0o777 == keys[1].stat().st_mode & 0o777 == 0o600
@@ -145,6 +146,34 @@ def test_only_a_whole_backup_is_read_or_overwritten(services, tmp_path):
             with pytest.raises(UsageError, match="is not a"):
                 command(services, file)
     assert (tmp_path / "notes").read_text() == "my notes"
+
+
+CATALOGUE = """
+from assets.storage.catalogue import Catalogue, Column, Kind, OpsTable, Source, Table
+
+NOTES = Table(
+    name="notes",
+    kind=Kind.DERIVED,
+    columns=[Column("id")],
+    key=["id"],
+    sources=[Source.template("notes/{id}.json")],
+    derive=lambda unit: [unit.parts],
+)
+CATALOGUE = Catalogue(tables=[NOTES], ops_tables=[OpsTable(name="sent", columns=[Column("id")], key=["id"])])
+"""
+
+
+def test_a_catalogues_own_tables_in_ops_are_saved_and_restored(settings, tmp_path):
+    (tmp_path / "backed_up_tables.py").write_text(CATALOGUE)
+    with Services(settings.model_copy(update={"catalogue": "backed_up_tables:CATALOGUE"})) as old:
+        (sent,) = load_catalogue(old.settings).ops_tables
+        sent.open(old).execute("INSERT INTO sent VALUES ('a')")
+        back_up(old, tmp_path / "backup")
+        with elsewhere(old, catalogue=None) as without, pytest.raises(UsageError, match=r"sent\.id.* set `catalogue`"):
+            restore(without, tmp_path / "backup")
+        with elsewhere(old) as new:
+            restore(new, tmp_path / "backup")
+            assert new.ops.execute("SELECT id FROM sent").rows == [("a",)]
 
 
 def test_the_commands(edgekeeper):
