@@ -23,8 +23,8 @@ def decide(url, *answers, allow=()):
         return [
             str(address) for address in asyncio.run(AddressGuard(map(ip_network, allow), resolver).vet(normalise(url)))
         ]
-    except CheckAborted as halt:
-        return halt.reason.params.get("rule", halt.reason.key)
+    except CheckAborted as aborted:
+        return aborted.reason.params.get("rule", aborted.reason.key)
 
 
 NOT_PUBLIC = """0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.0.9 172.31.0.1 192.0.0.8 192.0.2.1 192.168.1.1 198.18.0.1
