@@ -117,6 +117,13 @@ def expire_check_results(instance: dg.DagsterInstance, before: datetime) -> None
         connection.execute(sa.delete(results).where(is_old, results.c.id.not_in(latest)))
 
 
+def forget_run_config(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Dagster stores a run's configuration before any op can refuse it, and has no call that changes it."""
+    if run := instance.get_run_by_id(run_id):
+        instance.run_storage.delete_run(run_id)
+        instance.run_storage.add_run(run._replace(run_config={}))
+
+
 def files_of_runs(instance: dg.DagsterInstance) -> dict[Path, str]:
     """Each run's event database and folder of outputs, with the run's id."""
     root, run_id = Path(instance.root_directory), "????????-????-????-????-????????????"

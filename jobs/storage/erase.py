@@ -7,51 +7,66 @@ import dagster as dg
 from pydantic import Field
 
 from assets.steps import Caller, records_errors
+from assets.storage.audits.audits import run_audit
 from assets.storage.catalogue import Catalogue
-from assets.storage.erasure.scope import fit_for_the_record, resolve
-from assets.storage.records.tombstones import account_digest
+from assets.storage.erasure import action
+from assets.storage.erasure.check import erasure_audit
+from assets.storage.erasure.scope import accounts_of, is_non_personal
 from jobs.storage.sync import STORAGE_TAGS
-from resources.errors import EdgekeeperError
+from resources.dagster_internals import forget_run_config
+from resources.errors import EdgekeeperError, UsageError
 from resources.services import Databases, Services, Stores
-
-STEP = "erase_account"
 
 
 class EraseConfig(dg.Config):
-    account: str = Field(description="An anonymous scope, or the reference that `edgekeeper erase SCOPE` prints.")
-    confirm: bool = Field(False, description="Erase for good. Without it, the run only counts what would go.")
-
-
-def erase_job(catalogue: Catalogue) -> dg.JobDefinition:
-    @dg.op(out=dg.Out(dict))
-    @records_errors
-    def remove(
-        context: dg.OpExecutionContext,
-        config: EraseConfig,
-        databases: dg.ResourceParam[Databases],
-        stores: dg.ResourceParam[Stores],
-        catalogue: dg.ResourceParam[Catalogue],
-        caller: dg.ResourceParam[Caller],
-    ) -> Iterator[dg.Output[dict[str, Any]]]:
-        from assets.storage.erasure.erase import erase, preview  # Every run pays for what the definitions import.
-
-        services = Services.using(databases, stores).reporting_to(context.log.info)
-        scope, run_id = resolve(services, catalogue, config.account), context.run.run_id
-        erasure = erase(services, catalogue, scope, run_id) if config.confirm else preview(services, catalogue, scope)
-        summary: dict[str, Any] = {"reference": account_digest(scope), "erased": config.confirm and not erasure.problem}
-        summary |= erasure.to_json()
-        caller.send(summary)
-        yield dg.Output(summary, metadata=summary)
-        if erasure.problem:
-            raise EdgekeeperError(erasure.problem)
-
-    # Dagster calls this while it plans a run, so a scope that it refuses is never stored.
-    @dg.configured(remove, config_schema=EraseConfig.to_fields_dict())
-    def erase_account(config: dict[str, Any]) -> dict[str, Any]:
-        return config | {"account": fit_for_the_record(catalogue, config["account"])}
-
-    return dg.GraphDefinition("erase", node_defs=[erase_account]).to_job(
-        description="Remove one account's rows and objects for good, or only count them.",
-        executor_def=dg.in_process_executor,
-        tags=STORAGE_TAGS,
+    account: str = Field(description="The reference that `edgekeeper erase SCOPE` prints, or an anonymous scope.")
+    confirm: str = Field(
+        "", description="Leave it out for a preview. To erase for good, give that preview's reference within an hour."
     )
+
+
+@dg.op(out=dg.Out(dict))
+@records_errors
+def erase_account(
+    context: dg.OpExecutionContext,
+    config: EraseConfig,
+    databases: dg.ResourceParam[Databases],
+    stores: dg.ResourceParam[Stores],
+    catalogue: dg.ResourceParam[Catalogue],
+    caller: dg.ResourceParam[Caller],
+    erase_request: dg.ResourceParam[action.EraseRequest | None],
+) -> Iterator[dg.Output[dict[str, Any]]]:
+    services = Services.using(databases, stores).reporting_to(context.log.info)
+    request = erase_request or _request_from(config, context, catalogue)
+    try:
+        erasure = action.erase_account(services, catalogue, request, context.run.run_id)
+    finally:
+        if request.confirm:
+            audit = erasure_audit(catalogue)
+            context.instance.report_runless_asset_event(audit.checks[0].evaluation(run_audit(services, audit)[0]))
+    caller.send(erasure)
+    yield dg.Output(erasure.to_json(), metadata=erasure.to_json())
+    if erasure.problem:
+        raise EdgekeeperError(erasure.problem)
+
+
+NO_REQUEST = dg.ResourceDefinition.none_resource("Set by `edgekeeper erase`, whose scope no run's record may hold.")
+
+
+@dg.job(executor_def=dg.in_process_executor, tags=STORAGE_TAGS)
+def erase() -> None:
+    """Remove one account's rows and objects for good, or only count them."""
+    erase_account()
+
+
+def _request_from(config: EraseConfig, context: dg.OpExecutionContext, catalogue: Catalogue) -> action.EraseRequest:
+    account, confirm = config.account.strip(), config.confirm.strip()
+    if not (is_non_personal(catalogue, account) and is_non_personal(catalogue, confirm)):
+        forget_run_config(context.instance, context.run.run_id)
+        anonymous = accounts_of(catalogue).anonymous
+        raise UsageError(
+            "Nothing was erased. `account` and `confirm` take the reference that `edgekeeper erase SCOPE` prints"
+            + (f", and `account` also one whole scope, {anonymous}…/" if anonymous else "")
+            + ". Other text may hold a sign-in id, so this run's configuration has been removed from its record."
+        )
+    return action.EraseRequest(account, confirm)

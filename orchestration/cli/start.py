@@ -102,19 +102,23 @@ def ui(port: Port = None, as_json: Json = False) -> None:
 def status(as_json: Json = False) -> None:
     """Show each table's phase and last comparison, and the state of the fleet. Compares and checks nothing."""
     from assets.fleet.health.status import fleet_status
+    from assets.storage.erasure.tombstone import unfinished_erasures
     from assets.storage.load import load_catalogue
     from assets.storage.status import storage_status
 
     with open_services() as services:
         tables = storage_status(services, load_catalogue(services.settings)) if services.settings.bucket else None
         fleet = fleet_status(services)
+        erasures = unfinished_erasures(services.ops)
     if as_json:
-        return print_json({"tables": tables, "fleet": fleet})
+        return print_json({"tables": tables, "fleet": fleet, "unfinished_erasures": list(map(vars, erasures))})
     if tables is None:
         say("No bucket is set, so storage is off.")
     else:
         headings = ["kind", "phase", "rows", "parity", "compared_at"]
         print_table(["table", *headings], ([name, *map(table.get, headings)] for name, table in tables.items()))
+    for erasure in erasures:
+        say(str(erasure))
     say()
     print_table(["fleet", ""], ([name.replace("_", " "), _in_words(value)] for name, value in fleet.items()))
 

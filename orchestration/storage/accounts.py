@@ -3,10 +3,12 @@
 import dagster as dg
 
 from assets.storage.catalogue import Catalogue
-from jobs.storage.erase import erase_job
+from jobs.storage.erase import NO_REQUEST, erase
 from resources.settings import Settings
 
 
 def definitions(settings: Settings, catalogue: Catalogue) -> dg.Definitions:
     own = catalogue.definitions(settings) if catalogue.definitions else dg.Definitions()
-    return dg.Definitions.merge(dg.Definitions(jobs=[erase_job(catalogue)] if catalogue.accounts else []), own)
+    if catalogue.accounts is None:
+        return own
+    return dg.Definitions.merge(dg.Definitions(jobs=[erase], resources={"erase_request": NO_REQUEST}), own)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from assets.storage.access.objects import Values
-from assets.storage.access.stores import Stores, checked, having, new_row, source_key, upsert
+from assets.storage.access.router import NamedRow, Router, new_row, require_scope, source_key, upsert, where_equal
 from assets.storage.catalogue import Phase
 from assets.storage.voicedrop.community import COMMUNITY_POSTS, COMMUNITY_REPORTS, reporters_text
 from resources import javascript
@@ -15,69 +14,77 @@ from resources.errors import BucketError
 
 @dataclass(frozen=True)
 class Community:
-    _stores: Stores
+    _router: Router
 
     def publish(self, scope: str, stem: str, share_id: str, author: str = "") -> None:
         """Shares one of the user's articles in the feed."""
-        stores, key = self._stores, source_key(COMMUNITY_POSTS, f"community/{share_id}.json", share_id=share_id)
-        post = {"schema": 2, "shareId": share_id, "owner": checked(scope), "articleKey": f"{scope}articles/{stem}.json"}
-        objects = stores.objects()
-        objects.bodies[key] = stores.put(key, post | {"author": author, "firstSharedAt": stores.now()})
-        if stores.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
-            with stores.d1_half(COMMUNITY_POSTS), suppress(BucketError):  # The next reconcile adds the row.
-                for row in objects.rows(COMMUNITY_POSTS, objects.fetch([key])):
-                    stores.d1(COMMUNITY_POSTS, upsert(COMMUNITY_POSTS, row))
+        router, key = self._router, source_key(COMMUNITY_POSTS, f"community/{share_id}.json", share_id=share_id)
+        post = {
+            "schema": 2,
+            "shareId": share_id,
+            "owner": require_scope(scope),
+            "articleKey": f"{scope}articles/{stem}.json",
+        }
+        reader = router.reader()
+        reader.bodies[key] = router.put(key, post | {"author": author, "firstSharedAt": router.now()})
+        if router.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
+            with (
+                router.tolerating_d1_failure(COMMUNITY_POSTS),
+                suppress(BucketError),
+            ):  # The next reconcile adds the row.
+                for row in reader.rows(COMMUNITY_POSTS, reader.fetch([key])):
+                    router.run_on_d1(COMMUNITY_POSTS, upsert(COMMUNITY_POSTS, row))
 
     def report(self, share_id: str, by: str, reason: str = "") -> None:
         """Hides the post. Each reporter is kept once, with what they said first."""
-        stores, key, now = self._stores, _report_key(share_id), self._stores.now()
-        stored = sa.select(COMMUNITY_REPORTS.sql).where(having(COMMUNITY_REPORTS, share_id=share_id))
-        with stores.lock(key):
-            report = self._copy(key) or {"share_id": share_id, "first_at": now, "reporters": []}
+        router, key, now = self._router, _report_key(share_id), self._router.now()
+        stored = sa.select(COMMUNITY_REPORTS.sql).where(where_equal(COMMUNITY_REPORTS, share_id=share_id))
+        with router.lock(key):
+            report = self._report_in_r2(key) or {"share_id": share_id, "first_at": now, "reporters": []}
             reporters = [*report["reporters"], {"by": by, "at": now, "reason": reason}]
             # The object's reporters go along, in case D1 has missed one.
-            if results := stores.d1(COMMUNITY_REPORTS, *(_append(report, entry) for entry in reporters), stored):
+            if results := router.run_on_d1(COMMUNITY_REPORTS, *(_append(report, entry) for entry in reporters), stored):
                 report = next(map(_parsed, results[-1].dicts()), report)
-            if not stores.is_frozen(COMMUNITY_REPORTS):
-                with stores.r2_half(COMMUNITY_REPORTS, is_in_d1=bool(results)):
+            if not router.is_in_d1_only(COMMUNITY_REPORTS):
+                with router.tolerating_r2_failure(COMMUNITY_REPORTS, is_in_d1=bool(results)):
                     reporters = javascript.parse(reporters_text([*report["reporters"], *reporters]))
                     fields = {"shareId": share_id, "status": "pending", "firstAt": report["first_at"]}
-                    stores.put(key, fields | {"reporters": reporters})
+                    router.put(key, fields | {"reporters": reporters})
         self._set_hidden(share_id, 1)
 
-    def reported(self, share_id: str) -> Values | None:
+    def reported(self, share_id: str) -> NamedRow | None:
         """The post's report, with `reporters` parsed."""
-        this = having(COMMUNITY_REPORTS, share_id=share_id)
-        rows = self._stores.read(COMMUNITY_REPORTS, this, lambda objects: objects.fetch([_report_key(share_id)]))
+        this = where_equal(COMMUNITY_REPORTS, share_id=share_id)
+        rows = self._router.read(COMMUNITY_REPORTS, this, lambda reader: reader.fetch([_report_key(share_id)]))
         return _parsed(rows[0]) if rows else None
 
     def resolve(self, share_id: str) -> None:
         """Drops the report and shows the post again. The object goes first: left alone, it would hide the post."""
-        self._stores.bucket.delete([_report_key(share_id)])
-        self._stores.delete_rows(COMMUNITY_REPORTS, share_id=share_id)
+        self._router.bucket.delete([_report_key(share_id)])
+        self._router.delete_rows(COMMUNITY_REPORTS, share_id=share_id)
         self._set_hidden(share_id, 0)
 
-    def _copy(self, key: str) -> Values | None:
-        stores = self._stores
-        if stores.is_frozen(COMMUNITY_REPORTS) or stores.left_from_cut_over(COMMUNITY_REPORTS, [key]):
+    def _report_in_r2(self, key: str) -> NamedRow | None:
+        router = self._router
+        if router.is_in_d1_only(COMMUNITY_REPORTS) or router.stale_since_cut_over(COMMUNITY_REPORTS, [key]):
             return None
-        objects = stores.objects()
-        return next(map(_parsed, objects.rows(COMMUNITY_REPORTS, objects.fetch([key]), reviewed=False)), None)
+        reader = router.reader()
+        return next(map(_parsed, reader.rows(COMMUNITY_REPORTS, reader.fetch([key]), reviewed=False)), None)
 
     def _set_hidden(self, share_id: str, hidden: int) -> None:
-        post = having(COMMUNITY_POSTS, share_id=share_id)
-        self._stores.d1(COMMUNITY_POSTS, sa.update(COMMUNITY_POSTS.sql).where(post).values(hidden=hidden))
+        post = where_equal(COMMUNITY_POSTS, share_id=share_id)
+        self._router.run_on_d1(COMMUNITY_POSTS, sa.update(COMMUNITY_POSTS.sql).where(post).values(hidden=hidden))
 
 
 def _report_key(share_id: str) -> str:
     return source_key(COMMUNITY_REPORTS, f"community/reports/{share_id}.json", share_id=share_id)
 
 
-def _parsed(row: Values) -> Values:
+def _parsed(row: NamedRow) -> NamedRow:
     return row | {"reporters": javascript.parse(row["reporters"])}
 
 
-def _append(report: Values, reporter: Values) -> sa.ClauseElement:
+def _append(report: NamedRow, reporter: NamedRow) -> sa.ClauseElement:
     """One statement, so that racing reporters are all kept and a repeat adds nobody."""
     row, by = report | {"reporters": reporters_text([reporter])}, str(reporter.get("by"))
     reporters = sa.literal_column(f"{COMMUNITY_REPORTS.name}.reporters", sa.Text)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from assets.storage.access.objects import Objects, Values
-from assets.storage.access.stores import Stores, checked, having, source_key, upsert
+from assets.storage.access.router import NamedRow, Router, require_scope, source_key, upsert, where_equal
+from assets.storage.catalogue import ObjectReader
 from assets.storage.voicedrop.referrals import INVITES, REFHITS
 from resources import javascript
 from resources.bucket.base import Fetched, Listed
@@ -17,52 +17,54 @@ _CODE_LENGTHS = (6, 10, 16)
 
 @dataclass(frozen=True)
 class Referrals:
-    _stores: Stores
+    _router: Router
 
     def record_visit(self, fingerprint: str, owner: str, token: str | None = None) -> None:
         """A visit to one of the owner's pages. Test users' visits are not recorded."""
-        stores, now = self._stores, self._stores.now()
+        router, now = self._router, self._router.now()
         key = source_key(REFHITS, f"refhits/{fingerprint}/{now}", fingerprint=fingerprint, ts=str(now))
-        hit = {"owner": checked(owner), "token": token, "ts": now}
-        objects = stores.objects()
-        objects.bodies[key] = Fetched(javascript.stringify(hit).encode(), "", "")
-        for row in objects.rows(REFHITS, objects.fetch([key])):
-            stores.write(REFHITS, upsert(REFHITS, row), key, hit)
+        hit = {"owner": require_scope(owner), "token": token, "ts": now}
+        reader = router.reader()
+        reader.bodies[key] = Fetched(javascript.stringify(hit).encode(), "", "")
+        for row in reader.rows(REFHITS, reader.fetch([key])):
+            router.write(REFHITS, upsert(REFHITS, row), key, hit)
 
-    def attribute(self, fingerprint: str) -> Values | None:
+    def attribute(self, fingerprint: str) -> NamedRow | None:
         """The latest visit from this fingerprint in the last 48 hours: one SELECT, by the primary key."""
         assert REFHITS.expiry
-        prefix, oldest = f"refhits/{fingerprint}/", self._stores.now() - REFHITS.expiry.after_ms
+        prefix, oldest = f"refhits/{fingerprint}/", self._router.now() - REFHITS.expiry.after_ms
 
-        def find(objects: Objects) -> list[Listed]:
-            times = {listed.key: listed.key.removeprefix(prefix) for listed in self._stores.bucket.listing(prefix)}
-            return objects.fetch([key for key, time in times.items() if time.isdecimal() and int(time) > oldest])
+        def find(reader: ObjectReader) -> list[Listed]:
+            times = {listed.key: listed.key.removeprefix(prefix) for listed in self._router.bucket.listing(prefix)}
+            return reader.fetch([key for key, time in times.items() if time.isdecimal() and int(time) > oldest])
 
-        recent = having(REFHITS, fingerprint=fingerprint) & (REFHITS.sql.c.ts > oldest)
-        return max(self._stores.read(REFHITS, recent, find), key=lambda row: row["ts"], default=None)
+        recent = where_equal(REFHITS, fingerprint=fingerprint) & (REFHITS.sql.c.ts > oldest)
+        return max(self._router.read(REFHITS, recent, find), key=lambda row: row["ts"], default=None)
 
     def invite_code(self, scope: str, name: str = "") -> str:
         """The user's code, with its name and time refreshed. If another user holds it, a longer one."""
-        stores = self._stores
-        for code in (digest(checked(scope)).upper()[:length] for length in _CODE_LENGTHS):
-            key, invite = f"invites/{code}", {"owner": scope, "name": name, "ts": stores.now()}
-            with stores.lock(key):
+        router = self._router
+        for code in (digest(require_scope(scope)).upper()[:length] for length in _CODE_LENGTHS):
+            key, invite = f"invites/{code}", {"owner": scope, "name": name, "ts": router.now()}
+            with router.lock(key):
                 if (held := self.invite(code)) and held["owner"] != scope:
                     continue
-                claim = upsert(INVITES, {"code": code, **invite}, having(INVITES, owner=scope))
-                results = stores.d1(INVITES, claim, sa.select(INVITES.sql.c.owner).where(having(INVITES, code=code)))
+                reserve = upsert(INVITES, {"code": code, **invite}, where_equal(INVITES, owner=scope))
+                results = router.run_on_d1(
+                    INVITES, reserve, sa.select(INVITES.sql.c.owner).where(where_equal(INVITES, code=code))
+                )
                 if results and results[1].scalar() != scope:
                     continue
-                if not stores.is_frozen(INVITES):
-                    with stores.r2_half(INVITES, is_in_d1=bool(results)):
-                        stores.put(key, invite)
+                if not router.is_in_d1_only(INVITES):
+                    with router.tolerating_r2_failure(INVITES, is_in_d1=bool(results)):
+                        router.put(key, invite)
                 return code
         raise EdgekeeperError("Other users hold every invite code that this account can have.")
 
-    def invite(self, code: str) -> Values | None:
+    def invite(self, code: str) -> NamedRow | None:
         """Who is inviting. The code may be typed in either case."""
         code = code.strip().upper()
-        rows = self._stores.read(
-            INVITES, having(INVITES, code=code), lambda objects: objects.fetch([f"invites/{code}"])
+        rows = self._router.read(
+            INVITES, where_equal(INVITES, code=code), lambda reader: reader.fetch([f"invites/{code}"])
         )
         return rows[0] if rows else None

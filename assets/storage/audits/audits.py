@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from assets.checks import Check, CheckResult, Severity
 from assets.storage.catalogue import Audit, Catalogue
+from assets.storage.erasure.check import erasure_audit
 from assets.storage.setup import is_named
 from resources.database.address import OPS
 from resources.errors import EdgekeeperError
@@ -19,6 +20,8 @@ def audits_for(settings: Settings, catalogue: Catalogue | None) -> Iterator[Audi
     yield _size_audit(OPS, "attestations")
     if catalogue is None:
         return
+    if catalogue.accounts:
+        yield erasure_audit(catalogue)
     first_tables = {table.database: table.name for table in reversed(catalogue.schemas)}
     audits = [*(_size_audit(database, table) for database, table in first_tables.items()), *catalogue.audits]
     yield from (audit for audit in audits if audit.database == OPS or is_named(settings, audit.database))

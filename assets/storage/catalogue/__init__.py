@@ -1,6 +1,7 @@
 """The public API: all that a catalogue imports of Edgekeeper's storage. docs/python-catalogue.md describes it."""
 
 from assets.checks import Check, CheckResult, Severity
+from assets.storage.catalogue.account_data import AccountData
 from assets.storage.catalogue.accounts import Accounts, account_digest
 from assets.storage.catalogue.audit import Audit, table_check
 from assets.storage.catalogue.catalogue import Catalogue, Prefix
@@ -8,6 +9,7 @@ from assets.storage.catalogue.invariants import Breach, Invariants, breach_resul
 from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
 from assets.storage.catalogue.ops_table import OpsTable
+from assets.storage.catalogue.reader import ObjectReader
 from assets.storage.catalogue.schema import Column, Index, Merge, Schema
 from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.sharding import SHARDS, ByHash, ByLeadingHex, Sharding
@@ -17,6 +19,7 @@ from assets.storage.catalogue.table import Expiry, Kind, Table
 __all__ = [
     "SHARDS",
     "WRITE_TIME",
+    "AccountData",
     "Accounts",
     "Audit",
     "Breach",
@@ -35,6 +38,7 @@ __all__ = [
     "LogFormat",
     "Merge",
     "Note",
+    "ObjectReader",
     "OpsTable",
     "Outcome",
     "Phase",

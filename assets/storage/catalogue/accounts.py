@@ -1,10 +1,15 @@
 """How an app's data is divided among its users."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from assets.storage.catalogue.source import MASK
 from resources.digest import digest
+
+if TYPE_CHECKING:
+    from assets.storage.catalogue.account_data import AccountData
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +18,8 @@ class Accounts:
 
     prefix: str
     anonymous: str | None = None  # Scopes that start with this hold no sign-in id, and are shown unmasked.
+    trace: "Callable[[AccountData], None] | None" = None  # Finds what neither the scope nor a column ties to one.
+    keep: Mapping[str, str] = field(default_factory=dict)  # Tables that an erasure leaves alone, each with the reason.
 
     def is_scope(self, text: object) -> bool:
         return isinstance(text, str) and re.fullmatch(f"{re.escape(self.prefix)}[^/]+/", text) is not None

@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -14,6 +16,8 @@ from assets.storage.catalogue import Catalogue
 from assets.storage.declared.mistakes import asset_clashes, schema_mistakes
 from resources.digest import digest
 from resources.errors import UsageError
+from resources.ops.schema import ops_columns
+from resources.settings import SECTION_NAME, Settings
 
 
 @cache
@@ -35,7 +39,12 @@ def import_catalogue(reference: str, folder: Path) -> Catalogue:
             raise UsageError(f"{said}, table {table.name}: {mistake}.")
     for path, clash in asset_clashes(catalogue):
         raise UsageError(f'{said}: {clash}. Add NamedPrefix("{path}", asset="...") to its prefixes.')
-    return _versioned(catalogue, [sys.modules[loaded] for loaded in sorted(set(sys.modules) - before)], folder)
+    for mistake in _extension_mistakes(catalogue):
+        raise UsageError(f"{said}: {mistake}.")
+    imported = (getattr(sys.modules[loaded], "__file__", None) for loaded in set(sys.modules) - before)
+    return _versioned(
+        catalogue, {Path(file) for file in imported if file and _is_own(file, folder)} | _package_files(module, name)
+    )
 
 
 def _import(name: str, folder: Path) -> ModuleType:
@@ -64,10 +73,42 @@ def _is_own(file: str, folder: Path) -> bool:
     return Path(file).is_relative_to(folder) and "site-packages" not in Path(file).parts
 
 
-def _versioned(catalogue: Catalogue, modules: list[ModuleType], folder: Path) -> Catalogue:
-    """An edit to any of the folder's files that the catalogue imports makes its tables be derived again."""
-    files = [file for module in modules if (file := getattr(module, "__file__", None)) and _is_own(file, folder)]
-    if not files:
-        return catalogue
-    code = digest([Path(file).read_bytes() for file in files])
+def _extension_mistakes(catalogue: Catalogue) -> Iterator[str]:
+    """In what a catalogue adds beside its tables. Each would otherwise be passed over, or fail only in a run."""
+    tables = {("d1", table.database, table.name) for table in catalogue.schemas}
+    checks = [check for audit in catalogue.audits for check in audit.checks]
+    for position, check in enumerate(checks):
+        if check.asset not in tables:
+            yield f"the check {check.name} is on {'/'.join(check.asset)}, which is not in `tables` or `observed`"
+        if any((check.asset, check.name) == (other.asset, other.name) for other in checks[:position]):
+            yield f"table {check.asset[-1]} has two checks called {check.name}. Rename one"
+    for name in set(catalogue.audited_daily) - {database for _, database, _ in tables}:
+        yield f"`audited_daily` names {name}, which is no table's database"
+    for name in set(catalogue.accounts.keep if catalogue.accounts else ()) - {name for _, _, name in tables}:
+        yield f"`keep` names {name}, which is not in `tables` or `observed`"
+    for prefix in catalogue.prefixes:
+        if prefix.format and not prefix.daily:
+            yield f"the prefix {prefix.path} has a `format`, which is for logs. Add daily=True"
+    for model in catalogue.settings:
+        section = getattr(model, "section", "")
+        if not SECTION_NAME.fullmatch(section) or section in Settings.model_fields:
+            yield f'{model.__name__} needs a `section` in lower case that Edgekeeper does not use, such as "shop"'
+    for table in catalogue.ops_tables:
+        if tuple(ops_columns().get(table.name.lower(), table.names)) != table.names:
+            yield f"`ops` already has a table {table.name}. Choose another name"
+
+
+def _package_files(module: ModuleType, name: str) -> set[Path]:
+    """Also those that a mapping imports only when it runs."""
+    top = sys.modules[module.__name__.removesuffix(name) + name.partition(".")[0]]
+    if folders := getattr(top, "__path__", None):
+        return {file for folder in folders for file in Path(folder).rglob("*.py")}
+    file = Path(top.__file__ or "")
+    is_installed = top.__name__ == name
+    return {file} if is_installed else set(file.parent.glob("*.py"))
+
+
+def _versioned(catalogue: Catalogue, files: set[Path]) -> Catalogue:
+    """An edit to any of these files makes the catalogue's tables be mapped again."""
+    code = digest([zlib.crc32(file.read_bytes()) for file in sorted(files) if file.is_file()])
     return replace(catalogue, tables=[replace(table, version=f"{table.version}-{code}") for table in catalogue.tables])

@@ -1,1 +1,1 @@
-"""Removing one account for good. Start at `erase.erase`."""
+"""Removing one account for good. `action.erase_account` is the way in, and `erase.erase` has the steps."""

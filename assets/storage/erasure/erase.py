@@ -1,217 +1,161 @@
-"""The steps of an erasure. Each run looks afresh at what is left, so one that was killed is simply run again."""
+"""The steps of an erasure. Each run searches afresh for what is left, so one that was killed is simply run again."""
 
-import json
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
-from assets.storage.catalogue import Catalogue, Kind, Phase, Schema, Table
-from assets.storage.catalogue.schema import row_digest
-from assets.storage.engine.cache import clear_cache
-from assets.storage.engine.writer import Writer
+from assets.storage.catalogue import Catalogue, account_digest
+from assets.storage.catalogue.account_data import RowValues
+from assets.storage.erasure.purge import purge_records
 from assets.storage.erasure.scope import one_scope
-from assets.storage.erasure.traces import Clues, Tracer, Traces
-from assets.storage.records import authored
-from assets.storage.records.journal import BOOKMARKS, JOURNAL, encode_record
-from assets.storage.records.lease import Lease, writer_lease
-from assets.storage.records.state import read_state
-from assets.storage.records.tombstones import TOMBSTONES, account_digest
-from assets.storage.records.verdicts import VERDICTS
-from assets.storage.setup import is_named, schema_problems, usable_tables
-from assets.storage.voicedrop.catalogue import VOICEDROP
-from assets.storage.voicedrop.traces import VoiceDropTracer
+from assets.storage.erasure.search import AccountSearch, Found
+from assets.storage.erasure.tombstone import Tombstone
+from assets.storage.erasure.writes import delete_rows, lease_for_erasure, redact_row
+from assets.storage.records.lease import Lease
+from resources.database.address import OPS
 from resources.database.sqlite import SqliteDatabase
-from resources.database.statements import Statement, among, insert_rows, to_json
-from resources.errors import UsageError
 from resources.services import Services
 
 OBJECTS_PER_DELETE = 1000
+MAX_PASSES = 5
 
-_LOOKS = 5
-_MONEY = "usage"
+_UNREADABLE_SHOWN = 20
+
+_Item = tuple[str, str, Hashable]  # What it is counted as, its prefix or table, and its key.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Erasure:
     """What went, or in a preview what would. It holds no key that is not masked."""
 
-    objects: Counter[str] = field(default_factory=Counter)  # By prefix.
-    rows: Counter[str] = field(default_factory=Counter)  # By table.
-    mentions: Counter[str] = field(default_factory=Counter)  # In other users' objects and rows, by prefix or table.
-    unreadable: list[str] = field(default_factory=list)
-    problem: str | None = None  # Why it has not finished.
-
-    def add(self, catalogue: Catalogue, traces: Traces) -> None:
-        self.objects.update(map(_prefix, (*traces.objects, *traces.leftovers)))
-        self.rows.update({table.name: len(rows) for table, rows in traces.rows.items()})
-        self.mentions.update(map(_prefix, traces.mentioning_objects))
-        self.mentions.update({table.name: len(changes) for table, changes in traces.mentioning_rows.items()})
-        self.unreadable = [
-            f"{catalogue.mask_object_key(_folder(key))}: {why}" for key, why in traces.unreadable.items()
-        ]
+    reference: str
+    erased: bool  # There was something to erase, and a last search found nothing.
+    objects: Counter[str]  # By prefix.
+    rows: Counter[str]  # By table.
+    mentions: Counter[str]  # In other users' objects and rows, by prefix or table.
+    kept: dict[str, str]  # By table: what is left there, and why.
+    unreadable: list[str]
+    problem: str | None  # Why it has not finished, or why a preview may be short.
 
     def to_json(self) -> dict[str, Any]:
-        counts = {"objects": dict(self.objects), "rows": dict(self.rows), "mentions": dict(self.mentions)}
-        return counts | {"unreadable": sorted(set(self.unreadable))[:20]}
+        fields = {name: value for name, value in vars(self).items() if name != "problem"}
+        return {name: dict(value) if isinstance(value, Counter) else value for name, value in fields.items()}
 
 
 def preview(services: Services, catalogue: Catalogue, scope: str) -> Erasure:
-    erasure = Erasure()
-    traces = _tracer(services, catalogue, one_scope(catalogue, scope)).look()
-    erasure.add(catalogue, traces)
-    if traces.unreadable:
-        erasure.problem = f"{len(traces.unreadable):,} of the objects could not be read, so there may be more."
-    return erasure
+    search = AccountSearch(services, catalogue, one_scope(catalogue, scope))
+    found = search.run(Tombstone.read(services, scope).related_ids)
+    unread = len(found.data.unreadable)
+    problem = f"{unread:,} of the objects could not be read, so there may be more." if unread else None
+    return _summary(catalogue, found, _items(found), erased=False, problem=problem)
 
 
 def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> Erasure:
-    tracer = _tracer(services, catalogue, one_scope(catalogue, scope))
-    filled = [table for table in tracer.tables if isinstance(table, Table)]
-    with writer_lease(services, filled, f"erase run {run_id}") as lease:
-        state = read_state(services, catalogue)
-        if unknown := [table.name for table in filled if state.phase(table.name) is Phase.NONE]:
-            raise UsageError(
-                f"Table {unknown[0]} has no phase with this bucket, so it may be another app's. "
-                "Record one with `edgekeeper phase set`."
-            )
-        # Read again: another run may have added to them while this one waited for the lease.
-        tracer.clues = _clues(services, scope)
-        return _Run(catalogue, tracer, lease, Writer(lease, state, run_id, is_repair=False), run_id).erase()
-
-
-@dataclass
-class _Run:
-    catalogue: Catalogue
-    tracer: Tracer
-    lease: Lease
-    writer: Writer
-    run_id: str
-
-    def erase(self) -> Erasure:
-        """Until a look finds nothing: the app can rebuild rows from objects that have yet to go."""
-        services, erasure = self.lease.services, Erasure()
-        self.lease.renew(then=[self._tombstone(), *self._bookmarks()])
-        for _ in range(_LOOKS):
-            traces = self.tracer.look()
-            erasure.add(self.catalogue, traces)
-            self.lease.renew(then=[self._tombstone()])
-            if not traces:
+    """Deletes and searches again until nothing is found: the app can rebuild rows from objects that have yet to go."""
+    search = AccountSearch(services, catalogue, one_scope(catalogue, scope))
+    with lease_for_erasure(services, search.tables, run_id) as lease:
+        tombstone, removed = Tombstone.read(services, scope), set[_Item]()
+        lease.renew(then=tombstone.save())
+        found = search.run(tombstone.related_ids)
+        for _ in range(MAX_PASSES):
+            if not found:
                 break
-            self._remove_rows(traces)
-            self._remove_objects(traces)
-        self._purge_records()
-        if traces.unreadable:
-            erasure.problem = (
-                f"{len(traces.unreadable):,} of the objects could not be read and may be the account's, such as "
-                f"{erasure.unreadable[0]}. The rest has gone. Run it again to finish."
-            )
-        elif traces:
-            erasure.problem = "The app keeps writing to this account. Revoke its token, then run it again to finish."
-        else:
-            finish = sa.update(TOMBSTONES).where(_tombstone_of(services, self.tracer.scope))
-            self.lease.renew(then=[finish.values(finished_at=services.now(), remaining=None)])
-        self._flush_files()
-        return erasure
+            tombstone.has_found_data = True
+            lease.renew(then=tombstone.save())
+            purge_records(lease, scope, _values_by_columns(found))
+            _remove(lease, found)
+            removed |= _items(found)
+            found = search.run(tombstone.related_ids)
+        purge_records(lease, scope, _values_by_columns(found))
+        _purge_ops_tables(lease, catalogue, scope)
+        problem = _problem(catalogue, found)
+        lease.renew(then=tombstone.save() if problem else tombstone.finish())
+    _flush_files(services, {OPS, *(table.database for table in search.tables)})
+    erased = tombstone.has_found_data and not problem
+    return _summary(catalogue, found, removed - _items(found), erased=erased, problem=problem)
 
-    def _tombstone(self) -> Statement:
-        """While it is unfinished, no run makes a row from the account's objects."""
-        services, scope = self.lease.services, self.tracer.scope
-        unfinished = {"finished_at": None, "remaining": to_json({"scope": scope, "clues": self.tracer.clues})}
-        key = {"bucket_id": services.bucket.identity, "account_digest": account_digest(scope)}
-        statement = insert(TOMBSTONES).values(**key, started_at=services.now(), **unfinished)
-        return statement.on_conflict_do_update(list(key), set_=unfinished)
 
-    def _bookmarks(self) -> list[Statement]:
-        services = self.lease.services
-        databases = [services.database(name) for name in {table.database for table in self.tracer.tables}]
-        marks = [{"database_id": db.identity, "bookmark": mark} for db in databases if (mark := db.bookmark())]
-        record = insert_rows(BOOKMARKS, marks, run_id=self.run_id, taken_at=services.now())
-        return [record.on_conflict_do_nothing()] if marks else []
+def _remove(lease: Lease, found: Found) -> None:
+    services, bucket = lease.services, lease.services.bucket
+    delete_rows(lease, found.rows)
+    for table, row, changes in found.data.row_redactions:
+        redact_row(lease, table, row, changes)
+    for start in range(0, len(found.objects), OBJECTS_PER_DELETE):
+        lease.renew()
+        bucket.delete(batch := found.objects[start : start + OBJECTS_PER_DELETE])
+        services.progress(f"Deleted {start + len(batch):,} of {len(found.objects):,} objects")
+    for key, rewrite in found.data.object_redactions.items():
+        lease.renew()
+        if fetched := bucket.get(key):
+            bucket.put(key, rewrite(fetched.body))
 
-    def _remove_rows(self, traces: Traces) -> None:
-        services = self.lease.services
-        self.lease.renew(
-            then=[
-                authored.unmark(services, table, [row_digest(row) for row in rows])
-                for table, rows in traces.rows.items()
-                if isinstance(table, Table) and table.kind is Kind.MOVED
-            ]
+
+def _values_by_columns(found: Found) -> RowValues:
+    """What was searched for, and the keys of the rows that it found."""
+    values = {table: dict(by_columns) for table, by_columns in found.data.wanted.items()}
+    for table, keys in found.rows.items():
+        values[table][tuple(table.key)] = {*keys, *values[table].get(tuple(table.key), ())}
+    return values
+
+
+def _purge_ops_tables(lease: Lease, catalogue: Catalogue, scope: str) -> None:
+    for table in catalogue.ops_tables:
+        if table.owner:
+            table.open(lease.services)
+            lease.renew(then=[sa.delete(table.sql).where(table.sql.c[table.owner] == account_digest(scope))])
+
+
+def _flush_files(services: Services, names: Iterable[str]) -> None:
+    """A SQLite file's log would keep the deleted rows for as long as another process has it open."""
+    for name in names:
+        if isinstance(database := services.database(name), SqliteDatabase):
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _problem(catalogue: Catalogue, last: Found) -> str | None:
+    if last.data.unreadable:
+        return (
+            f"{len(last.data.unreadable):,} of the objects could not be read and may be the account's, such as "
+            f"{_unreadable(catalogue, last)[0]}. The rest has gone. Run it again to finish."
         )
-        for name in dict.fromkeys(table.database for table in traces.rows):
-            here = [table for table in traces.rows if table.database == name]
-            services.database(name).batch(sa.delete(table.sql).where(traces.conditions[table]) for table in here)
-        for table, changes in traces.mentioning_rows.items():
-            self.writer.apply(table, changes)
-
-    def _remove_objects(self, traces: Traces) -> None:
-        services = self.lease.services
-        for keys, place in ((traces.objects, "in"), (traces.leftovers, "outside")):
-            for start in range(0, len(keys), OBJECTS_PER_DELETE):
-                self.lease.renew()
-                services.bucket.delete(batch := keys[start : start + OBJECTS_PER_DELETE])
-                services.progress(f"Deleted {start + len(batch):,} of {len(keys):,} objects {place} the scope")
-        for key in traces.mentioning_objects:
-            self.tracer.unmention(key)
-
-    def _purge_records(self) -> None:
-        services, scope, journal = self.lease.services, self.tracer.scope, JOURNAL.c
-        keys = [(table, encode_record(key)) for table, keys in self.tracer.ownerless_keys().items() for key in keys]
-        is_theirs = sa.or_(
-            journal.owner == scope,
-            sa.func.instr(journal.row_key, scope) > 0,
-            sa.func.instr(journal.before_row, scope) > 0,
-            among([journal.table_name, journal.row_key], keys),
+    if last:
+        places = ", ".join(sorted({place for _, place, _ in _items(last)}))
+        return (
+            f"After {MAX_PASSES} passes the account still has data in {places}. If the app keeps writing it, revoke "
+            "the account's token. Then run it again to finish."
         )
-        self.lease.renew(
-            then=[
-                sa.delete(JOURNAL).where(is_theirs),
-                # An example's key need not say whose it is. The next comparison brings new ones.
-                sa.update(VERDICTS).where(VERDICTS.c.examples != "[]").values(examples="[]"),
-                *(
-                    sa.delete(t.sql).where(t.sql.c[t.owner] == account_digest(scope))
-                    for t in self.catalogue.ops_tables
-                    if t.owner
-                ),
-            ]
-        )
-        clear_cache(services.settings)
-
-    def _flush_files(self) -> None:
-        """A SQLite file's log would keep the deleted rows for as long as another process has it open."""
-        for name in {"ops", *(table.database for table in self.tracer.tables)}:
-            if isinstance(database := self.lease.services.database(name), SqliteDatabase):
-                database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return None
 
 
-def _tracer(services: Services, catalogue: Catalogue, scope: str) -> Tracer:
-    kind = VoiceDropTracer if catalogue.accounts is VOICEDROP.accounts else Tracer
-    return kind(services, _erasable_tables(services, catalogue), scope, _clues(services, scope))
+def _items(found: Found) -> set[_Item]:
+    data = found.data
+    return {
+        *(("objects", _prefix(key), key) for key in found.objects),
+        *(("rows", table.name, key) for table, keys in found.rows.items() for key in keys),
+        *(("mentions", _prefix(key), key) for key in data.object_redactions),
+        *(("mentions", table.name, tuple(map(row.get, table.key))) for table, row, _ in data.row_redactions),
+    }
 
 
-def _erasable_tables(services: Services, catalogue: Catalogue) -> list[Schema]:
-    """Never the money ledger, whatever a catalogue declares."""
-    observed = [t for t in catalogue.observed if t.owner and is_named(services.settings, t.database)]
-    absent = {problem.table for problem in schema_problems(services, observed) if problem.is_absent}
-    tables = [*usable_tables(services, catalogue.tables), *(table for table in observed if table not in absent)]
-    return [table for table in tables if table.database != _MONEY]
+def _summary(
+    catalogue: Catalogue, last: Found, items: Collection[_Item], *, erased: bool, problem: str | None
+) -> Erasure:
+    objects, rows, mentions = (
+        Counter(sorted(place for counted_as, place, _ in items if counted_as == kind))
+        for kind in ("objects", "rows", "mentions")
+    )
+    reference, unreadable = account_digest(last.data.scope), _unreadable(catalogue, last)
+    return Erasure(reference, erased, objects, rows, mentions, last.kept, unreadable, problem)
 
 
-def _clues(services: Services, scope: str) -> Clues:
-    remaining = services.ops.execute(sa.select(TOMBSTONES.c.remaining).where(_tombstone_of(services, scope))).scalar()
-    return dict(json.loads(remaining)["clues"]) if remaining else {}
-
-
-def _tombstone_of(services: Services, scope: str) -> sa.ColumnElement[bool]:
-    return (TOMBSTONES.c.bucket_id == services.bucket.identity) & (TOMBSTONES.c.account_digest == account_digest(scope))
+def _unreadable(catalogue: Catalogue, found: Found) -> list[str]:
+    """By folder only, since an object's name can be a user's text."""
+    folders = ((key.rpartition("/")[0] + "/…", cause) for key, cause in found.data.unreadable.items())
+    return sorted({f"{catalogue.mask_object_key(folder)}: {cause}" for folder, cause in folders})[:_UNREADABLE_SHOWN]
 
 
 def _prefix(key: str) -> str:
     return key[: key.find("/") + 1]
-
-
-def _folder(key: str) -> str:
-    """Without the name, which in a log's key is a recording's."""
-    return key.rpartition("/")[0] + "/…"

@@ -6,8 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from assets.storage.catalogue import WRITE_TIME, Index, Invalid, Kind, Merge, Note, Row, Source, Table, Unit
-from assets.storage.catalogue.mapping import Values
+from assets.storage.catalogue import WRITE_TIME, Index, Invalid, Kind, Merge, Note, Row, Source, Table, Unit, Values
 from assets.storage.voicedrop.common import BY_USER, SCOPE, USERS, integer, json_object, scope_in, text
 from resources.javascript import either, member, truthy
 

@@ -7,11 +7,14 @@ from assets.storage.voicedrop import accounts, articles, community, mining, obse
 from assets.storage.voicedrop.audits import AUDITS
 from assets.storage.voicedrop.common import ANONYMOUS, USERS
 from assets.storage.voicedrop.logs import MINING_ATTEMPTS, MODEL_CALLS
+from assets.storage.voicedrop.traces import trace_account
 from assets.storage.voicedrop.webhook import ANNOUNCEMENTS, MiningSettings
 from resources.settings import Settings
 
 if TYPE_CHECKING:
     import dagster as dg
+
+_MONEY = (observed.ACCOUNT, observed.LEDGER, observed.BUCKET, observed.MINT, observed.IAP_TXN, observed.IAP_SUB)
 
 
 def _definitions(settings: Settings) -> "dg.Definitions":
@@ -21,7 +24,12 @@ def _definitions(settings: Settings) -> "dg.Definitions":
 
 
 VOICEDROP = Catalogue(
-    accounts=Accounts(USERS, anonymous=ANONYMOUS),
+    accounts=Accounts(
+        USERS,
+        anonymous=ANONYMOUS,
+        trace=trace_account,
+        keep={table.name: "the record of payments and credit" for table in _MONEY},
+    ),
     prefixes=[
         Prefix(USERS, "One folder per account: audio, articles and their sidecars, photos, settings.", lead=ANONYMOUS),
         Prefix(
@@ -57,15 +65,7 @@ VOICEDROP = Catalogue(
         mining.MINING_QUEUE,
         sharing.SHARES,
     ],
-    observed=[
-        observed.ACCOUNT,
-        observed.LEDGER,
-        observed.BUCKET,
-        observed.MINT,
-        observed.IAP_TXN,
-        observed.IAP_SUB,
-        observed.ENGAGEMENT,
-    ],
+    observed=[*_MONEY, observed.ENGAGEMENT],
     audits=AUDITS,
     # D1 bills each row that is read, and on the free plan the app's own queries fail once the day's reads are used up.
     audited_daily=["usage"],

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from assets.storage.catalogue import Index, Invalid, Kind, Note, Outcome, Phase, Row, Source, Table, Unit
-from assets.storage.catalogue.mapping import Values
+from assets.storage.catalogue import Index, Invalid, Kind, Note, Outcome, Phase, Row, Source, Table, Unit, Values
 from assets.storage.voicedrop.articles import DOCUMENTS, current_articles
 from assets.storage.voicedrop.common import integer, json_object, text
 from assets.storage.voicedrop.post_text import cover_path, preview

@@ -19,8 +19,8 @@ from assets.storage.catalogue import (
     Source,
     Table,
     Unit,
+    Values,
 )
-from assets.storage.catalogue.mapping import Values
 from assets.storage.voicedrop.common import BY_USER, SCOPE, USERS, integer, json_object, text
 from resources import javascript
 from resources.javascript import either, member, truthy

@@ -155,3 +155,18 @@ def test_going_back_from_cut_over_does_not_revive_a_withdrawn_code(app_in, migra
     share(app)
     assert disagreements(migration, "prompt_shares") == []
     assert [row["item_id"] for row in app.prompts.codes(ADA)] == ["p_1"]
+
+
+@pytest.mark.parametrize("phase", ["dual-write", "cut-over"])
+def test_the_count_outlives_switching_sharing_off_and_on(app, migration):
+    code = share(app)
+    for _ in range(3):
+        app.prompts.count_import(code)
+
+    app.prompts.stop_sharing(ADA, "p_1")
+    migration.clock.advance(DAY)
+    migration.reconcile("share_stats")
+    assert (migration.column("share_stats", "import_count"), share(app)) == ([3], code)
+    migration.reconcile("share_stats")
+
+    assert (app.prompts.import_count(code), app.prompts.count_import(code)) == (3, 4)

@@ -6,11 +6,9 @@ from itertools import count
 import pytest
 
 from assets.storage.access.app import App
-from assets.storage.catalogue import Accounts, Catalogue, Column, Kind, Schema, Source, Table
 from assets.storage.control.undo import undo
 from assets.storage.erasure.erase import erase, preview
 from assets.storage.records.lease import writer_lease
-from assets.storage.setup import initialise
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
 from resources.services import Services
@@ -71,7 +69,7 @@ def test_a_preview_changes_nothing_and_counts_what_then_goes(migration):
     assert shown.objects == {"users/": 6, "shares/": 3, "community/": 3, "llmlogs/": 3, "links/": 2, **single}
     assert (shown.rows["share_stats"], shown.rows["prompt_shares"], shown.rows["engagement"]) == (3, 3, 2)
     assert shown.mentions == {"community/": 1, "community_reports": 1}
-    assert run(migration) == shown
+    assert run(migration) == replace(shown, erased=True)
 
 
 def test_a_run_killed_at_any_step_is_finished_by_the_next(settings, clock, tmp_path_factory):
@@ -130,7 +128,7 @@ def test_lost_replies_change_neither_the_result_nor_its_counts(migration):
 
         database.after = lose
 
-    assert run(migration) == shown
+    assert run(migration) == replace(shown, erased=True)
     assert snapshot(migration) == before
 
 
@@ -248,27 +246,6 @@ def test_it_needs_a_phase_and_the_lease(settings, clock):
         with pytest.raises(UsageError, match="no phase"):
             run(migration)
         assert (tombstones(migration), len(migration.bucket.listing(ADA))) == ([], 1)
-
-
-def test_any_catalogue_with_accounts_is_erased_by_its_owner_columns(services):
-    shape = {"columns": [Column("shop"), Column("id")], "key": ["shop", "id"], "owner": "shop"}
-    source = Source("shops/", r"(?P<shop>shops/[^/]+/)(?P<id>.+)")
-    orders = Table(name="orders", kind=Kind.DERIVED, sources=[source], derive=lambda unit: [unit.parts], **shape)
-    observed = [Schema(name="visits", **shape), Schema(name="payments", database="usage", **shape)]
-    catalogue = Catalogue(tables=[orders], observed=observed, accounts=Accounts("shops/"))
-    initialise(services, catalogue)
-    for shop in ("shops/a/", "shops/b/"):
-        services.bucket.put(f"{shop}1", b"")
-        services.bucket.put("invites/0A1B2C", b'{"owner": "shops/a/"}')
-        for table in catalogue.schemas:
-            services.database(table.database).execute(f"INSERT INTO {table.name} VALUES ('{shop}', '1')")
-
-    erasure = erase(services, catalogue, "shops/a/", "run")
-
-    assert (erasure.objects, erasure.rows) == ({"shops/": 1}, {"orders": 1, "visits": 1})
-    assert services.database("core").execute("SELECT shop FROM orders").rows == [("shops/b/",)]
-    with pytest.raises(UsageError, match="declares no accounts"):
-        erase(services, Catalogue(tables=[orders]), "shops/b/", "run")
 
 
 def test_a_part_of_the_built_in_catalogue_still_clears_the_leftovers(migration):

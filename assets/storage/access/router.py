@@ -10,122 +10,124 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import Insert, insert
 
-from assets.storage.access.objects import Objects, Values
-from assets.storage.catalogue import Kind, Phase, Table
-from assets.storage.engine.guarded import insert_absent
+from assets.storage.catalogue import Kind, ObjectReader, Phase, Table, account_digest
 from assets.storage.records.phases import Stay, read_phases
-from assets.storage.records.tombstones import TOMBSTONES, account_digest
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources import javascript
 from resources.bucket.base import Fetched, Listed
 from resources.clock import SECOND
 from resources.database.base import Result
-from resources.database.statements import Statement
+from resources.database.statements import Statement, insert_rows
 from resources.errors import BucketError, DatabaseError, UsageError
+from resources.ops.schema import ops_table
 from resources.services import Services
 
 PHASE_MS = 30 * SECOND
 
-Finder = Callable[[Objects], Sequence[Listed]]
+NamedRow = dict[str, Any]
+FindObjects = Callable[[ObjectReader], Sequence[Listed]]
 
+_TOMBSTONES = ops_table("tombstones")
 _log = logging.getLogger(__name__)
 
 
-class Stores:
+class Router:
+    """Shared by all parts of one `App`, so that they follow the same phases."""
+
     def __init__(self, services: Services) -> None:
         self.services, self.bucket, self.now = services, services.bucket, services.now
-        self.lapses: Counter[tuple[str, str]] = Counter()
-        self._stays: dict[str, Stay] = {}
-        self._stays_read_at: int | None = None
+        self.tolerated_failures: Counter[tuple[str, str]] = Counter()
+        self._phases: dict[str, Stay] = {}
+        self._phases_read_at: int | None = None
         self._lock = threading.Lock()
         self._key_locks = [threading.RLock() for _ in range(64)]
 
     def phase(self, table: Table) -> Phase:
         """One query serves all tables for half a minute. While `ops` is down, the last answer stands."""
         with self._lock:
-            if self._stays_read_at is None or abs(self.now() - self._stays_read_at) >= PHASE_MS:
-                with suppress(*[DatabaseError] if self._stays else []):
-                    self._stays = read_phases(self.services, VOICEDROP.tables)
-                self._stays_read_at = self.now()
-        if (phase := self._stays[table.name].phase) is Phase.NONE:
+            if self._phases_read_at is None or abs(self.now() - self._phases_read_at) >= PHASE_MS:
+                with suppress(*[DatabaseError] if self._phases else []):
+                    self._phases = read_phases(self.services, VOICEDROP.tables)
+                self._phases_read_at = self.now()
+        if (phase := self._phases[table.name].phase) is Phase.NONE:
             raise UsageError(f"Table {table.name} has no phase. Record one with `edgekeeper phase set`.")
         return phase
 
     def forget_phases(self) -> None:
         with self._lock:
-            self._stays_read_at = None
+            self._phases_read_at = None
 
-    def is_frozen(self, table: Table) -> bool:
+    def is_in_d1_only(self, table: Table) -> bool:
         """Whether D1 alone holds the table's state."""
         return table.kind is Kind.MOVED and self.phase(table) is Phase.CUT_OVER
 
-    def objects(self) -> Objects:
-        return Objects(self.services, self.phase)
+    def reader(self) -> ObjectReader:
+        return ObjectReader(self.services, VOICEDROP, self.phase)
 
-    def d1(self, table: Table, *statements: Statement) -> list[Result] | None:
+    def run_on_d1(self, table: Table, *statements: Statement) -> list[Result] | None:
         """None in `r2-only`, and if D1 fails while R2 can stand in."""
         if self.phase(table) is not Phase.R2_ONLY:
-            with self.d1_half(table):
+            with self.tolerating_d1_failure(table):
                 return self.services.database(table.database).batch(statements)
         return None
 
     @contextmanager
-    def d1_half(self, table: Table) -> Iterator[None]:
+    def tolerating_d1_failure(self, table: Table) -> Iterator[None]:
         try:
             yield
         except DatabaseError as error:
-            if self.is_frozen(table):
+            if self.is_in_d1_only(table):
                 raise
-            self._lapse(table, "d1", error)
+            self._tolerate(table, "d1", error)
 
     @contextmanager
-    def r2_half(self, table: Table, *, is_in_d1: bool) -> Iterator[None]:
+    def tolerating_r2_failure(self, table: Table, *, is_in_d1: bool) -> Iterator[None]:
         """A write to a moved table has succeeded once either side has it."""
         try:
             yield
         except BucketError as error:
             if not is_in_d1:
                 raise
-            self._lapse(table, "r2", error)
+            self._tolerate(table, "r2", error)
 
     def write(self, table: Table, statement: Statement, key: str, document: Mapping[str, Any]) -> None:
         """A moved table's row, and until cut-over its object."""
-        is_in_d1 = self.d1(table, statement) is not None
-        if not self.is_frozen(table):
-            with self.r2_half(table, is_in_d1=is_in_d1):
+        is_in_d1 = self.run_on_d1(table, statement) is not None
+        if not self.is_in_d1_only(table):
+            with self.tolerating_r2_failure(table, is_in_d1=is_in_d1):
                 self.put(key, document)
 
     def delete_rows(self, table: Table, **values: Any) -> None:
         """For a moved table. No repair ever finishes a deletion there, so a failure is raised in every phase."""
         if self.phase(table) is not Phase.R2_ONLY:
-            self.services.database(table.database).execute(sa.delete(table.sql).where(having(table, **values)))
+            self.services.database(table.database).execute(sa.delete(table.sql).where(where_equal(table, **values)))
 
-    def read(self, table: Table, where: sa.ColumnElement[bool], find: Finder) -> list[Values]:
+    def read(self, table: Table, where: sa.ColumnElement[bool], find: FindObjects) -> list[NamedRow]:
         """D1 first. If it fails or has no such row, the rows that the objects make, which are then put into D1."""
-        results = self.d1(table, sa.select(table.sql).where(where))
-        if results and (results[0].rows or self.is_frozen(table)):
+        results = self.run_on_d1(table, sa.select(table.sql).where(where))
+        if results and (results[0].rows or self.is_in_d1_only(table)):
             return results[0].dicts()
         rows = self.from_objects(table, find)
         if results and rows:
-            self.d1(table, insert_absent(table, [table.record(row) for row in rows]))
+            self.run_on_d1(table, insert_rows(table.sql, rows).on_conflict_do_nothing())
         return rows
 
-    def from_objects(self, table: Table, find: Finder) -> list[Values]:
+    def from_objects(self, table: Table, find: FindObjects) -> list[NamedRow]:
         """In `dual-write`, without what a deleted account left behind and what the mapping does not trust."""
-        objects = self.objects()
-        found = find(objects)
+        reader = self.reader()
+        found = find(reader)
         if self.phase(table) is Phase.R2_ONLY:
-            return objects.rows(table, found, reviewed=False)
-        stale = self.left_from_cut_over(table, [listed.key for listed in found])
-        rows = objects.rows(table, [listed for listed in found if listed.key not in stale])
+            return reader.rows(table, found, reviewed=False)
+        stale = self.stale_since_cut_over(table, [listed.key for listed in found])
+        rows = reader.rows(table, [listed for listed in found if listed.key not in stale])
         owners = {row[table.owner] for row in rows} if table.owner else set()
         gone = {owner for owner in owners if not found[0].key.startswith(owner) and self._has_gone(owner)}
         return [row for row in rows if row.get(str(table.owner)) not in gone]
 
-    def left_from_cut_over(self, table: Table, keys: Sequence[str]) -> set[str]:
+    def stale_since_cut_over(self, table: Table, keys: Sequence[str]) -> set[str]:
         """After going back to `dual-write`: the objects not written since, whose rows the app may have deleted."""
         is_back = table.kind is Kind.MOVED and self.phase(table) is Phase.DUAL_WRITE
-        if not (is_back and keys and (frozen_at := self._stays[table.name].frozen_at)):
+        if not (is_back and keys and (frozen_at := self._phases[table.name].frozen_at)):
             return set()
         return {key for key, listed in self.bucket.stat(keys).items() if listed.uploaded < frozen_at}
 
@@ -135,7 +137,7 @@ class Stores:
         etag = self.bucket.put(key, body)
         return Fetched(body, etag, etag)
 
-    def get(self, key: str) -> Values:
+    def get(self, key: str) -> NamedRow:
         """An object's JSON members. One that is absent or is no JSON object has none."""
         if fetched := self.bucket.get(key):
             with suppress(ValueError):
@@ -149,18 +151,18 @@ class Stores:
     def _has_gone(self, scope: str) -> bool:
         if not any(self.bucket.children(scope)):
             return True
-        erased = having(TOMBSTONES, bucket_id=self.bucket.identity, account_digest=account_digest(scope))
+        erased = where_equal(_TOMBSTONES, bucket_id=self.bucket.identity, account_digest=account_digest(scope))
         with suppress(DatabaseError):
-            return bool(self.services.ops.execute(sa.select(TOMBSTONES.c.started_at).where(erased)).rows)
+            return bool(self.services.ops.execute(sa.select(_TOMBSTONES.c.started_at).where(erased)).rows)
         return False
 
-    def _lapse(self, table: Table, side: str, error: Exception) -> None:
+    def _tolerate(self, table: Table, side: str, error: Exception) -> None:
         with self._lock:
-            self.lapses[table.name, side] += 1
+            self.tolerated_failures[table.name, side] += 1
         _log.warning("%s carries on without %s: %s", table.name, side.upper(), error)
 
 
-def having(table: Table | sa.TableClause, **values: Any) -> sa.ColumnElement[bool]:
+def where_equal(table: Table | sa.TableClause, **values: Any) -> sa.ColumnElement[bool]:
     columns = table.sql.c if isinstance(table, Table) else table.c
     return sa.and_(*(columns[name] == value for name, value in values.items()))
 
@@ -176,7 +178,7 @@ def upsert(table: Table, values: Mapping[str, Any], where: sa.ColumnElement[bool
     return statement.on_conflict_do_update(list(table.key), set_=changed, where=where)
 
 
-def checked(scope: str) -> str:
+def require_scope(scope: str) -> str:
     if not (VOICEDROP.accounts and VOICEDROP.accounts.is_scope(scope)):
         raise UsageError("A scope is written users/<id>/, with both slashes.")
     return scope

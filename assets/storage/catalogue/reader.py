@@ -1,28 +1,37 @@
 """Rows straight from objects, by the catalogue's own mappings. For a few objects at a time: the engine does bulk."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue import Invalid, Note, Phase, Row, Search, Table, Unit
-from assets.storage.engine.merge import merge
-from assets.storage.voicedrop.catalogue import VOICEDROP
+from assets.storage.catalogue.catalogue import Catalogue
+from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Phase, Row, Search, Unit
+from assets.storage.catalogue.table import Table
 from resources.bucket.base import Fetched, Listed
+from resources.clock import to_iso
 from resources.errors import BucketError, DatabaseError
 from resources.services import Services
 
-Values = dict[str, Any]
+
+def object_groups(table: Table, objects: Iterable[Listed]) -> list[list[Listed]]:
+    """Those of the objects that are the table's sources, grouped by their key parts."""
+    groups = defaultdict(list)
+    for listed in objects:
+        with suppress(KeyError):
+            groups[tuple(table.parts_of(listed.key).values())].append(listed)
+    return list(groups.values())
 
 
 @dataclass
-class Objects:
+class ObjectReader:
     """One operation's view of the bucket, which reads no object twice."""
 
     services: Services
+    catalogue: Catalogue
     phase: Callable[[Table], Phase]
     bodies: dict[str, Fetched | None] = field(default_factory=dict)
 
@@ -37,36 +46,38 @@ class Objects:
             self.bodies[key] = outcome
         return [Listed(key, len(found.body), 0, found.version) for key in keys if (found := self.bodies[key])]
 
-    def rows(self, table: Table, objects: Iterable[Listed], *, reviewed: bool = True) -> list[Values]:
+    def rows(self, table: Table, objects: Iterable[Listed], *, reviewed: bool = True) -> list[dict[str, Any]]:
         """An object that is no source of the table, or cannot be mapped, makes no row."""
-        units = defaultdict(list)
-        for listed in objects:
-            with suppress(KeyError):
-                units[tuple(table.parts_of(listed.key).values())].append(listed)
-        rows: list[Values] = []
-        for members in units.values():
+        rows: list[dict[str, Any]] = []
+        for group in object_groups(table, objects):
             with suppress(Invalid):
-                rows += list(self._derive(_Unit(self, table, members), reviewed))
+                rows += list(self.rows_of_group(table, group, reviewed=reviewed))
         return rows
 
-    def _derive(self, unit: "_Unit", reviewed: bool) -> Iterator[Values]:
-        table = unit.table
-        for made in table.derive(unit):
+    def rows_of_group(self, table: Table, group: Sequence[Listed], *, reviewed: bool) -> Iterator[dict[str, Any]]:
+        """May raise `Invalid`. With `reviewed`, a row's own objection to being written is heeded."""
+        for made in table.derive(_ReaderUnit(self, table, group)):
             row = made if isinstance(made, Row | Note) else Row(made)
             if reviewed and isinstance(row, Row) and row.review:
                 with suppress(DatabaseError):  # With D1 down, the object is all there is to go by.
                     review = row.review(None)
                     row = review if isinstance(review, Note) else replace(row, values={**row.values, **(review or {})})
             if isinstance(row, Row):
-                fresh = merge(table, Phase.NONE, table.record(row.values), None, is_ours=False, now=self.services.now())
-                yield table.named(fresh.after or ())
+                yield self._as_stored(table, row)
+
+    def _as_stored(self, table: Table, row: Row) -> dict[str, Any]:
+        now = self.services.now()
+        return {
+            column.name: column.store(to_iso(now) if column.type == "TEXT" else now) if value is WRITE_TIME else value
+            for column, value in zip(table.columns, table.record(row.values), strict=True)
+        }
 
 
 @dataclass
-class _Unit(Unit):
-    view: Objects
+class _ReaderUnit(Unit):
+    reader: ObjectReader
     table: Table
-    members: list[Listed]
+    members: Sequence[Listed]
 
     @property
     def parts(self) -> Mapping[str, str]:
@@ -74,34 +85,34 @@ class _Unit(Unit):
 
     @property
     def objects(self) -> list[Listed]:
-        return self.members
+        return list(self.members)
 
     def find(self, key: str) -> Listed | None:
         is_declared = any(source.pattern.fullmatch(key) for source in (*self.table.sources, *self.table.consults))
-        return next(iter(self.view.fetch([key])), None) if is_declared else None
+        return next(iter(self.reader.fetch([key])), None) if is_declared else None
 
     def read(self, listed: Listed | None = None) -> Fetched:
         key = (listed or self.members[0]).key
-        self.view.fetch([key])
-        if (fetched := self.view.bodies[key]) is None:
+        self.reader.fetch([key])
+        if (fetched := self.reader.bodies[key]) is None:
             raise Invalid("the object has just been deleted")
         return fetched
 
     def etag(self) -> str:
         return self.read().etag
 
-    def rows(self, table: str, column: str, value: Any) -> list[Values]:
-        other = VOICEDROP.table(table)
+    def rows(self, table: str, column: str, value: Any) -> list[dict[str, Any]]:
+        other = self.reader.catalogue.table(table)
         query = sa.select(other.sql).where(other.sql.c[column] == value)
-        return self.view.services.database(other.database).execute(query).dicts()
+        return self.reader.services.database(other.database).execute(query).dicts()
 
     def search(self, search: Search, term: str) -> list[str]:
-        listing = self.view.services.bucket.listing(search.source.prefix)
-        found = self.view.fetch([listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)])
+        listing = self.reader.services.bucket.listing(search.source.prefix)
+        found = self.reader.fetch([listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)])
         return [listed.key for listed in found for other in search.terms(self.read(listed).body) if other == term]
 
     def phase(self, table: str) -> Phase:
-        return self.view.phase(VOICEDROP.table(table))
+        return self.reader.phase(self.reader.catalogue.table(table))
 
     def in_parity(self, table: str) -> bool:
         return False  # Only a comparison can say so.
