@@ -28,28 +28,25 @@ class Community:
         reader = router.reader()
         reader.bodies[key] = router.put(key, post | {"author": author, "firstSharedAt": router.now()})
         if router.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
-            with (
-                router.tolerating_d1_failure(COMMUNITY_POSTS),
-                suppress(BucketError),
-            ):  # The next reconcile adds the row.
+            # The post is stored, so if this fails the next reconcile adds its row.
+            with router.tolerating_d1_failure(COMMUNITY_POSTS), suppress(BucketError):
                 for row in reader.rows(COMMUNITY_POSTS, reader.fetch([key])):
                     router.run_on_d1(COMMUNITY_POSTS, upsert(COMMUNITY_POSTS, row))
 
     def report(self, share_id: str, by: str, reason: str = "") -> None:
         """Hides the post. Each reporter is kept once, with what they said first."""
         router, key, now = self._router, _report_key(share_id), self._router.now()
-        stored = sa.select(COMMUNITY_REPORTS.sql).where(where_equal(COMMUNITY_REPORTS, share_id=share_id))
         with router.lock(key):
             report = self._report_in_r2(key) or {"share_id": share_id, "first_at": now, "reporters": []}
             reporters = [*report["reporters"], {"by": by, "at": now, "reason": reason}]
             # The object's reporters go along, in case D1 has missed one.
-            if results := router.run_on_d1(COMMUNITY_REPORTS, *(_append(report, entry) for entry in reporters), stored):
-                report = next(map(_parsed, results[-1].dicts()), report)
+            stored = self._report_in_d1(share_id, *(_append(report, entry) for entry in reporters))
             if not router.is_in_d1_only(COMMUNITY_REPORTS):
-                with router.tolerating_r2_failure(COMMUNITY_REPORTS, is_in_d1=bool(results)):
-                    reporters = javascript.parse(reporters_text([*report["reporters"], *reporters]))
-                    fields = {"shareId": share_id, "status": "pending", "firstAt": report["first_at"]}
-                    router.put(key, fields | {"reporters": reporters})
+                with router.tolerating_r2_failure(COMMUNITY_REPORTS, is_in_d1=stored is not None):
+                    self._put_report(key, stored or report, reporters)
+                    # Another process may have put a later report, which that has just replaced.
+                    while stored and (latest := self._report_in_d1(share_id)) and latest != stored:
+                        self._put_report(key, stored := latest, reporters)
         self._set_hidden(share_id, 1)
 
     def reported(self, share_id: str) -> NamedRow | None:
@@ -63,6 +60,17 @@ class Community:
         self._router.bucket.delete([_report_key(share_id)])
         self._router.delete_rows(COMMUNITY_REPORTS, share_id=share_id)
         self._set_hidden(share_id, 0)
+
+    def _report_in_d1(self, share_id: str, *writes: sa.ClauseElement) -> NamedRow | None:
+        """As it is after the writes."""
+        query = sa.select(COMMUNITY_REPORTS.sql).where(where_equal(COMMUNITY_REPORTS, share_id=share_id))
+        results = self._router.run_on_d1(COMMUNITY_REPORTS, *writes, query)
+        return next(map(_parsed, results[-1].dicts()), None) if results else None
+
+    def _put_report(self, key: str, report: NamedRow, more_reporters: list[NamedRow]) -> None:
+        reporters = javascript.parse(reporters_text([*report["reporters"], *more_reporters]))
+        fields = {"shareId": report["share_id"], "status": "pending", "firstAt": report["first_at"]}
+        self._router.put(key, fields | {"reporters": reporters})
 
     def _report_in_r2(self, key: str) -> NamedRow | None:
         router = self._router

@@ -52,7 +52,7 @@ class AccountData:
     def matching(self, objects: Iterable[Listed], test: ObjectTest) -> list[str]:
         """Reads the objects, and returns the keys of those that pass. One that fails is read again only if it changes.
 
-        An object that cannot be read keeps the erasure from finishing.
+        An object that cannot be read, or for which the test raises, keeps the erasure from finishing.
         """
         unread = {listed.key: listed for listed in objects if (test, listed) not in self.rejected}
         passed = []
@@ -60,10 +60,14 @@ class AccountData:
         def take(key: str, outcome: Fetched | BucketError | None) -> None:
             if isinstance(outcome, BucketError):
                 self.unreadable[key] = str(outcome)
-            elif outcome and test(self.scope, key, outcome.body):
-                passed.append(key)
             elif outcome:
-                self.rejected.add((test, unread[key]))
+                try:
+                    if test(self.scope, key, outcome.body):
+                        passed.append(key)
+                    else:
+                        self.rejected.add((test, unread[key]))
+                except Exception as error:  # Only the kind is told: its message may quote the object.
+                    self.unreadable[key] = f"the catalogue's test of it raised {type(error).__name__}"
 
         keys = list(unread)
         for start in range(0, len(keys), _READS_BETWEEN_REPORTS):

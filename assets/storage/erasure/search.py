@@ -64,11 +64,15 @@ class AccountSearch:
 
     def _search_without_owner(self, data: AccountData, table: Schema) -> str:
         """Returns what may be left in the table, or nothing."""
+        columns = self._account_columns(table)
         if isinstance(table, Table) and has_account_objects(data, table):
             doubts = add_mapped_rows(data, table) if table in self.tables else []
-        else:
-            doubts = ["every row, as no column or object ties one to the account"]
-        return "" if self._account_columns(table) else "; ".join(doubts)
+            return "" if columns else "; ".join(doubts)
+        if not columns:
+            return "every row, as no column or object ties one to the account"
+        if columns == {"owner": [data.scope]} and data.select(table, table.sql.c.owner == data.id):
+            return "rows whose `owner` is the id and not the scope. Declare that column as the owner to erase them"
+        return ""
 
     def _account_columns(self, table: Schema) -> dict[str, list[str]]:
         """The columns that name an account, each with the ways in which it may name this one."""

@@ -13,9 +13,12 @@ def day_figures(log_format: LogFormat, entries: Sequence[LogEntry]) -> tuple[Log
     """The day's totals, and the same figures for each group, the largest first."""
     groups, sums = list(log_format.groups), log_format.sums
     frame = pd.DataFrame(entries, columns=[*dict.fromkeys([*groups, *sums, "latency_ms"])])
-    frame = frame.astype({"latency_ms": float} | dict.fromkeys(sums, float)).fillna(dict.fromkeys(groups, "other"))
+    for name in (*sums, "latency_ms"):
+        frame[name] = pd.to_numeric(frame[name], errors="coerce").astype(float)
+    for name in groups:
+        frame[name] = [value if isinstance(value, str) else "other" for value in frame[name]]
     grouped = frame.groupby(groups) if groups else ()
-    rows = [dict(zip(groups, map(str, names), strict=True)) | _figures(group, sums) for names, group in grouped]
+    rows = [dict(zip(groups, names, strict=True)) | _figures(group, sums) for names, group in grouped]
     return _figures(frame, sums), sorted(rows, key=lambda row: [-row[name] for name in sums[:1]])
 
 

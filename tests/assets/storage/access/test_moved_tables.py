@@ -8,7 +8,7 @@ from resources.clock import HOUR
 from resources.digest import digest
 from resources.errors import BucketError, DatabaseError
 from tests.assets.storage.access.faults import cost, d1_down, disagreements, lose_writes, r2_refusing_writes
-from tests.support.migration import ADA, BEN
+from tests.support.migration import ADA, BEN, once
 
 IP = "203.0.113.7"
 MOVED = ["P1", "P3"]
@@ -201,6 +201,26 @@ def test_each_reporter_is_kept_once_even_in_a_race_or_a_repeat(app, migration):
     app.community.report("post", "users/anon-0/", "second")
 
     assert [reporter["reason"] for reporter in app.community.reported("post")["reporters"]] == ["first"] * 10
+
+
+def test_simultaneous_reports_from_two_processes_leave_both_sides_the_same(app_in, migration, clock):
+    app, other = app_in("dual-write"), App(migration.services)
+
+    def overtake():
+        clock.advance(1)
+        other.community.report("post", BEN)
+
+    migration.bucket.before = once(overtake, lambda call, keys: call == "put")
+    app.community.report("post", ADA)
+
+    assert [reporter["by"] for reporter in app.community.reported("post")["reporters"]] == [ADA, BEN]
+    assert migration.outcomes("community_reports") == {"same": 1}
+
+
+def test_a_sign_in_that_only_r2_knows_of_keeps_its_account_in_dual_write(app_in):
+    app_in("r2-only").accounts.sign_in(ADA, "apple_sub", "ada")
+
+    assert app_in("dual-write").accounts.sign_in(BEN, "apple_sub", "ada") == ADA
 
 
 @pytest.mark.parametrize("fault", [d1_down, r2_refusing_writes])

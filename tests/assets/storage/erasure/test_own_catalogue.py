@@ -72,7 +72,8 @@ def test_a_column_named_owner_counts_in_any_database(shop_with):
 
     erasure = shop.erase()
 
-    assert (erasure.erased, erasure.rows, erasure.kept) == (True, {"notes": 1, "payments": 1}, {})
+    assert (erasure.erased, erasure.rows, list(erasure.kept)) == (True, {"notes": 1, "payments": 1}, ["notes"])
+    assert "the id and not the scope" in erasure.kept["notes"]
     assert shop.sql("SELECT id FROM notes") == [("2",), ("3",)]
 
 
@@ -136,6 +137,21 @@ def test_a_mapping_that_crashes_keeps_its_object_and_quotes_nothing(shop_with):
 
     assert (erasure.erased, len(shop.bucket.listing(ANN))) == (False, 1)
     assert erasure.unreadable == ["shops/***/lines/…: the mapping of lines raised ValueError"]
+
+
+def test_an_object_that_a_trace_cannot_test_stops_no_other(shop_with):
+    def trace(account):
+        invites = account.bucket.listing("invites/")
+        account.add_objects(account.matching(invites, lambda scope, key, body: json.loads(body) == scope))
+
+    shop = shop_with(LINES, accounts=Accounts("shops/", trace=trace))
+    shop.fill({"invites/1": ANN, "invites/2": BOB})
+    shop.bucket.put("invites/3", b"private")
+
+    erasure = shop.erase()
+
+    assert (erasure.erased, erasure.objects) == (False, {"invites/": 1})
+    assert erasure.unreadable == ["invites/…: the catalogue's test of it raised JSONDecodeError"]
 
 
 def test_whatever_may_be_left_is_said(shop_with):

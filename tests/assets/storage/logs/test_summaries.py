@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from assets.storage.catalogue import Prefix
+from assets.storage.catalogue import LogFormat, Prefix
 from assets.storage.logs.summaries import expire_logs, log_prefixes, summarise
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.builder import build_definitions
@@ -66,6 +66,19 @@ def test_logs_of_an_unknown_format_are_counted_and_not_read(migration):
     put(migration, other := Prefix("access/", daily=True), DAY_1, b"12345")
     assert summarise(migration.services, other, [DAY_1])[DAY_1].totals == {"objects": 1, "bytes": 5, "invalid": 0}
     assert migration.bucket.fetched == []
+
+
+def test_a_catalogues_own_format_takes_missing_and_odd_fields(migration):
+    own = Prefix("requests/", daily=True, format=LogFormat(dict, groups=["route"], sums=["cost"]))
+    put(
+        migration, own, DAY_1, {"route": "/", "cost": 1.5, "latency_ms": 4}, {"route": [], "cost": PRIVATE}, {"cost": 2}
+    )
+    summaries = summarise(migration.services, own, [DAY_1, DAY_2])
+    assert summaries[DAY_1].rows == [
+        {"route": "other", "cost": 2, "median_ms": None, "p95_ms": None},
+        {"route": "/", "cost": 1.5, "median_ms": 4, "p95_ms": 4},
+    ]
+    assert [summary.totals["cost"] for summary in summaries.values()] == [3.5, 0]
 
 
 def test_an_unreadable_object_gives_no_summary_and_stops_the_expiry(migration):
