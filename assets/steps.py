@@ -1,6 +1,7 @@
 """How an op or asset hands its result and its error to whoever started the run, with nothing to parse."""
 
 import inspect
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -9,7 +10,7 @@ from typing import Any, TypeVar, cast
 import dagster as dg
 
 from resources.cluster.broker import NO_WORKER, WORKER_DIED
-from resources.errors import EdgekeeperError, UsageError
+from resources.errors import OUT_OF_MEMORY, EdgekeeperError, UsageError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,7 +58,11 @@ def recorded_error(instance: dg.DagsterInstance, run_id: str) -> EdgekeeperError
         case None:
             return EdgekeeperError(first.message or "")
         case "ChildProcessCrashException":
-            return EdgekeeperError(f"The process of {first.step_key or 'a step'} was killed.")
+            return EdgekeeperError(
+                f"The process of {first.step_key or 'a step'} was killed, perhaps because memory ran out."
+            )
+        case "MemoryError":
+            return EdgekeeperError(OUT_OF_MEMORY)
         case "DagsterSubprocessError":  # The cluster's executor gave up on a step.
             started = {event.step_key for event in events if event.is_step_start}
             cut_off = started - {event.step_key for event in events if event.is_step_success}
@@ -79,3 +84,8 @@ def _as_failure() -> Iterator[None]:
         yield
     except EdgekeeperError as error:
         raise dg.Failure(str(error), {_EXIT_STATUS: error.exit_status}) from error
+    except MemoryError as error:
+        traceback.clear_frames(
+            error.__traceback__
+        )  # Frees what filled the memory, so that the failure can be recorded.
+        raise dg.Failure(OUT_OF_MEMORY, {_EXIT_STATUS: EdgekeeperError.exit_status}) from error

@@ -13,7 +13,7 @@ from orchestration.builder import join_definitions
 from orchestration.dagster_resources import resources_of
 from orchestration.definitions import defs
 from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
-from resources.errors import EdgekeeperError
+from resources.errors import OUT_OF_MEMORY, EdgekeeperError
 from resources.services import Services
 from resources.settings import Settings
 
@@ -110,6 +110,8 @@ def job_named(name: str) -> dg.JobDefinition:
 
 
 def _failure(instance: dg.DagsterInstance, run_id: str, raised: BaseException | None = None) -> EdgekeeperError:
+    if isinstance(raised, MemoryError):
+        return EdgekeeperError(OUT_OF_MEMORY)
     error = raised or recorded_error(instance, run_id)
     if isinstance(error, EdgekeeperError) and not isinstance(error, UnexpectedError):
         return error

@@ -42,10 +42,13 @@ def destinations(settings: Settings) -> list[Destination]:
 def send_heartbeat(settings: Settings) -> None:
     import httpx
 
+    from resources.http import client_for
+
     assert settings.alerts.heartbeat
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log the URL, which is a secret.
+    url = settings.alerts.heartbeat.get_secret_value()
     try:
-        response = httpx.get(settings.alerts.heartbeat.get_secret_value(), timeout=_SECONDS)
+        with client_for(url, timeout=_SECONDS) as client:
+            response = client.get(url)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = type(error).__name__
     else:

@@ -3,9 +3,12 @@
 EdgekeeperError          exit status 1
 ├── UsageError           exit status 2: wrong usage or settings
 ├── BucketError
+│   └── ObjectTooLargeError
 └── DatabaseError
     └── TransientDatabaseError
 """
+
+OUT_OF_MEMORY = "Memory ran out. Give the process more, or work on fewer tables or shards at a time."
 
 
 class EdgekeeperError(Exception):
@@ -20,9 +23,21 @@ class BucketError(EdgekeeperError):
     """The bucket could not be listed, read or written. It never means that an object is absent."""
 
 
+class ObjectTooLargeError(BucketError):
+    """The object is there, but past the limit of what is read."""
+
+
 class DatabaseError(EdgekeeperError):
     pass
 
 
 class TransientDatabaseError(DatabaseError):
     """Worth another try. The statements may have been applied all the same."""
+
+
+def sqlite_advice(error: BaseException | None) -> str:
+    """What to add to SQLite's own words, which are "disk I/O error" also when it cannot map memory."""
+    code = getattr(error, "sqlite_errorname", "")
+    if code in ("SQLITE_IOERR_NOMEM", "SQLITE_IOERR_MMAP", "SQLITE_IOERR_SHMMAP"):
+        return f" {OUT_OF_MEMORY}"
+    return " Is the disk full?" if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""

@@ -21,6 +21,7 @@ from resources.alerts import Destination, destinations, send_heartbeat
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
 from resources.errors import BucketError, EdgekeeperError
+from resources.http import client_for
 from resources.services import Services
 from resources.settings import Settings
 from resources.signing.key_file import KeyFile
@@ -148,7 +149,7 @@ def _signer(settings: Settings) -> str:
 
 def _registry(url: str) -> str:
     try:
-        with httpx.Client(base_url=url, timeout=30, trust_env=url.startswith("https:")) as client:
+        with client_for(url, base_url=url, timeout=30) as client:
             client.get("v0.1/servers", params={"limit": 1}).raise_for_status().json()["servers"]
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
         raise EdgekeeperError(f"It gave no page of servers ({type(error).__name__}). Check registry.url.") from None

@@ -12,7 +12,7 @@ import typer
 from assets.gc_tuning import few_full_collections
 from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
 from orchestration.cli.console import note, say
-from resources.errors import EdgekeeperError
+from resources.errors import OUT_OF_MEMORY, EdgekeeperError, sqlite_advice
 
 app = typer.Typer(
     help="Move a live app's state from R2 into D1, prove that both agree, and monitor MCP servers.",
@@ -57,12 +57,14 @@ def main() -> None:
     except OSError as error:
         message = f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
         status = 2 if isinstance(error, _WRONG_PATH) else 1
+    except MemoryError:
+        message, status = OUT_OF_MEMORY, 1
     except typer.Abort:
         message, status = "Stopped.", 130
     except Exception as error:  # Dagster's history and the request budget are SQLite files outside the seam.
         if not isinstance(cause := getattr(error, "orig", error), sqlite3.OperationalError):
             raise
-        message, status = f"A database in the home folder cannot be written: {cause}. Is the disk full?", 1
+        message, status = f"A database in the home folder cannot be used: {cause}.{sqlite_advice(cause)}", 1
     note(message)
     if "--json" in arguments:
         print(json.dumps({"error": message}))

@@ -1,10 +1,21 @@
-"""What both back ends offer. Keys are opaque: nothing decodes or normalises them, or relies on their order."""
+"""What both back ends offer. Keys are opaque: nothing decodes or normalises them, or relies on their order.
+
+R2 itself takes keys that are equal under Unicode NFC for one object, and lists the spelling that was uploaded last.
+So a key that no listing shows may still be there: `stat` and `read_many` answer as the store does.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from resources.errors import BucketError
+from resources.errors import BucketError, ObjectTooLargeError
+
+MAX_OBJECT_BYTES = 32 * 2**20
+MAX_BYTES_IN_FLIGHT = 2 * MAX_OBJECT_BYTES  # Of bodies that one `read_many` has begun to read and not yet handed over.
+
+
+def too_large() -> ObjectTooLargeError:
+    return ObjectTooLargeError(f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB")
 
 
 class Listed(NamedTuple):
@@ -40,7 +51,10 @@ class Bucket(ABC):
 
     @abstractmethod
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
-        """Read in parallel. Each key gets its content, None if it is absent, or the error that it met."""
+        """Read in parallel. Each key gets its content, None if it is absent, or the error that it met.
+
+        An object above `MAX_OBJECT_BYTES` gets `ObjectTooLargeError`, and is not downloaded.
+        """
 
     @abstractmethod
     def etag(self, listed: Listed) -> str:

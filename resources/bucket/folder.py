@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from resources.bucket.base import Bucket, Fetched, Listed, OnPage, OnRead
+from resources.bucket.base import MAX_OBJECT_BYTES, Bucket, Fetched, Listed, OnPage, OnRead, too_large
 from resources.clock import Clock, wall_clock
 from resources.errors import BucketError, UsageError
 
@@ -99,13 +99,14 @@ class FolderBucket(Bucket):
             return None
         try:
             with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123 - twice as fast in bulk
-                version = _version(os.fstat(file.fileno()))
+                if (status := os.fstat(file.fileno())).st_size > MAX_OBJECT_BYTES:
+                    return too_large()
                 body = file.read()
         except _ABSENT:
             return None
         except OSError as error:
             return BucketError(error.strerror)
-        return Fetched(body, hashlib.md5(body).hexdigest(), version)
+        return Fetched(body, hashlib.md5(body).hexdigest(), _version(status))
 
     def _require_root(self) -> None:
         if not self.root.is_dir():

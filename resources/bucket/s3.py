@@ -3,18 +3,20 @@
 import weakref
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote_plus
+from urllib.parse import unquote_plus, urlsplit
+from urllib.request import getproxies, proxy_bypass
 from xml.etree import ElementTree
 
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 
 from resources.bucket.base import Bucket, Fetched, Level, Listed, OnPage, OnRead
-from resources.bucket.s3_reader import Reply, S3Reader
+from resources.bucket.s3_reader import S3Reader, S3Reply
 from resources.clock import from_iso
-from resources.errors import BucketError, EdgekeeperError, UsageError
+from resources.errors import BucketError, EdgekeeperError, ObjectTooLargeError, UsageError
 
 KEYS_PER_DELETE = 1000
 _FAILURES_IN_A_ROW = 100  # After this many the bucket is down, and waiting on each object in turn helps nobody.
@@ -35,6 +37,7 @@ class S3Bucket(Bucket):
         self.identity = f"{self._endpoint}/{name}"
         self._credentials = Credentials(key_id, secret)
         self._concurrency = concurrency
+        self._proxy = _proxy_for(self._endpoint)
         self._idle: list[S3Reader] = []
         weakref.finalize(self, _close_all, self._idle)
 
@@ -59,13 +62,28 @@ class S3Bucket(Bucket):
                 outcome = _fetched(await reader.get(key))
             except BucketError as error:
                 outcome = error
-            failures = failures + 1 if isinstance(outcome, BucketError) else 0
+            has_failed = isinstance(outcome, BucketError) and not isinstance(outcome, ObjectTooLargeError)
+            failures = failures + 1 if has_failed else 0
             if failures >= _FAILURES_IN_A_ROW:
                 raise self._failure("read", str(outcome))
             on_read(key, outcome)
 
         with self._reader() as reader:
             reader.each(keys, read)
+
+    def stat(self, keys: Collection[str]) -> dict[str, Listed]:
+        found = super().stat(keys)
+
+        async def ask_by_name(key: str) -> None:
+            reply = await reader.head(key)
+            if reply.status == 200:
+                found[key] = _described(key, reply)
+            elif reply.status != 404:
+                raise self._failure("read", reply.code)
+
+        with self._reader() as reader:  # R2 may list these under another spelling.
+            reader.each({key for key in keys if key not in found and not key.isascii()}, ask_by_name)
+        return found
 
     def etag(self, listed: Listed) -> str:
         return listed.version
@@ -95,7 +113,7 @@ class S3Bucket(Bucket):
         tokens: set[str] = set()
         while True:
             try:
-                reply = await reader.get(query=query)
+                reply = await reader.list_page(query)
                 if reply.status != 200:
                     raise BucketError(reply.code)
                 objects, folders, token = _parse_page(reply.body)
@@ -115,7 +133,7 @@ class S3Bucket(Bucket):
         try:
             reader = self._idle.pop()
         except IndexError:
-            reader = S3Reader(self.identity, self._credentials, self._concurrency)
+            reader = S3Reader(self.identity, self._credentials, self._concurrency, self._proxy)
         try:
             yield reader
         finally:
@@ -139,6 +157,7 @@ class S3Bucket(Bucket):
             s3={"addressing_style": "path"},
             retries={"mode": "standard", "max_attempts": 5},
             max_pool_connections=32,
+            proxies=dict.fromkeys(("http", "https"), self._proxy) if self._proxy else {},
             # R2 has answered boto3's default checksums as it does bad credentials.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
@@ -155,7 +174,21 @@ class S3Bucket(Bucket):
         return BucketError(said)
 
 
-def _fetched(reply: Reply) -> Fetched | None:
+def _proxy_for(endpoint: str) -> str | None:
+    """Worked out once. aiohttp's own `trust_env` would read the variables and .netrc in a thread for each request."""
+    address, proxies = urlsplit(endpoint), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _described(key: str, head: S3Reply) -> Listed:
+    uploaded = int(parsedate_to_datetime(head.headers["Last-Modified"]).timestamp()) * 1000
+    return Listed(key, int(head.headers["Content-Length"]), uploaded, _unquoted(head.headers["ETag"]))
+
+
+def _fetched(reply: S3Reply) -> Fetched | None:
     if reply.status == 200:
         etag = _unquoted(reply.headers.get("ETag", ""))
         return Fetched(reply.body, etag, etag)

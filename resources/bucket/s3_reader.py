@@ -1,4 +1,4 @@
-"""Signed GET requests to an S3 server, hundreds at once.
+"""Signed GET and HEAD requests to an S3 server, hundreds at once.
 
 boto3's client spends about a millisecond of CPU on each request. This path keeps botocore's signer and sends with
 aiohttp, which costs a fifth of that and, unlike object-store libraries, leaves keys exactly as they are.
@@ -6,7 +6,8 @@ aiohttp, which costs a fifth of that and, unlike object-store libraries, leaves 
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -17,15 +18,18 @@ from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
+from resources.bucket.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES, too_large
 from resources.errors import BucketError
 
 Item = TypeVar("Item")
+_ReadBody = Callable[[aiohttp.ClientResponse], Awaitable[bytes]]
 
 _ATTEMPTS = 6
 _FEWEST_IN_FLIGHT = 4
+_BUFFER_BYTES = 64 * 2**10  # Of each connection. A body this small has arrived with its headers.
 
 
-class Reply(NamedTuple):
+class S3Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -45,11 +49,31 @@ def _path(key: str) -> str:
     return quote(key, safe="/" if {".", ".."}.isdisjoint(key.split("/")) else "")
 
 
+class _ByteAllowance:
+    """A body that does not fit yet stays with the server, which TCP holds back."""
+
+    def __init__(self) -> None:
+        self._free, self._freed = MAX_BYTES_IN_FLIGHT, asyncio.Event()
+
+    @asynccontextmanager
+    async def holding(self, size: int) -> AsyncIterator[None]:
+        while size > self._free:
+            self._freed.clear()
+            await self._freed.wait()
+        self._free -= size
+        try:
+            yield
+        finally:
+            self._free += size
+            self._freed.set()
+
+
 class S3Reader:
     """An event loop and its connections, for one thread at a time."""
 
-    def __init__(self, bucket_url: str, credentials: Credentials, concurrency: int) -> None:
-        self._url = bucket_url
+    def __init__(self, bucket_url: str, credentials: Credentials, concurrency: int, proxy: str | None) -> None:
+        self._url, self._proxy = bucket_url, proxy
+        self._allowance = _ByteAllowance()
         self._signer = S3SigV4Auth(credentials, "s3", "auto")
         self._concurrency = self._in_flight = concurrency
         self._loop = asyncio.new_event_loop()
@@ -77,10 +101,36 @@ class S3Reader:
                 task.cancel()
             self._loop.run_until_complete(asyncio.gather(*workers, return_exceptions=True))
 
-    async def get(self, key: str = "", query: Mapping[str, str] | None = None) -> Reply:
-        url = f"{self._url}?{urlencode(query, quote_via=quote)}" if query else f"{self._url}/{_path(key)}"
+    async def get(self, key: str) -> S3Reply:
+        return await self._send("GET", f"{self._url}/{_path(key)}", self._object_body)
+
+    async def head(self, key: str) -> S3Reply:
+        return await self._send("HEAD", f"{self._url}/{_path(key)}", aiohttp.ClientResponse.read)
+
+    async def list_page(self, query: Mapping[str, str]) -> S3Reply:
+        return await self._send("GET", f"{self._url}?{urlencode(query, quote_via=quote)}", aiohttp.ClientResponse.read)
+
+    def close(self) -> None:
+        self._loop.run_until_complete(self._session.close())
+        self._loop.close()
+
+    async def _object_body(self, response: aiohttp.ClientResponse) -> bytes:
+        expected = MAX_OBJECT_BYTES if response.content_length is None else response.content_length
+        if expected <= _BUFFER_BYTES:
+            return await response.read()
+        if expected > MAX_OBJECT_BYTES:
+            raise too_large()
+        async with self._allowance.holding(expected):
+            chunks, size = [], 0
+            async for chunk in response.content.iter_any():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > MAX_OBJECT_BYTES:
+                    raise too_large()
+            return b"".join(chunks)
+
+    async def _send(self, method: str, url: str, read_body: _ReadBody) -> S3Reply:
         try:
-            return await self._try(url)
+            return await self._try(method, url, read_body)
         except _PassingError:  # Retrying has a cost that a first try need not pay.
             await asyncio.sleep(0.1)
         retrying = tenacity.AsyncRetrying(
@@ -89,12 +139,8 @@ class S3Reader:
             stop=tenacity.stop_after_attempt(_ATTEMPTS - 1),
             reraise=True,
         )
-        reply: Reply = await retrying(self._try, url)
+        reply: S3Reply = await retrying(self._try, method, url, read_body)
         return reply
-
-    def close(self) -> None:
-        self._loop.run_until_complete(self._session.close())
-        self._loop.close()
 
     async def _open(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
@@ -102,16 +148,18 @@ class S3Reader:
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"Accept-Encoding": "identity"},  # A compressed reply has a weak ETag.
             auto_decompress=False,
+            read_bufsize=_BUFFER_BYTES,
+            proxy=self._proxy,
             timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=60),
         )
 
-    async def _try(self, url: str) -> Reply:
-        request = AWSRequest("GET", url)
+    async def _try(self, method: str, url: str, read_body: _ReadBody) -> S3Reply:
+        request = AWSRequest(method, url)
         self._signer.add_auth(request)
-        address = yarl.URL(url, encoded=True)
+        address, headers = yarl.URL(url, encoded=True), request.headers.items()
         try:
-            async with self._session.get(address, headers=request.headers.items(), allow_redirects=False) as response:
-                reply = Reply(response.status, response.headers, await response.read())
+            async with self._session.request(method, address, headers=headers, allow_redirects=False) as response:
+                reply = S3Reply(response.status, response.headers, await read_body(response))
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = type(error).__name__  # The error's own text can hold the key.
         else:

@@ -1,6 +1,7 @@
 """From a database's address in the settings to its back end."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from resources.database.base import Database
@@ -11,7 +12,9 @@ from resources.settings import Settings
 OPS = "ops"
 
 
-def open_database(settings: Settings, name: str, *, for_probes: bool = False) -> Database:
+def open_database(
+    settings: Settings, name: str, *, for_probes: bool = False, progress: Callable[[str], None] = lambda line: None
+) -> Database:
     """Nothing is contacted until the first statement."""
     address = settings.db.get(name)
     variable = f"EDGEKEEPER_DB__{name.upper()}"
@@ -40,9 +43,10 @@ def open_database(settings: Settings, name: str, *, for_probes: bool = False) ->
         settings.d1.requests_per_five_minutes,
         settings.private_home(),
         for_probes=for_probes,
+        token=token if url.startswith(CLOUDFLARE_API) else "",
         redis_url=redis.get_secret_value() if redis else None,
     )
-    return D1Database(name, url, token=token, budget=budget, timeout=settings.d1.timeout_seconds)
+    return D1Database(name, url, token=token, budget=budget, timeout=settings.d1.timeout_seconds, progress=progress)
 
 
 def _refuse_mismatch(bucket: str | None, address: str | None, variable: str) -> None:

@@ -17,6 +17,18 @@ class TooMuchWorkError(TransientDatabaseError):
     """D1 ran out of time or memory, perhaps because of this very request."""
 
 
+@dataclass
+class _StopAtTooMuchWork(tenacity.stop.stop_base):
+    """Each such try holds the app's database up for 30 seconds. Another's query may be to blame for the first."""
+
+    tries_left: int
+
+    def __call__(self, retry_state: tenacity.RetryCallState) -> bool:
+        if retry_state.outcome and isinstance(retry_state.outcome.exception(), TooMuchWorkError):
+            self.tries_left -= 1
+        return not self.tries_left
+
+
 @dataclass(slots=True)
 class Result:
     columns: list[str]
@@ -50,8 +62,7 @@ class Database(ABC):
         if not compiled:
             return []
         retrying = self.retrying()
-        if can_shrink:
-            retrying.retry &= tenacity.retry_if_not_exception_type(TooMuchWorkError)
+        retrying.stop = tenacity.stop_after_attempt(ATTEMPTS) | _StopAtTooMuchWork(1 if can_shrink else 2)
         results = retrying(self.send, compiled)
         for result in results:
             result.repeated = retrying.statistics["attempt_number"] > 1

@@ -1,6 +1,6 @@
-"""The allowance of Cloudflare API requests that all of Edgekeeper's processes share.
+"""The allowance of Cloudflare API requests that all of Edgekeeper's processes with one token share.
 
-Going over Cloudflare's own limit locks the whole account out for five minutes.
+Cloudflare's own limit is for each user or account token. Going over it blocks all their API calls for five minutes.
 """
 
 import os
@@ -13,10 +13,11 @@ from uuid import uuid4
 from pyrate_limiter import AbstractBucket, Rate, RateItem, RedisBucket, SQLiteBucket
 
 from resources.clock import MINUTE, wall_clock
+from resources.digest import digest
 from resources.errors import TransientDatabaseError
 
 WINDOW = 5 * MINUTE
-_LAST_REQUESTS = 20  # Left to the account's other users when Cloudflare says that its limit is near.
+_LAST_REQUESTS = 20  # Left to the token's other users when Cloudflare says that its limit is near.
 _POLL_SECONDS = 0.25
 
 
@@ -28,12 +29,14 @@ def probe_reserve(requests: int) -> int:
 class RequestBudget:
     """A sliding window, kept in the home folder or, for several machines, in Redis."""
 
-    def __init__(self, requests: int, home: Path, *, for_probes: bool, redis_url: str | None = None) -> None:
-        reserve = probe_reserve(requests)
+    def __init__(
+        self, requests: int, home: Path, *, for_probes: bool, token: str = "", redis_url: str | None = None
+    ) -> None:
+        reserve, owner = probe_reserve(requests), digest(token)
         sizes = ({"probes": reserve} if for_probes else {}) | {"shared": requests - reserve}
-        rates = {name: [Rate(size, WINDOW)] for name, size in sizes.items()}
+        rates = {f"{name}_{owner}": [Rate(size, WINDOW)] for name, size in sizes.items()}
         self._take = _in_redis(rates, redis_url) if redis_url else _in_file(rates, home / "budget.sqlite")
-        self._pause = home / "d1-paused-until"  # The time is the file's mtime.
+        self._pause = home / f"d1-paused-until-{owner}"  # The time is the file's mtime.
 
     def try_spend(self) -> bool:
         is_paused = self._pause.exists() and self._pause.stat().st_mtime > time.time()

@@ -1,15 +1,17 @@
 """D1 through its `/raw` REST endpoint: Cloudflare's own, `wrangler dev`'s or a proxy's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx
+import tenacity
 
 from resources.database.base import Database, Result, TooMuchWorkError
 from resources.database.budget import RequestBudget
 from resources.database.statements import Compiled, to_json
 from resources.errors import DatabaseError, EdgekeeperError, TransientDatabaseError, UsageError
+from resources.http import client_for
 
 CLOUDFLARE_API = "https://api.cloudflare.com/"
 
@@ -20,22 +22,32 @@ _PASSING = re.compile(
 )
 _TOO_MUCH = re.compile("exceeded timeout|exceeded its (memory|CPU time) limit", re.I)
 _THROTTLED = {971, 7429, 10429}
+_BLOCKED = re.compile("Currently processing a long-running", re.I)  # An export or an import.
+_BLOCKED_SECONDS, _BLOCKED_POLL_SECONDS = 15 * 60, 15
+
+
+class _BlockedError(DatabaseError):
+    """D1 has refused the request whole, so none of it was applied."""
 
 
 class D1Database(Database):
-    def __init__(self, name: str, url: str, *, token: str | None, budget: RequestBudget, timeout: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        *,
+        token: str | None,
+        budget: RequestBudget,
+        timeout: float,
+        progress: Callable[[str], None],
+    ) -> None:
         self.name = name
         self.is_cloudflare = url.startswith(CLOUDFLARE_API)
         address = httpx.URL(url)
         self.identity = f"d1://{url.rpartition('/')[2]}" if self.is_cloudflare else str(address.copy_with(userinfo=b""))
-        self._budget = budget
-        self._client = httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {token}"} if self.is_cloudflare else {},
-            timeout=timeout,
-            trust_env=address.scheme == "https",
-            verify=address.scheme == "https",  # Loading the certificates costs more than a local request.
-        )
+        self._budget, self._progress = budget, progress
+        headers = {"Authorization": f"Bearer {token}"} if self.is_cloudflare else {}
+        self._client = client_for(url, base_url=address, headers=headers, timeout=timeout)
 
     def send(self, statements: Sequence[Compiled]) -> list[Result]:
         return [
@@ -68,6 +80,21 @@ class D1Database(Database):
         return replies
 
     def _call(self, method: str, path: str, body: str | None = None) -> Any:
+        def tell(state: tenacity.RetryCallState) -> None:
+            if state.attempt_number == 1:
+                minutes = _BLOCKED_SECONDS // 60
+                self._progress(f"Database {self.name} is being exported or imported. Waiting up to {minutes} minutes.")
+
+        waiting = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_BlockedError),
+            wait=tenacity.wait_exponential(multiplier=self.first_retry_seconds, max=_BLOCKED_POLL_SECONDS),
+            stop=tenacity.stop_after_delay(_BLOCKED_SECONDS),
+            before_sleep=tell,
+            reraise=True,
+        )
+        return waiting(self._request, method, path, body)
+
+    def _request(self, method: str, path: str, body: str | None) -> Any:
         self._budget.spend()
         try:
             response = self._client.request(method, path, content=body, headers={"Content-Type": "application/json"})
@@ -93,6 +120,10 @@ class D1Database(Database):
             return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
         if status == 404 or 7404 in codes:
             return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")
+        if _BLOCKED.search(message):
+            return _BlockedError(f"{said} Try again when it has ended.")
+        if status == 504:
+            return TooMuchWorkError(f"Database {self.name} did not finish a request within D1's 30 seconds (HTTP 504).")
         if _TOO_MUCH.search(message):
             return TooMuchWorkError(said)
         is_passing = status in (408, 429) or status >= 500 or codes & _THROTTLED or _PASSING.search(message)

@@ -27,7 +27,9 @@ class Databases:
         if name in self._given:
             return self._given[name]
         if (name, for_probes) not in self._opened:
-            self._opened[name, for_probes] = open_database(self.settings, name, for_probes=for_probes)
+            self._opened[name, for_probes] = open_database(
+                self.settings, name, for_probes=for_probes, progress=self.progress
+            )
         return self._opened[name, for_probes]
 
     def migrated_ops(self, *, for_probes: bool = False) -> Database:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from resources.database.base import Database, Result
 from resources.database.statements import MAX_VALUE_BYTES, Compiled
-from resources.errors import DatabaseError, TransientDatabaseError, UsageError
+from resources.errors import DatabaseError, TransientDatabaseError, UsageError, sqlite_advice
 
 _D1_LIMITS = {
     sqlite3.SQLITE_LIMIT_LENGTH: MAX_VALUE_BYTES,
@@ -46,8 +46,7 @@ class SqliteDatabase(Database):
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorname", "")
                 kind = TransientDatabaseError if code.startswith("SQLITE_BUSY") else DatabaseError
-                hint = " Is the disk full?" if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) else ""
-                raise kind(f"Database {self.name} ({self.path}): {error}.{hint}") from None
+                raise kind(f"Database {self.name} ({self.path}): {error}.{sqlite_advice(error)}") from None
 
     def size(self) -> int:
         return int(self.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").scalar())

@@ -10,6 +10,7 @@ import httpx
 import tenacity
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
+from resources.http import client_for
 from resources.mcp.urls import InvalidUrl, ServerUrl, parse_server_url
 
 OFFICIAL_REGISTRY = "https://registry.modelcontextprotocol.io"
@@ -82,9 +83,7 @@ def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None
     """The whole listing each time: a missed update or deletion then heals by itself."""
     listing = RegistryListing()
     try:
-        with httpx.Client(
-            base_url=base_url, headers={"User-Agent": user_agent}, timeout=30, trust_env=base_url.startswith("https:")
-        ) as client:
+        with client_for(base_url, base_url=base_url, headers={"User-Agent": user_agent}, timeout=30) as client:
             for number, entry in enumerate(_entries(client), start=1):
                 listing.take(entry)
                 if number % 2000 == 0:

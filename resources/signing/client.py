@@ -30,8 +30,10 @@ class SignerClient:
         self._credentials = {"Authorization": authorization(token)} if token else {}
         self._seconds = seconds
         try:
-            # Without trust_env, so that the token goes to no proxy.
-            self._http = httpx.AsyncClient(base_url=url, verify=trusted_authorities(), trust_env=False, timeout=None)
+            is_encrypted = url.lower().startswith("https:")  # Otherwise a proxy could read the token.
+            self._http = httpx.AsyncClient(
+                base_url=url, verify=trusted_authorities(), trust_env=is_encrypted, timeout=None
+            )
         except httpx.InvalidURL as error:
             raise UsageError("Setting signer.url (EDGEKEEPER_SIGNER__URL) is not a valid URL.") from error
 

@@ -5,8 +5,9 @@ from unittest import mock
 
 import pytest
 
-from orchestration.launch import run_job, run_job_on_executor
-from resources.errors import DatabaseError, UsageError
+from assets.steps import recorded_error
+from orchestration.launch import open_instance, run_job, run_job_on_executor
+from resources.errors import OUT_OF_MEMORY, DatabaseError, UsageError
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 from resources.settings import Settings
@@ -50,3 +51,9 @@ def test_an_error_in_another_process_keeps_its_words_and_exit_status(tmp_path):
     with pytest.raises(UsageError) as expected:
         parse_server_url("ftp://example.com/")
     assert (type(failure), str(failure)) == (UsageError, str(expected.value))
+
+
+def test_running_out_of_memory_is_called_that_also_in_the_history(tmp_path):
+    run = housekeeping_with(MemoryError(), tmp_path)
+    with open_instance(Settings(home=tmp_path)) as instance:
+        assert str(run.failure) == str(recorded_error(instance, run.run_id)) == OUT_OF_MEMORY

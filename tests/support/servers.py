@@ -68,12 +68,13 @@ def http_server(respond):
             status, headers, body = reply
             with suppress(ConnectionError):
                 self.send_response(status)
-                for name, value in {**headers, "Content-Length": len(body)}.items():
+                length = {} if "Transfer-Encoding" in headers else {"Content-Length": len(body)}
+                for name, value in (length | dict(headers)).items():
                     self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(body)
 
-        do_GET = do_POST = do_PUT = do_DELETE = serve
+        do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
 
         def log_message(self, *arguments):
             pass

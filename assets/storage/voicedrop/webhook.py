@@ -1,6 +1,5 @@
 """Telling the miner of each outstanding item of `mining_queue`, once."""
 
-import logging
 import time
 from typing import Any
 from uuid import uuid4
@@ -86,12 +85,11 @@ def _post(webhook: str, items: list[dict[str, Any]]) -> None:
     """The address can hold a secret, so neither an error nor the log repeats it."""
     import httpx
 
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-    is_https = webhook.lower().startswith("https:")
+    from resources.http import client_for
+
     try:
-        response = httpx.post(
-            webhook, json={"items": items}, timeout=_POST_SECONDS, trust_env=is_https, verify=is_https
-        )
+        with client_for(webhook, timeout=_POST_SECONDS) as client:
+            response = client.post(webhook, json={"items": items})
         problem = None if response.is_success else f"answered HTTP {response.status_code}"
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         problem = "is no http(s) address"

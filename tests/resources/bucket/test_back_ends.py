@@ -4,8 +4,9 @@ import hashlib
 
 import pytest
 
+from resources.bucket.base import MAX_OBJECT_BYTES
 from resources.clock import MINUTE, wall_clock
-from resources.errors import UsageError
+from resources.errors import ObjectTooLargeError, UsageError
 from resources.services import Services
 from tests.support.servers import S3_KEYS
 
@@ -49,7 +50,7 @@ def test_keys_are_opaque(bucket):
         bucket.put(key, key.encode())
     assert sorted(listed.key for listed in bucket.listing("k/")) == sorted(ODD_KEYS)
     assert {key: bucket.get(key).body.decode() for key in ODD_KEYS} == {key: key for key in ODD_KEYS}
-    assert set(bucket.stat([*ODD_KEYS, "k/a", "k/none"])) == set(ODD_KEYS)
+    assert set(bucket.stat([*ODD_KEYS, "k/a", "k/none", "k/北京"])) == set(ODD_KEYS)
 
 
 def test_a_listing_and_a_read_agree(bucket):
@@ -97,3 +98,12 @@ def test_dots_in_a_key_are_not_resolved(real_settings, key):
     with Services(real_settings) as services:
         services.bucket.put("b", b"another object")
         assert services.bucket.get(key) is None
+
+
+def test_an_object_past_the_limit_is_refused_and_stops_no_other(bucket):
+    sizes, outcomes = {"at": MAX_OBJECT_BYTES, "past": MAX_OBJECT_BYTES + 1, "empty": 0}, {}
+    for key, size in sizes.items():
+        bucket.put(key, bytes(size))
+    bucket.read_many(sizes, outcomes.__setitem__)
+    assert (len(outcomes["at"].body), outcomes["empty"].body) == (MAX_OBJECT_BYTES, b"")
+    assert isinstance(outcomes["past"], ObjectTooLargeError)

@@ -2,13 +2,16 @@
 
 import threading
 import time
+import tracemalloc
+import unicodedata
 from contextlib import closing, contextmanager
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
+from resources.bucket.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES
 from resources.bucket.s3 import S3Bucket
-from resources.errors import BucketError, UsageError
+from resources.errors import BucketError, ObjectTooLargeError, UsageError
 from resources.services import Services
 from tests.support.servers import http_server
 
@@ -95,6 +98,52 @@ def test_reading_stops_when_every_read_is_refused():
     with bucket_at(lambda path: asked.append(path) or error(403, "AccessDenied")) as bucket, pytest.raises(UsageError):
         bucket.read_many([str(number) for number in range(5000)], lambda key, outcome: None)
     assert len(asked) < 200
+
+
+def test_large_objects_are_not_all_in_memory_at_once():
+    body, sizes = bytes(8 * 2**20), []
+    with bucket_at(lambda path: (200, {}, body), concurrency=64) as bucket:
+        tracemalloc.start()
+        try:
+            bucket.read_many([str(number) for number in range(48)], lambda key, read: sizes.append(len(read.body)))
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert sizes == [len(body)] * 48
+    assert peak < 2 * MAX_BYTES_IN_FLIGHT < sum(sizes)
+
+
+def test_objects_past_the_limit_are_not_downloaded_and_are_no_outage():
+    outcomes = []
+    with bucket_at(lambda path: (200, {"Content-Length": MAX_OBJECT_BYTES + 1}, b"")) as bucket:
+        bucket.read_many([str(number) for number in range(150)], lambda key, outcome: outcomes.append(type(outcome)))
+    assert outcomes == [ObjectTooLargeError] * 150
+
+
+def test_the_limit_holds_for_a_reply_that_gives_no_length():
+    def respond(path):
+        size = int(path.rpartition("/")[2])
+        return 200, {"Transfer-Encoding": "chunked"}, b"%x\r\n%s\r\n0\r\n\r\n" % (size, bytes(size))
+
+    with bucket_at(respond) as bucket:
+        assert bucket.get("3").body == bytes(3)
+        with pytest.raises(ObjectTooLargeError):
+            bucket.get(str(MAX_OBJECT_BYTES + 1))
+
+
+def test_a_key_that_r2_lists_in_another_spelling_exists():
+    composed, decomposed = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))
+
+    def respond(path):
+        if "list-type" in path:
+            return page([decomposed])
+        if unicodedata.normalize("NFC", unquote(path)) != f"/app/{composed}":
+            return 404, {}, b""
+        return 200, {"ETag": '"e"', "Last-Modified": "Wed, 01 Jul 2026 02:03:04 GMT", "Content-Length": 1}, b""
+
+    with bucket_at(respond) as bucket:
+        found = bucket.stat([composed, decomposed, "thé"])
+    assert found == {composed: (composed, 1, 1782871384000, "e"), decomposed: (decomposed, 1, 1782871384005, "e")}
 
 
 @pytest.mark.real

@@ -136,8 +136,9 @@ def test_two_workers_share_the_work_and_nothing_is_lost_when_one_is_killed(real_
 
         # One budget, kept in Redis, has counted the requests of every machine.
         with redis.Redis.from_url(redis_url) as broker:
-            assert broker.zcard("edgekeeper:budget:probes")
-            assert broker.zcard("edgekeeper:budget:shared") > sum(len(db.requests) for db in app.databases.values())
+            [probes], [shared] = (broker.keys(f"edgekeeper:budget:{part}_*") for part in ("probes", "shared"))
+            assert broker.zcard(probes)
+            assert broker.zcard(shared) > sum(len(db.requests) for db in app.databases.values())
         assert not list(settings.folder.rglob("budget.sqlite"))
 
     dump = subprocess.run([program("pg_dump"), postgres_url], capture_output=True, text=True, check=True).stdout

@@ -22,7 +22,7 @@ def failure(status, code, message, **headers):
 @pytest.fixture
 def d1(tmp_path):
     """Gives the scripted replies, then good ones."""
-    script, requests = [], []
+    script, requests, told = [], [], []
 
     def respond(method, path, headers, body):
         requests.append((path, dict(headers), json.loads(body)))
@@ -32,8 +32,8 @@ def d1(tmp_path):
     with http_server(respond) as url:
         address = {"core": f"{url}/d1/database/abc"}
         settings = Settings(home=tmp_path, db=address, cloudflare_api_token="secret", d1={"timeout_seconds": 1})
-        database = open_database(settings, "core")
-        database.first_retry_seconds, database.script, database.requests = 0, script, requests
+        database = open_database(settings, "core", progress=told.append)
+        database.first_retry_seconds, database.script, database.requests, database.told = 0, script, requests, told
         yield database
         database.close()
 
@@ -76,13 +76,33 @@ def test_a_lasting_fault_is_named_at_once(d1, reply, error, advice):
     assert len(d1.requests) == 1
 
 
-@pytest.mark.parametrize("fault", ["exceeded timeout", "exceeded its memory limit", "exceeded its CPU time limit"])
-def test_too_much_work_is_not_repeated_for_a_caller_that_can_ask_for_less(d1, fault):
-    d1.script += [failure(400, 7500, f"D1 DB {fault} and was reset.")] * 2
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(
+            failure(400, 7500, f"D1 DB exceeded {limit}.")
+            for limit in ("timeout", "its memory limit", "its CPU time limit")
+        ),
+        (504, {}, b"<html>Gateway time-out</html>"),
+    ],
+)
+def test_too_much_work_is_sent_once_if_the_caller_can_ask_for_less_and_otherwise_twice(d1, reply):
+    d1.script += [reply] * 4
     with pytest.raises(TooMuchWorkError):
         d1.batch(["SELECT 1"], can_shrink=True)
     assert len(d1.requests) == 1
+    with pytest.raises(TooMuchWorkError):
+        d1.execute("SELECT 1")
+    assert len(d1.requests) == 3
     assert d1.execute("SELECT 1").repeated
+
+
+@pytest.mark.parametrize("work", ["export", "import"])
+def test_an_export_is_waited_out_for_longer_than_a_passing_fault(d1, work):
+    d1.script += [failure(400, 7500, f"Currently processing a long-running {work}.")] * 20
+    result = d1.execute("SELECT 1")
+    assert (result.rows, result.repeated) == ([(1,)], False)
+    assert d1.told == ["Database core is being exported or imported. Waiting up to 15 minutes."]
 
 
 def test_a_database_that_stays_down_is_a_clear_failure(d1):
@@ -112,6 +132,7 @@ def test_the_budget_is_shared_and_keeps_a_part_for_probes(tmp_path):
     first, second, probes = (RequestBudget(9, tmp_path, for_probes=reserved) for reserved in (False, False, True))
     assert sum(budget.try_spend() for _ in range(9) for budget in (first, second)) == 6
     assert sum(probes.try_spend() for _ in range(9)) == 3
+    assert RequestBudget(9, tmp_path, for_probes=False, token="another").try_spend()
 
 
 @pytest.mark.parametrize(

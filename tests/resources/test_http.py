@@ -1,0 +1,50 @@
+"""The proxy variables, for every service that the operator names."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from resources.alerts import send_heartbeat
+from resources.bucket.s3 import S3Bucket
+from resources.database.address import open_database
+from resources.registry.client import read_registry
+from resources.settings import Settings
+from tests.support.servers import http_server
+
+D1_RESULT = [{"success": True, "results": None, "meta": {}}]
+ANY_ANSWER = 200, {"ETag": '"e"'}, json.dumps({"success": True, "result": D1_RESULT, "servers": []}).encode()
+
+
+def use_every_service(url, home):
+    settings = Settings(home=home, db={"core": f"{url}/d1/database/a"}, alerts={"heartbeat": f"{url}/heartbeat"})
+    with closing(S3Bucket("app", endpoint=url, key_id="dummy", secret="dummy")) as bucket:
+        bucket.get("read")
+        bucket.put("written", b"")
+    with closing(open_database(settings, "core")) as database:
+        database.execute("SELECT 1")
+    read_registry(url, "test", print)
+    send_heartbeat(settings)
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_proxied"),
+    [
+        ({"HTTP_PROXY": "http://keeper:word@{proxy}"}, True),
+        ({"all_proxy": "keeper:word@{proxy}", "no_proxy": "other.example"}, True),
+        ({"HTTP_PROXY": "http://{proxy}", "NO_PROXY": "other.example, 127.0.0.1"}, False),
+        ({"HTTP_PROXY": "http://{proxy}", "NO_PROXY": "*"}, False),
+        ({"HTTPS_PROXY": "http://{proxy}"}, False),
+    ],
+)
+def test_every_request_goes_where_the_variables_say(monkeypatch, tmp_path, variables, is_proxied):
+    direct, proxied = [], []
+    with (
+        http_server(lambda method, path, headers, body: direct.append(path) or ANY_ANSWER) as url,
+        http_server(lambda method, path, headers, body: proxied.append(headers) or ANY_ANSWER) as proxy,
+    ):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value.format(proxy=proxy.removeprefix("http://")))
+        use_every_service(url, tmp_path)
+    assert (len(direct), len(proxied)) == ((0, 5) if is_proxied else (5, 0))
+    assert [headers["Proxy-Authorization"] for headers in proxied] == ["Basic a2VlcGVyOndvcmQ="] * len(proxied)
