@@ -1,49 +1,54 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo lint test test-real test-cluster test-browser bench
+.PHONY: install demo lint test test-real test-cluster test-browser test-engines bench
 
-install: .venv/.installed
+install: $(VENV)/.installed
 
 demo: install
 	$(BIN)/edgekeeper demo $(ARGS)
 
-lint: .venv/.developer
+lint: $(VENV)/.developer
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/deptry orchestration jobs assets resources
 
-test: .venv/.developer
+test: $(VENV)/.developer
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 # Needs Node 22.
-test-real: .venv/.developer .tools/node/.installed
+test-real: $(VENV)/.developer .tools/node/.installed
 	$(BIN)/pytest -m real $(ARGS)
 
 # Needs Node 22, PostgreSQL and Redis.
-test-cluster: .venv/.developer .tools/node/.installed
+test-cluster: $(VENV)/.developer .tools/node/.installed
 	$(BIN)/pytest -m cluster $(ARGS)
 
 # Needs Chromium.
-test-browser: .venv/.developer
+test-browser: $(VENV)/.developer
 	$(BIN)/pytest -m browser $(ARGS)
 
+# The last three in one run.
+test-engines: $(VENV)/.developer .tools/node/.installed
+	$(BIN)/pytest -m 'real or cluster or browser' $(ARGS)
+
 # Needs Node 22 and MinIO.
-bench: .venv/.developer .tools/node/.installed .tools/dlt/.installed
+bench: $(VENV)/.developer .tools/node/.installed .tools/dlt/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/.developer: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(VENV)/.developer: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,cluster]'
-	touch .venv/.installed $@
+	touch $(VENV)/.installed $@
 
 .tools/node/.installed: tests/engines/package.json
 	mkdir -p .tools/node

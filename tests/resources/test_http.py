@@ -13,7 +13,17 @@ from resources.settings import Settings
 from tests.support.servers import http_server
 
 D1_RESULT = [{"success": True, "results": None, "meta": {}}]
-ANY_ANSWER = 200, {"ETag": '"e"'}, json.dumps({"success": True, "result": D1_RESULT, "servers": []}).encode()
+
+
+def recording(requests):
+    """Answers as any of the services, and so also stands in for a proxy in front of them."""
+
+    def respond(method, path, headers, body):
+        requests.append(headers)
+        answer = {"success": True, "result": D1_RESULT, "servers": []}
+        return 200, {"ETag": '"e"'}, b"" if method == "PUT" else json.dumps(answer).encode()
+
+    return http_server(respond)
 
 
 def use_every_service(url, home):
@@ -39,10 +49,7 @@ def use_every_service(url, home):
 )
 def test_every_request_goes_where_the_variables_say(monkeypatch, tmp_path, variables, is_proxied):
     direct, proxied = [], []
-    with (
-        http_server(lambda method, path, headers, body: direct.append(path) or ANY_ANSWER) as url,
-        http_server(lambda method, path, headers, body: proxied.append(headers) or ANY_ANSWER) as proxy,
-    ):
+    with recording(direct) as url, recording(proxied) as proxy:
         for name, value in variables.items():
             monkeypatch.setenv(name, value.format(proxy=proxy.removeprefix("http://")))
         use_every_service(url, tmp_path)

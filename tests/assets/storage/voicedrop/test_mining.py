@@ -32,7 +32,8 @@ class Miner:
         services = Services(settings, bucket=migration.bucket, databases=migration.databases, clock=migration.clock)
         [sensor] = definitions(settings, migration.catalogue).sensors
         assert sensor.default_status is dg.DefaultSensorStatus.RUNNING
-        self.said = sensor(databases=services.databases, stores=services.stores).skip_message
+        with dg.build_sensor_context(resources={"databases": services.databases, "stores": services.stores}) as context:
+            self.said = sensor(context).skip_message
         return [item for post in self.posts for item in post]
 
 
