@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from assets.steps import recorded_error
+from jobs.operations.housekeeping import Expired
 from orchestration.launch import open_instance, run_job, run_job_on_executor
 from resources.errors import OUT_OF_MEMORY, DatabaseError, UsageError
 from resources.mcp.urls import parse_server_url
@@ -32,7 +33,7 @@ def test_a_command_gets_the_very_exception_and_the_other_steps_results(tmp_path)
     error = DatabaseError("First line: of two.\nSecond line.")
     run = housekeeping_with(error, tmp_path)
     assert run.failure is error
-    assert run.results(dict) == [{"dagster_runs": 0}]
+    assert run.results(Expired) == [Expired({"dagster_runs": 0})]
     with pytest.raises(DatabaseError):
         run.result(int)
 
