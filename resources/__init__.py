@@ -1,1 +1,1 @@
-"""What talks to the outside."""
+"""What talks to the outside, and the two encodings in which values leave the process: `javascript` and `digest`."""

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 WHITESPACE = "\t\n\v\f\r \xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000\ufeff"
 MAX_SAFE_INTEGER = 2**53 - 1
+_DEEPEST = 300  # Python's own limit varies with its version and with the caller, and a result must not.
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ARRAY_INDEX = re.compile(r"0|[1-9][0-9]{0,9}")
@@ -50,8 +51,10 @@ def parse(source: bytes | str) -> Any:
         raise TooDeepError("nested too deeply") from None
 
 
-def stringify(value: Any) -> str:
-    """`JSON.stringify`."""
+def stringify(value: Any, depth: int = 0) -> str:
+    """`JSON.stringify`. Raises RecursionError past 300 levels."""
+    if depth > _DEEPEST:
+        raise RecursionError("nested too deeply")
     match value:
         case str():
             quoted = _quote(value)
@@ -65,8 +68,9 @@ def stringify(value: Any) -> str:
         case dict():
             indexes = [key for key in filter(_ARRAY_INDEX.fullmatch, value) if int(key) < 2**32 - 1]
             members = dict.fromkeys(sorted(indexes, key=int)) | value if indexes else value
-            return "{" + ",".join([f"{stringify(key)}:{stringify(item)}" for key, item in members.items()]) + "}"
-    return "[" + ",".join(map(stringify, value)) + "]"
+            pairs = [f"{stringify(key)}:{stringify(item, depth + 1)}" for key, item in members.items()]
+            return "{" + ",".join(pairs) + "}"
+    return "[" + ",".join([stringify(item, depth + 1) for item in value]) + "]"
 
 
 def number_text(number: int | float) -> str:

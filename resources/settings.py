@@ -9,6 +9,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 from pydantic import (
@@ -52,6 +53,7 @@ def _networks(value: Any) -> list[IPv4Network | IPv6Network]:
 def _web_address(value: str) -> str:
     if not re.fullmatch(r"https?://[^\s/]+\S*", value):
         raise ValueError("give a URL that starts with http:// or https://")
+    _ = urlsplit(value).port  # Raises if it is no number.
     return value
 
 

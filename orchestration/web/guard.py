@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from orchestration.web.login import Login
 
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")  # Any port: an SSH tunnel has its own.
+_PORT = re.compile(r":\d+$")
 _NO_FRAMING = [(b"x-frame-options", b"DENY"), (b"content-security-policy", b"frame-ancestors 'none'")]
 
 
@@ -50,7 +51,7 @@ class RequestGuard:
     def _foreign_host(self, request: HTTPConnection) -> Response | None:
         """A site can point its own name at 127.0.0.1, and the browser then lets its pages read our answers."""
         host = request.headers.get("host", "").lower()
-        is_public = self._public and host.partition(":")[0] == self._public.raw_host.decode()
+        is_public = self._public and _PORT.sub("", host) == _PORT.sub("", self._public.netloc.decode())
         if _LOOPBACK.fullmatch(host) or is_public:
             return None
         return _refusal(403, "This server does not answer to that host name. Behind a proxy, set ui.url to it.")

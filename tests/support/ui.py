@@ -1,9 +1,11 @@
 """`edgekeeper ui` in processes of its own."""
 
 import json
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psutil
@@ -72,6 +74,7 @@ def ui(executable, folder, environment):
         process.stdout,
     ):
         server = RunningUi(process, log)
+        [socket] = [word for word in server.child("code server").cmdline() if word.endswith("/code")]
         try:
             yield server
         finally:
@@ -79,3 +82,4 @@ def ui(executable, folder, environment):
                 for member in server.family():
                     with suppress(psutil.NoSuchProcess):
                         act(member)
+            shutil.rmtree(Path(socket).parent, ignore_errors=True)
