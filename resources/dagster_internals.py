@@ -51,14 +51,14 @@ def run_code_server(arguments: Sequence[str]) -> None:
     """`dagster api grpc`, in this process."""
     from dagster._cli.api import grpc_command
 
-    grpc_command(arguments, standalone_mode=False)
+    grpc_command(arguments)
 
 
 def run_daemon(arguments: Sequence[str]) -> None:
     """`dagster-daemon run`, in this process."""
     from dagster._daemon.cli import run_command
 
-    run_command(arguments, standalone_mode=False)
+    run_command(arguments)
 
 
 def runs_under_way(instance: dg.DagsterInstance, code_socket: Path) -> list[dg.DagsterRun]:

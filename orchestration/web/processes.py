@@ -90,13 +90,15 @@ def _serve_web(descriptor: int) -> None:
 
 def _run(role: Role, arguments: list[str]) -> None:
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
-    # Dagster treats SIGTERM as it finds SIGINT treated, and a shell starts a background job with SIGINT ignored.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+
+    import dagster as dg
 
     from resources.dagster_internals import run_code_server, run_daemon
 
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        # Dagster treats SIGTERM as it finds SIGINT treated, and a shell starts a background job with SIGINT ignored.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         match role:
             case Role.CODE:
                 run_code_server([*arguments, *_QUIET])

@@ -71,26 +71,34 @@ def serve(settings: Settings, on_ready: Callable[[UiAddress], None], tell: Calla
         processes: list[ServerProcess] = []
         stack.callback(_stop, processes, instance, code_socket, tell)
 
-        def wait_for(is_ready: Callable[[], bool]) -> bool:
-            while not is_stopping() and not is_ready():
-                for process in processes:
-                    if process.exit_status is not None:
-                        raise _ended(process)
-                time.sleep(_POLL_SECONDS)
-            return not is_stopping()
-
         code = ["--socket", str(code_socket), "--location-name", _LOCATION]
         code += ["--module-name", "orchestration.definitions", "--working-directory", str(PACKAGE_ROOT)]
         processes.append(ServerProcess(Role.CODE, code, folder, environment))
-        if not wait_for(code_socket.exists):
+        if not _wait_until_ready(processes, code_socket.exists, is_stopping):
             return
         processes.append(ServerProcess(Role.WEB, [str(listener.fileno())], folder, environment, listener.fileno()))
         processes.append(ServerProcess(Role.DAEMON, [], folder, environment))
-        if wait_for(lambda: _answers(address)):
+        if _wait_until_ready(processes, lambda: _answers(address), is_stopping):
             on_ready(address)
         while not is_stopping():
             _restart_ended(processes, tell)
             time.sleep(5 * _POLL_SECONDS)
+
+
+def _wait_until_ready(
+    processes: Sequence[ServerProcess], is_ready: Callable[[], bool], is_stopping: Callable[[], bool]
+) -> bool:
+    """False if told to stop first. The processes are then killed: amid its imports, one can lose an interrupt."""
+    while not is_ready():
+        if is_stopping():
+            for process in processes:
+                process.finish(0)
+            return False
+        for process in processes:
+            if process.exit_status is not None:
+                raise _ended(process)
+        time.sleep(_POLL_SECONDS)
+    return True
 
 
 def _restart_ended(processes: Sequence[ServerProcess], tell: Callable[[str], None]) -> None:

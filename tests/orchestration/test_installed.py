@@ -39,7 +39,7 @@ def install(folder, what):
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     run(folder / "bin/python", "-m", "pip", "install", "--ignore-installed", *_OFFLINE, what, cwd=folder)
     files = (file for name in PACKAGES for file in (packages / name).rglob("*") if "__pycache__" not in file.parts)
-    return {file.relative_to(packages) for file in files}
+    return {file.relative_to(packages) for file in files if file.is_file()}
 
 
 def test_the_wheel_and_the_git_url_both_work(tmp_path):
@@ -48,7 +48,7 @@ def test_the_wheel_and_the_git_url_both_work(tmp_path):
         shutil.copytree(CHECKOUT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
         (theirs / name).mkdir(parents=True)
         (theirs / name / "__init__.py").write_text("raise SystemExit('their own package was imported')")
-    expected = {file.relative_to(source) for file in source.rglob("*/*")}
+    expected = {file.relative_to(source) for file in source.rglob("*/*") if file.is_file()}
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(CHECKOUT / name, source)
     outside_git = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
