@@ -3,6 +3,7 @@
 Dagster is imported only inside the methods that need it, so plain logic and commands can use this module cheaply.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +13,11 @@ if TYPE_CHECKING:
     import dagster as dg
 
 Scalar = str | int | float | bool | None
+
+
+def as_code(text: str) -> str:
+    """Outside text for a description: in a Markdown code span that it cannot end."""
+    return "`" + re.sub(r"[`\r\n]", "?", text) + "`"
 
 
 class Severity(StrEnum):

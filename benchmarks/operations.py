@@ -5,9 +5,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from assets.storage.actions.init import initialise
 from assets.storage.catalogue import find_breaches
 from assets.storage.logs.summaries import log_prefixes, summarise, utc_day
-from assets.storage.setup import initialise
 from assets.storage.voicedrop.audits.usage import USAGE
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.demo.bucket import invent_objects

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import dagster as dg
 
-from assets.storage.graph.checks import COMPARING
+from assets.storage.definitions.checks import COMPARING
 
 _DAILY_HOUR = 3
 

@@ -5,6 +5,7 @@ EdgekeeperError          exit status 1
 ├── BucketError
 │   └── ObjectTooLargeError
 └── DatabaseError
+    ├── RowRefusedError
     └── TransientDatabaseError
 """
 
@@ -29,6 +30,14 @@ class ObjectTooLargeError(BucketError):
 
 class DatabaseError(EdgekeeperError):
     pass
+
+
+class RowRefusedError(DatabaseError):
+    """A constraint or a trigger refused some row of a statement. `cause` is the database's own text."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class TransientDatabaseError(DatabaseError):

@@ -140,6 +140,7 @@ class Settings(Section):
     cloudflare_api_token: Secret | None = Field(None, validation_alias="cloudflare_api_token")
     catalogue: str | None = None
     table: list[dict[str, Any]] = []
+    ignore: list[str] = []
     r2: R2Settings = R2Settings()
     d1: D1Settings = D1Settings()
     storage: StorageSettings = StorageSettings()

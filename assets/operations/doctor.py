@@ -13,10 +13,12 @@ import sqlalchemy as sa
 
 from assets.fleet.attestation.attester import Attester
 from assets.fleet.rounds.capacity import fleet_capacity
+from assets.storage.apply.records import require_ownership
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.load import load_catalogue
 from assets.storage.logs.summaries import log_prefixes
-from assets.storage.setup import is_named, schema_problems
+from assets.storage.preflight import is_named, schema_problems
+from assets.storage.state.state import read_state
 from resources.alerts import Destination, destinations, send_heartbeat
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
@@ -106,13 +108,15 @@ def _app_database(services: Services, catalogue: Catalogue, name: str) -> str:
     if not any(isinstance(table, Table) for table in tables) and not is_named(services.settings, name):
         raise DoctorWarning(f"It is not named, so it is not audited. Set EDGEKEEPER_DB__{name.upper()}.")
     problems = schema_problems(services, tables)
-    spared = [p.table for p in problems if p.is_absent and isinstance(p.table, Table) and p.table.optional]
+    spared = [p.table for p in problems if p.is_absent and isinstance(p.table, Table) and p.table.auxiliary]
     if faults := [problem.message for problem in problems if problem.table not in spared]:
         raise EdgekeeperError(faults[0] + (f" Other tables amiss: {len(faults) - 1}." if faults[1:] else ""))
     found = f"{len(tables) - len(spared)} of {len(tables)} tables exist as declared."
     if written := [table for table in tables if isinstance(table, Table) and table not in spared]:
         database = services.database(name)
         database.execute(sa.delete(written[0].sql).where(sa.false()))
+        state = read_state(services, catalogue, written)
+        require_ownership(state[table] for table in written)
         found += " A write is accepted." + (" Time Travel gives a bookmark." if database.bookmark() else "")
     return found + (f" Optional, and not created: {', '.join(table.name for table in spared)}." if spared else "")
 

@@ -1,5 +1,7 @@
 """Which catalogue the settings ask for."""
 
+from dataclasses import replace
+
 from assets.storage.catalogue import Catalogue
 from resources.settings import Settings, refuse_unknown_sections
 
@@ -10,7 +12,7 @@ def load_catalogue(settings: Settings) -> Catalogue:
     refuse_unknown_sections(settings, [model.section for model in catalogue.settings])
     for model in catalogue.settings:
         model.read(settings)
-    return catalogue
+    return replace(catalogue, ignore=[*catalogue.ignore, *settings.ignore]) if settings.ignore else catalogue
 
 
 def _chosen(settings: Settings) -> Catalogue:

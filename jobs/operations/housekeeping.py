@@ -6,9 +6,10 @@ import dagster as dg
 
 from assets.fleet.ledger.expiry import expire_ledger
 from assets.steps import Caller, records_errors
+from assets.storage.actions.expire import expire_storage
 from assets.storage.catalogue import Catalogue
-from assets.storage.expiry import expire_storage
-from assets.storage.keys import prefix_key
+from assets.storage.definitions.events import show_tables
+from assets.storage.definitions.keys import prefix_key
 from assets.storage.load import load_catalogue
 from assets.storage.logs.summaries import expire_logs, log_prefixes
 from jobs.operations.log_summary import log_summary
@@ -65,7 +66,9 @@ def expire_rows(
     caller: dg.ResourceParam[Caller],
 ) -> dg.Output[Expired]:
     services = Services.using(databases, stores)
-    return _removed(caller, expire_storage(services, catalogue, context.run_id))
+    removed, compared = expire_storage(services, catalogue, context.run_id)
+    show_tables(context, services, compared)
+    return _removed(caller, removed)
 
 
 @dg.op(description="Delete log objects after `keep.logs` days, once they have been summed up.")

@@ -7,12 +7,12 @@ import dagster as dg
 from pydantic import Field
 
 from assets.steps import Caller, records_errors
+from assets.storage.actions import gate
+from assets.storage.actions.phase import change_phase
+from assets.storage.actions.settle import Side, settle
+from assets.storage.actions.undo import undo
 from assets.storage.catalogue import Catalogue, Phase
-from assets.storage.control.gate import fresh_gates
-from assets.storage.control.phase_change import change_phase
-from assets.storage.control.settle import Side, settle
-from assets.storage.control.undo import undo
-from assets.storage.engine.sync import as_counts
+from assets.storage.definitions.events import show_tables
 from jobs.storage.sync import STORAGE_TAGS
 from resources.errors import EdgekeeperError, UsageError
 from resources.services import Databases, Services, Stores
@@ -20,6 +20,7 @@ from resources.services import Databases, Services, Stores
 Summary = dict[str, Any]
 
 _TABLES = "Names, migration steps, or `all`."
+_ITEMS_SHOWN = 20
 
 
 class GateConfig(dg.Config):
@@ -29,17 +30,17 @@ class GateConfig(dg.Config):
 class PhaseConfig(dg.Config):
     tables: list[str] = Field(description=_TABLES)
     phase: Literal["r2-only", "dual-write", "cut-over"]
-    force: bool = Field(False, description="Pass a closed gate, or leave cut-over.")
+    force: bool = Field(False, description="Pass a closed gate, go on out of parity, or leave cut-over.")
 
 
 class SettleConfig(dg.Config):
     table: str
-    conflicts: list[str] = Field(description="Ids from `edgekeeper diff`, or `all`.")
-    side: Literal["r2", "d1"] = Field(description="Take R2's value, or keep D1's.")
+    conflicts: list[str] = Field(description="Ids from `edgekeeper diff` or a check's examples, or `all`.")
+    side: Literal["r2", "d1"] = Field(description="Take R2's value, or accept D1 as it is.")
 
 
 class UndoConfig(dg.Config):
-    run_id: str
+    run_id: str = Field(description="The whole id, or its first eight characters.")
 
 
 @dg.op(out=dg.Out(dict))
@@ -52,19 +53,17 @@ def record_phase(
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
 ) -> Iterator[dg.Output[Summary]]:
-    services = Services.using(databases, stores)
+    services = Services.using(databases, stores).reporting_to(context.log.info)
     if not config.tables:  # As the launchpad scaffolds it, beside the first phase.
         raise UsageError("No table is named. Under `tables`, give names, migration steps, or `all`.")
     tables, phase = catalogue.select(config.tables), Phase(config.phase)
     change = change_phase(services, catalogue, tables, phase, force=config.force, run_id=context.run.run_id)
-    summary = change.to_json()
-    caller.send(summary)
-    yield dg.Output(summary, metadata=summary | {"only_in_d1": {t: len(r) for t, r in change.only_in_d1.items()}})
-    if change.refusal:
-        raise EdgekeeperError(change.refusal)
+    show_tables(context, services, change.compared.values(), with_gate=True if change.closed_gates else None)
+    caller.send(change)
+    yield from _finish(change.to_json(), change.refusal)
 
 
-@dg.op
+@dg.op(out=dg.Out(dict))
 @records_errors
 def try_gate(
     context: dg.OpExecutionContext,
@@ -73,18 +72,16 @@ def try_gate(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> dg.Output[Summary]:
-    services = Services.using(databases, stores)
-    found = fresh_gates(services, catalogue, catalogue.select(config.tables), context.run.run_id)
-    summary: Summary = {
-        "open": all(gate.is_open for gate in found),
-        "tables": {g.table.name: g.to_json() for g in found},
-    }
-    caller.send(summary)
-    return dg.Output(summary, metadata=summary)
+) -> Iterator[dg.Output[Summary]]:
+    services = Services.using(databases, stores).reporting_to(context.log.info)
+    report = gate.try_gate(services, catalogue, catalogue.select(config.tables), context.run.run_id)
+    show_tables(context, services, report.compared, with_gate=True)
+    caller.send(report)
+    closed = "; ".join(f"{found.table.name}: {found.blockers[0]}" for found in report.gates if not found.is_open)
+    yield from _finish(report.to_json(), None if report.is_open else f"The gate is closed. {closed}.")
 
 
-@dg.op
+@dg.op(out=dg.Out(dict))
 @records_errors
 def settle_conflicts(
     context: dg.OpExecutionContext,
@@ -93,15 +90,16 @@ def settle_conflicts(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> dg.Output[Summary]:
-    services = Services.using(databases, stores)
+) -> Iterator[dg.Output[Summary]]:
+    services = Services.using(databases, stores).reporting_to(context.log.info)
     table, run_id = catalogue.table(config.table), context.run.run_id
-    summary = {"settled": settle(services, catalogue, table, config.conflicts, Side(config.side), run_id)}
-    caller.send(summary)
-    return dg.Output(summary, metadata=summary)
+    settlement = settle(services, catalogue, table, config.conflicts, Side(config.side), run_id)
+    show_tables(context, services, settlement.compared)
+    caller.send(settlement)
+    yield from _finish({"settled": settlement.settled}, settlement.failure)
 
 
-@dg.op
+@dg.op(out=dg.Out(dict))
 @records_errors
 def revert_changes(
     context: dg.OpExecutionContext,
@@ -110,12 +108,27 @@ def revert_changes(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> dg.Output[Summary]:
-    services = Services.using(databases, stores)
-    undone = undo(services, catalogue, config.run_id.strip(), context.run.run_id)
-    tables: Summary = {name: {**as_counts(result.changed), "left": result.left} for name, result in undone.items()}
-    caller.send({"tables": tables})
-    return dg.Output({"tables": tables}, metadata={name: t | {"left": t["left"][:20]} for name, t in tables.items()})
+) -> Iterator[dg.Output[Summary]]:
+    services = Services.using(databases, stores).reporting_to(context.log.info)
+    report = undo(services, catalogue, config.run_id.strip(), context.run.run_id)
+    show_tables(context, services, report.compared)
+    caller.send(report)
+    yield from _finish(report.to_json(), f"Rows that were not reverted: {report.left:,}." if report.left else None)
+
+
+def _finish(summary: Summary, failure: str | None) -> Iterator[dg.Output[Summary]]:
+    yield dg.Output(shortened := _shortened(summary), metadata=shortened)
+    if failure:
+        raise EdgekeeperError(failure)
+
+
+def _shortened(value: Any) -> Any:
+    """A run's record holds examples, and not every row."""
+    if isinstance(value, dict):
+        return {name: _shortened(member) for name, member in value.items()}
+    if isinstance(value, list) and len(value) > _ITEMS_SHOWN:
+        return [*value[:_ITEMS_SHOWN], f"and {len(value) - _ITEMS_SHOWN:,} more"]
+    return value
 
 
 def _job(name: str, op: dg.OpDefinition, description: str) -> dg.JobDefinition:
@@ -124,8 +137,8 @@ def _job(name: str, op: dg.OpDefinition, description: str) -> dg.JobDefinition:
 
 
 CONTROL_JOBS = [
-    _job("set_phase", record_phase, "Record what the app is doing with some tables."),
-    _job("gate", try_gate, "Compare afresh, without the cache, and say what blocks cut-over."),
-    _job("settle", settle_conflicts, "Settle conflicts for R2 or for D1."),
-    _job("undo", revert_changes, "Revert a run's changes whose rows are still as it left them."),
+    _job("set_phase", record_phase, "Catch up, and record what the app is doing with some tables."),
+    _job("gate", try_gate, "Compare afresh, without the cache. Fails while anything blocks cut-over."),
+    _job("settle", settle_conflicts, "Settle conflicts, or accept invalid and stranded objects."),
+    _job("undo", revert_changes, "Revert a run's changes. Fails if a row has changed since, and leaves that row."),
 ]

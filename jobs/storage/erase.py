@@ -9,6 +9,7 @@ from pydantic import Field
 from assets.steps import Caller, records_errors
 from assets.storage.audits.audits import run_audit
 from assets.storage.catalogue import Catalogue
+from assets.storage.definitions.events import show_tables
 from assets.storage.erasure import action
 from assets.storage.erasure.check import erasure_audit
 from assets.storage.erasure.scope import accounts_of, is_non_personal
@@ -44,6 +45,8 @@ def erase_account(
         if request.confirm:
             audit = erasure_audit(catalogue)
             context.instance.report_runless_asset_event(audit.checks[0].evaluation(run_audit(services, audit)[0]))
+    if request.confirm and erasure.objects + erasure.rows + erasure.mentions:
+        show_tables(context, services, action.compare_afterwards(services, catalogue, context.run.run_id))
     caller.send(erasure)
     yield dg.Output(erasure.to_json(), metadata=erasure.to_json())
     if erasure.problem:

@@ -1,44 +1,49 @@
 """Backfill, reconcile, and their dry run."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import dagster as dg
 from pydantic import Field
 
 from assets.steps import Caller, records_errors
+from assets.storage.actions import dry_run as action
+from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue
-from assets.storage.cost import estimate
-from assets.storage.engine.sync import Mode, Request, sync
-from assets.storage.graph.checks import ATTENTION, GATE, PARITY, check_keys
-from assets.storage.graph.filled import SyncConfig
-from assets.storage.graph.specs import keys_to_fill
+from assets.storage.catalogue.sharding import parse_shards
+from assets.storage.definitions.checks import CLAIMED, checks_of
+from assets.storage.definitions.specs import keys_to_fill
+from assets.storage.definitions.tables import STEP, ConfirmConfig, SyncConfig
 from resources.services import Databases, Services, Stores
 
 # The instance runs one job with the first tag at a time.
 STORAGE_TAGS = {"edgekeeper/half": "storage", "dagster/max_runtime": 6 * 3600}
 
 
+def sync_config(mode: Mode, confirm: Mapping[str, int] = {}) -> dict[str, Any]:
+    return {"ops": {STEP: {"config": SyncConfig(delete=mode is Mode.RECONCILE, confirm=dict(confirm)).model_dump()}}}
+
+
 def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any]:
+    checks = [CLAIMED, *(check for table in catalogue.tables for check in checks_of(table))]
     assets = dg.AssetSelection.assets(*keys_to_fill(catalogue, catalogue.tables)).without_checks()
-
-    def job(mode: Mode, checks: list[str], description: str) -> Any:
-        selection = assets | dg.AssetSelection.checks(*check_keys(catalogue.tables, *checks))
-        return dg.define_asset_job(
-            mode.value, selection, description=description, executor_def=executor, tags=STORAGE_TAGS
-        )
-
+    selection = assets | dg.AssetSelection.checks(*(check.key for check in checks))
+    descriptions = {
+        Mode.BACKFILL: "Insert and update the rows that the bucket calls for. Safe to repeat.",
+        Mode.RECONCILE: "A backfill that also deletes the rows whose source has gone.",
+    }
     return [
-        job(
-            Mode.BACKFILL, [PARITY, ATTENTION], "Insert and update the rows that the bucket calls for. Safe to repeat."
-        ),
-        job(Mode.RECONCILE, [PARITY, ATTENTION, GATE], "A backfill that also deletes the rows whose source has gone."),
+        dg.define_asset_job(
+            mode.value, selection, sync_config(mode), description=description, executor_def=executor, tags=STORAGE_TAGS
+        )
+        for mode, description in descriptions.items()
     ]
 
 
-class DryRunConfig(SyncConfig):
+class DryRunConfig(ConfirmConfig):
     job: Literal["backfill", "reconcile"] = "backfill"
     tables: list[str] = Field([], description="Names or migration steps. None is all.")
-    shards: list[str] = Field(list(SHARDS))
+    shards: list[str] = Field([], description="0 to f, other, or ranges such as 0-7. None is all.")
 
 
 @dg.op(description="Count what a run would write, and estimate its cost.")
@@ -50,23 +55,11 @@ def plan_changes(
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
 ) -> dg.Output[dict[str, Any]]:
-    services = Services.using(databases, stores)
-    request = Request(
-        mode=Mode(config.job),
-        tables=catalogue.select(config.tables),
-        shards=config.shards,
-        confirm=config.confirm,
-        dry_run=True,
-        cached=False,  # Or the reads would go uncounted.
-    )
-    report = sync(services, catalogue, request)
-    plan: dict[str, Any] = {
-        "tables": {name: found.counts | {"phase": found.phase.value} for name, found in report.tables.items()},
-        "brakes": [found.objection for found in report.tables.values() if found.objection],
-        "estimate": estimate(report),
-    }
+    tables, shards = catalogue.select(config.tables), parse_shards(config.shards) or SHARDS
+    confirm = {catalogue.table(name).name: rows for name, rows in config.confirm.items()}
+    plan = action.dry_run(Services.using(databases, stores), catalogue, Mode(config.job), tables, shards, confirm)
     caller.send(plan)
-    return dg.Output(plan, metadata=plan)
+    return dg.Output(plan.to_json(), metadata=plan.to_json())
 
 
 @dg.job(executor_def=dg.in_process_executor, tags=STORAGE_TAGS)

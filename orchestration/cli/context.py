@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from orchestration.cli.console import note
-from resources.errors import EdgekeeperError
 
 if TYPE_CHECKING:
     from assets.storage.catalogue import Catalogue
+    from orchestration.launch import FinishedRun
     from resources.services import Services
 
 
@@ -34,11 +34,8 @@ def migration() -> Iterator[tuple["Services", "Catalogue"]]:
         yield services, load_catalogue(services.settings)
 
 
-def run_op(
-    services: "Services", job: str, op: str, config: dict[str, Any]
-) -> tuple[dict[str, Any], EdgekeeperError | None]:
-    """Run a job of one op. Returns its summary with the run's id, and the failure that followed the summary, if any."""
+def run_op(services: "Services", job: str, op: str, config: dict[str, Any]) -> "FinishedRun[Any]":
+    """Run a job of one op, which may fail after it has sent its result."""
     from orchestration.launch import run_job
 
-    run = run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)
-    return {"run_id": run.run_id, **run.result(dict)}, run.failure
+    return run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)

@@ -1,18 +1,26 @@
 """`phase set`, `gate`, `settle` and `undo`."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import migration, run_op
 from orchestration.cli.storage import Tables, print_counts
-from resources.errors import UsageError
+from resources.clock import to_iso
+from resources.errors import EdgekeeperError, UsageError
+
+if TYPE_CHECKING:
+    from assets.storage.actions.gate import Gate
+    from assets.storage.actions.phase import PhaseChange
 
 commands = typer.Typer()
 phase_commands = typer.Typer(help="Record what the app is doing with a table.", no_args_is_help=True)
 commands.add_typer(phase_commands, name="phase")
+
+_ROWS_SHOWN = 20  # Of each table. `--json` has them all.
 
 
 class NewPhase(StrEnum):
@@ -25,91 +33,137 @@ class NewPhase(StrEnum):
 def set_phase(
     table: Annotated[str, typer.Argument(help="A table, a migration step, or `all`.")],
     phase: NewPhase,
-    force: Annotated[bool, typer.Option("--force", help="Pass a closed gate, or leave cut-over.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Pass a closed gate, go on out of parity, or leave cut-over.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Record a phase. Any way into cut-over passes the gate or is forced."""
+    """Catch up, and record a phase. Any way into cut-over passes the gate or is forced."""
+    from assets.storage.actions.phase import PhaseChange
+
     with migration() as (services, catalogue):
         catalogue.select([table])
-        config = {"tables": [table], "phase": phase.value, "force": force}
-        change, refusal = run_op(services, "set_phase", "record_phase", config)
-    if as_json:
-        print_json(change | {"phase": phase.value} | ({"error": str(refusal)} if refusal else {}))
-    else:
-        if change["closed_gates"]:
-            _print_gates(change["closed_gates"])
-        if rows := [[name, row] for name, keys in change["only_in_d1"].items() for row in keys]:
-            print_table(["table", "row that exists only in D1"], rows)
-        if not refusal:
-            say(f"Now in {phase}: {', '.join(change['changed'])}." if change["changed"] else f"Already in {phase}.")
-    if refusal:
-        note(str(refusal))
-        raise typer.Exit(refusal.exit_status)
+        run = run_op(services, "set_phase", "record_phase", {"tables": [table], "phase": phase.value, "force": force})
+    change = run.result(PhaseChange)
+    if not as_json:
+        _print_change(change)
+    _finish({"run_id": run.run_id, **change.to_json()}, run.failure, as_json)
 
 
 @commands.command()
 def gate(
-    name: Annotated[str | None, typer.Argument(metavar="[TABLE]", help="By default every table.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[TABLE]", help="By default every moved table.")] = None,
     table: Tables = None,
     as_json: Json = False,
 ) -> None:
     """Say what blocks cut-over, and until when. The exit status is 1 while anything does."""
+    from assets.storage.actions.gate import GateReport
+
     names = [*filter(None, [name]), *(table or [])] or ["all"]
     with migration() as (services, catalogue):
         catalogue.select(names)
-        gates, _ = run_op(services, "gate", "try_gate", {"tables": names})
+        run = run_op(services, "gate", "try_gate", {"tables": names})
+    report = run.result(GateReport)
     if as_json:
-        print_json(gates)
+        print_json({"run_id": run.run_id, **report.to_json()})
     else:
-        _print_gates(gates["tables"])
-    raise typer.Exit(0 if gates["open"] else 1)
+        _print_gates(report.gates)
+        _print_left_out(report.left_out)
+    raise typer.Exit(1 if run.failure else 0)
 
 
 @commands.command()
 def settle(
     table: str,
     conflicts: Annotated[list[str], typer.Argument(metavar="ID...", help="From `edgekeeper diff TABLE`, or `all`.")],
-    take_r2: Annotated[bool, typer.Option("--take-r2", help="Write the object's values into the row.")] = False,
+    take_r2: Annotated[bool, typer.Option("--take-r2", help="Make the row match its object.")] = False,
     keep_d1: Annotated[bool, typer.Option("--keep-d1", help="Accept the table as it is.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Settle conflicts for one side."""
+    """Settle conflicts and stranded objects for one side, or accept that an invalid object makes no row."""
+    from assets.storage.actions.settle import Settlement
+
     if take_r2 == keep_d1:
         raise UsageError("Say which side is right: either --take-r2 or --keep-d1.")
     with migration() as (services, catalogue):
         config = {"table": catalogue.table(table).name, "conflicts": conflicts, "side": "r2" if take_r2 else "d1"}
-        result, _ = run_op(services, "settle", "settle_conflicts", config)
-    if as_json:
-        return print_json(result)
-    say(f"Settled {result['settled']:,} for {'R2' if take_r2 else 'D1'}. Run {result['run_id']}.")
+        run = run_op(services, "settle", "settle_conflicts", config)
+    settled = run.result(Settlement).settled
+    if not as_json:
+        say(f"Settled {settled:,} for {'R2' if take_r2 else 'D1'}. Run {run.run_id}.")
+    _finish({"run_id": run.run_id, "settled": settled}, run.failure, as_json)
 
 
 @commands.command()
 def undo(run_id: str, as_json: Json = False) -> None:
-    """Revert a run's changes whose rows are still as it left them, and list the rest."""
+    """Revert a run's changes. A row that has changed since is left and listed, and the exit status is then 1."""
+    from assets.storage.actions.undo import UndoReport
+
     with migration() as (services, _):
-        result, _failure = run_op(services, "undo", "revert_changes", {"run_id": run_id})
-    if as_json:
-        return print_json(result)
-    print_counts(result["tables"])
-    if left := [[name, row["row"], row["reason"]] for name, table in result["tables"].items() for row in table["left"]]:
-        print_table(["table", "row left as it is", "because"], left)
-    say(f"Run {result['run_id']}. The next reconcile makes the same changes again unless their cause is put right.")
+        run = run_op(services, "undo", "revert_changes", {"run_id": run_id})
+    report = run.result(UndoReport)
+    if not as_json:
+        print_counts({name: vars(table.counts) for name, table in report.tables.items()})
+        left = {name: [list(row.values()) for row in table.left] for name, table in report.tables.items()}
+        _print_some(["row left as it is", "because"], left)
+        if any(table.counts.total for table in report.tables.values()):
+            say(f"Run {run.run_id}. The next reconcile makes the same changes again unless their cause is put right.")
+        elif not report.left:
+            say("Nothing of that run is left to revert.")
+    _finish({"run_id": run.run_id, **report.to_json()}, run.failure, as_json)
 
 
-def _print_gates(gates: dict[str, dict[str, Any]]) -> None:
-    print_table(
-        ["table", "phase", "gate", "earliest (UTC)", "blocked by"],
-        (
-            [name, found["phase"], "open", None, None]
-            if found["open"]
-            else [
-                name,
-                found["phase"],
-                "closed",
-                found["earliest"][:16].replace("T", " "),
-                "; ".join(found["blockers"]),
-            ]
-            for name, found in gates.items()
-        ),
+def _print_change(change: "PhaseChange") -> None:
+    if change.caught_up:
+        say("Caught up first:")
+        print_counts({name: vars(counts) for name, counts in change.caught_up.items()})
+    if change.closed_gates:
+        _print_gates(change.closed_gates)
+    _print_some(
+        ["row that exists only in D1"], {name: [[key] for key in keys] for name, keys in change.only_in_d1.items()}
     )
+    if not change.closed_gates:
+        headings = ["outcome", "row", "object", "reason"]
+        _print_some(
+            headings, {name: [[row[h] for h in headings] for row in rows] for name, rows in change.left_behind.items()}
+        )
+        for name, rows in change.left_behind.items():
+            say(f"In {name}, {len(rows):,} left behind. See `edgekeeper diff {name}`.")
+    for name, gaps in change.gaps.items():
+        say(f"In {name}, {'; '.join(gaps)}.")
+    _print_left_out(change.left_out)
+    if not change.refusal:
+        say(f"Now in {change.phase}: {', '.join(change.changed)}." if change.changed else f"Already in {change.phase}.")
+
+
+def _print_gates(gates: Iterable["Gate"]) -> None:
+    rows: list[list[str | None]] = []
+    for found in gates:
+        earliest = None if found.is_open else to_iso(found.earliest)[:16].replace("T", " ")
+        first, *rest = found.blockers or ["-"]
+        rows.append([found.table.name, found.phase, "open" if found.is_open else "closed", earliest, first])
+        rows += [["", "", "", "", blocker] for blocker in rest]
+    print_table(["table", "phase", "gate", "earliest (UTC)", "blocked by"], rows)
+
+
+def _print_left_out(derived: Sequence[str]) -> None:
+    if derived:
+        say(f"Left out, since a derived table is never cut over: {', '.join(derived)}.")
+
+
+def _print_some(headings: Sequence[str], by_table: Mapping[str, Sequence[Sequence[str]]]) -> None:
+    lines: list[list[str]] = []
+    for name, rows in by_table.items():
+        lines += [[name, *row] for row in rows[:_ROWS_SHOWN]]
+        if more := len(rows[_ROWS_SHOWN:]):
+            lines.append([name, f"and {more:,} more", *[""] * (len(headings) - 1)])
+    if lines:
+        print_table(["table", *headings], lines)
+
+
+def _finish(document: dict[str, Any], failure: EdgekeeperError | None, as_json: bool) -> None:
+    if as_json:
+        print_json(document | ({"error": str(failure)} if failure else {}))
+    if failure:
+        note(str(failure))
+        raise typer.Exit(failure.exit_status)

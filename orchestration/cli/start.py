@@ -9,6 +9,7 @@ import typer
 
 from orchestration.cli.console import Json, announce, note, print_json, print_table, say
 from orchestration.cli.context import open_services
+from resources.errors import UsageError
 
 if TYPE_CHECKING:
     from orchestration.web.server import UiAddress
@@ -52,32 +53,57 @@ def demo(
 @commands.command()
 def init(
     create: Annotated[bool, typer.Option("--create", help="Also create the app's missing tables on D1.")] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="Become the one installation that writes the app's databases.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Create what is missing: the home folder, the databases and their tables, and the signing key."""
+    from assets.storage.actions.init import Initialised, initialise
+    from assets.storage.definitions.events import table_events
     from assets.storage.load import load_catalogue
-    from assets.storage.setup import Initialised, initialise
+    from assets.storage.state.ownership import TAKE_OVER
+    from assets.storage.state.verdicts import UNRESOLVED
     from orchestration.launch import open_instance
     from resources.signing.key_file import KeyFile
 
     with open_services() as services:
         settings = services.settings
-        done = initialise(services, load_catalogue(settings), create_on_d1=create) if settings.bucket else Initialised()
+        done = Initialised()
+        if settings.bucket:
+            done = initialise(services, load_catalogue(settings), create_on_d1=create, take_over=take_over)
+        elif take_over:
+            raise UsageError("No bucket is set, so there is nothing to take over. Set EDGEKEEPER_BUCKET.")
         _ = services.ops
-        open_instance(settings).dispose()
+        with open_instance(settings) as instance:
+            for event in table_events(services, done.taken_over):
+                instance.report_runless_asset_event(event)
         if not settings.signer.url:
             KeyFile.from_settings(settings).document()
+    phases = {report.table.name: report.phase.value for report in done.taken_over}
     sql = {table.database: "" for table in done.withheld}
     for table in done.withheld:
         sql[table.database] += "".join(f"{statement};\n" for statement in table.ddl())
     if as_json:
-        return print_json({"home": str(settings.home), "created": [table.name for table in done.created], "sql": sql})
+        document = {"home": str(settings.home), "created": [table.name for table in done.created], "sql": sql}
+        return print_json(document | {"taken_over": phases, "not_ours": done.foreign})
     for database, statements in sql.items():
         say(f"-- For database {database}\n{statements}")
     if sql:
         note("Those tables are missing on D1. Run `edgekeeper init --create`, or apply the SQL yourself and then")
         note("record what the app is doing, as in `edgekeeper phase set all r2-only`.")
-    created = f"Created {len(done.created)} tables. " if done.created else ""
+    if done.taken_over:
+        rows = (
+            [r.table.name, r.phase, r.parity.table_count, r.parity.describe(UNRESOLVED) or "holds"]
+            for r in done.taken_over
+        )
+        print_table(["taken over", "phase", "rows", "parity"], rows)
+    elif take_over:
+        say("This installation writes the tables already.")
+    for problem in dict.fromkeys(done.foreign.values()):
+        names = ", ".join(name for name, cause in done.foreign.items() if cause == problem)
+        note(f"Nothing will be written to {names}: {problem}. {TAKE_OVER}")
+    created = f"Created {len(done.created)} table{'s' * (len(done.created) > 1)}. " if done.created else ""
     (note if sql else say)(
         f"{created}Home is {settings.home}." + ("" if settings.bucket else " No bucket is set, so storage is off.")
     )
@@ -102,9 +128,9 @@ def ui(port: Port = None, as_json: Json = False) -> None:
 def status(as_json: Json = False) -> None:
     """Show each table's phase and last comparison, and the state of the fleet. Compares and checks nothing."""
     from assets.fleet.health.status import fleet_status
+    from assets.storage.actions.status import storage_status
     from assets.storage.erasure.tombstone import unfinished_erasures
     from assets.storage.load import load_catalogue
-    from assets.storage.status import storage_status
 
     with open_services() as services:
         tables = storage_status(services, load_catalogue(services.settings)) if services.settings.bucket else None

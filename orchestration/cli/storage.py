@@ -11,6 +11,7 @@ from orchestration.cli.context import migration, open_services, run_op
 from resources.errors import UsageError
 
 if TYPE_CHECKING:
+    from assets.storage.actions.dry_run import DryRun
     from orchestration.storage.runs import Runs
 
 commands = typer.Typer()
@@ -30,8 +31,10 @@ def _sync_command(job: str) -> Callable[..., None]:
         ] = None,
         as_json: Json = False,
     ) -> None:
-        from assets.storage.catalogue.sharding import SHARDS, parse_shards
-        from assets.storage.setup import usable_tables
+        from assets.storage.actions.dry_run import DryRun
+        from assets.storage.actions.sync import Mode
+        from assets.storage.catalogue.sharding import parse_shards
+        from assets.storage.preflight import usable_tables
 
         with migration() as (services, catalogue):
             shards = parse_shards(shard or [])
@@ -42,14 +45,13 @@ def _sync_command(job: str) -> Callable[..., None]:
             if not (tables := usable_tables(services, tables)):
                 raise UsageError("That table does not exist yet. Run `edgekeeper init`.")
             if dry_run:
-                config = {"job": job, "tables": [t.name for t in tables], "shards": shards or list(SHARDS)}
-                return _print_plan(
-                    run_op(services, "dry_run", "plan_changes", config | {"confirm": confirmed})[0], as_json
-                )
+                config = {"job": job, "tables": [t.name for t in tables], "shards": shards, "confirm": confirmed}
+                run = run_op(services, "dry_run", "plan_changes", config)
+                return _print_plan(run.run_id, run.result(DryRun), as_json)
 
             from orchestration.storage.runs import run_sync
 
-            _print_sync(run_sync(services, catalogue, job, tables, shards, confirmed), as_json)
+            _print_sync(run_sync(services, catalogue, Mode(job), tables, shards, confirmed), as_json)
 
     return command
 
@@ -62,7 +64,7 @@ commands.command("reconcile", help="Backfill, and delete the rows whose source h
 def check(as_json: Json = False) -> None:
     """Evaluate every asset check now."""
     from assets.storage.load import load_catalogue
-    from assets.storage.setup import usable_tables
+    from assets.storage.preflight import usable_tables
     from orchestration.storage.runs import run_checks
 
     with open_services() as services:
@@ -82,12 +84,13 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """List a table's differences from the bucket, row by row."""
-    from assets.storage.differences import differences
+    from assets.storage.actions.diff import differences
 
     if reveal and not sys.stdout.isatty():
         raise UsageError("--reveal shows personal data, so it works only in a terminal, not into a pipe or a file.")
     with migration() as (services, catalogue):
-        parity, rows = differences(services, catalogue, catalogue.table(table), expected=everything, reveal=reveal)
+        report, rows = differences(services, catalogue, catalogue.table(table), expected=everything, reveal=reveal)
+    parity, phase = report.parity, report.phase
     if as_json:
         counts = {"source_count": parity.source_count, "table_count": parity.table_count}
         return print_json({"table": table, **counts, "outcomes": parity.outcomes, "differences": rows})
@@ -96,8 +99,10 @@ def diff(
         print_table(headings, ([row[heading] for heading in headings] for row in rows))
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in parity.outcomes.most_common()) or "both are empty"
     say(f"{table}: {parity.source_count:,} in the source, {parity.table_count:,} in the table; {outcomes}.")
-    if parity.outcomes["conflict"]:
-        say(f"Settle a conflict with `edgekeeper settle {table} ID --take-r2` or `--keep-d1`.")
+    for remark in filter(None, [parity.problem, *([] if phase == "cut-over" else parity.gaps)]):
+        say(f"{remark[0].upper()}{remark[1:]}.")
+    if any(row["conflict"] for row in rows):
+        say(f"Settle one by its id under `conflict`: `edgekeeper settle {table} ID --keep-d1`, or `--take-r2`.")
 
 
 def _confirmation(text: str) -> tuple[str, int]:
@@ -117,34 +122,31 @@ def _print_sync(runs: "Runs", as_json: bool) -> None:
     _finish(runs, document | {"failed_checks": runs.failed_checks}, as_json)
 
 
-def _print_plan(plan: dict[str, Any], as_json: bool) -> None:
-    for objection in plan["brakes"]:
-        note(objection)
+def _print_plan(run_id: str, plan: "DryRun", as_json: bool) -> None:
+    for remark in [*plan.brakes, *(f"WARNING {warning}" for warning in plan.warnings)]:
+        note(remark)
     if as_json:
-        return print_json(plan)
+        return print_json({"run_id": run_id, **plan.to_json()})
     say("A dry run: nothing was written.")
-    print_counts(plan["tables"], "phase")
+    print_counts(plan.tables, "phase")
     say()
     print_table(
         ["estimate", "count", "at list price", "free allowance"],
         (
             [
-                cost["what"],
-                cost["count"],
-                f"${cost['dollars']:.4f}",
-                f"{_share(cost)} of {cost['free_allowance']:,} a {cost['per']}",
+                cost.what,
+                cost.count,
+                f"${cost.dollars:.4f}",
+                f"{cost.count / cost.free_allowance:.1%} of {cost.free_allowance:,} a {cost.per}",
             ]
-            for cost in plan["estimate"].values()
+            for cost in plan.estimate.values()
         ),
     )
 
 
-def _share(cost: dict[str, Any]) -> str:
-    return f"{cost['count'] / cost['free_allowance']:.1%}"
-
-
 def print_counts(tables: dict[str, dict[str, Any]], *more: str) -> None:
-    headings = ["inserted", "updated", "deleted", *more]
+    unusual = [heading for heading in ("cascaded", "pending") if any(counts.get(heading) for counts in tables.values())]
+    headings = ["inserted", "updated", "deleted", *unusual, *more]
     print_table(["table", *headings], ([name, *map(counts.get, headings)] for name, counts in tables.items()))
 
 

@@ -29,7 +29,7 @@ def survey(
     as_json: Json = False,
 ) -> None:
     """Show the bucket's key patterns, and draft tables for those that hold state."""
-    from assets.storage.engine.progress import Ticker
+    from assets.storage.progress import Ticker
     from assets.storage.survey.survey import survey as survey_bucket
     from resources.services import Services
     from resources.settings import SETTINGS_FILE, load_settings

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from assets.fleet.ledger.membership import add_servers
 from assets.storage.access.app import App
-from assets.storage.setup import initialise
+from assets.storage.actions.init import initialise
+from assets.storage.actions.sync import Mode
 from assets.storage.voicedrop.articles import ARTICLES
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.demo.bucket import invent_objects
@@ -67,7 +68,7 @@ def _migrate(services: Services, scale: float, tell: Callable[[str], None]) -> S
 
     tell("Backfilling")
     started = time.monotonic()
-    backfill = _require(run_sync(services, VOICEDROP, "backfill", VOICEDROP.tables))
+    backfill = _require(run_sync(services, VOICEDROP, Mode.BACKFILL, VOICEDROP.tables))
     rows = _total(backfill, "inserted")
     tell(f"  {rows:,} rows in {len(backfill.tables)} tables, at parity, in {time.monotonic() - started:.1f} s.")
 
@@ -81,7 +82,7 @@ def _migrate(services: Services, scale: float, tell: Callable[[str], None]) -> S
         raise drifted.failure or EdgekeeperError("The demo's drift went unnoticed.")
 
     tell("Reconciling")
-    reconcile = _require(run_sync(services, VOICEDROP, "reconcile", VOICEDROP.tables))
+    reconcile = _require(run_sync(services, VOICEDROP, Mode.RECONCILE, VOICEDROP.tables))
     repairs = {action: _total(reconcile, action) for action in ("inserted", "updated", "deleted")}
     tell(f"  {', '.join(f'{count} {action}' for action, count in repairs.items())}. Green again.")
 

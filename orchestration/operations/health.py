@@ -7,7 +7,7 @@ import dagster as dg
 
 from assets.operations.alerts import HealthStatus
 from assets.steps import recorded_error
-from assets.storage.graph.checks import COMPARING, GATE
+from assets.storage.definitions.checks import COMPARING, GATE
 from resources.dagster_internals import last_check_results, last_ticks
 from resources.errors import EdgekeeperError
 

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from assets.storage.graph.filled import filled_assets
-from assets.storage.graph.observed import observed_assets
+from assets.storage.definitions.observed import observed_assets
+from assets.storage.definitions.tables import table_assets
 from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_jobs
@@ -19,7 +19,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     catalogue = load_catalogue(settings)
     executor = cluster_executor(settings) or dg.in_process_executor
     migration = dg.Definitions(
-        assets=[filled_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
+        assets=[table_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
         jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
         schedules=[reconcile_schedule()],
         sensors=[change_sensor()],

@@ -6,17 +6,16 @@ from typing import Any
 
 import dagster as dg
 
-from assets.storage.cadence import shard_ranges
+from assets.storage.actions.cadence import shard_ranges
+from assets.storage.actions.status import written_by
+from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
-from assets.storage.graph.filled import STEP
-from assets.storage.graph.specs import keys_to_fill
-from assets.storage.keys import table_key
+from assets.storage.definitions.specs import keys_to_fill
+from jobs.storage.sync import sync_config
 from orchestration.launch import FinishedRun, run_job, run_job_on_executor
 from orchestration.storage.triggers import range_tags
 from resources.errors import EdgekeeperError
 from resources.services import Services
-
-ACTIONS = ("inserted", "updated", "deleted")
 
 
 @dataclass
@@ -26,21 +25,10 @@ class Runs:
     checks: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # The last result of each.
     failure: EdgekeeperError | None = None
 
-    def add(self, run: FinishedRun[Any], tables: Sequence[Table] = ()) -> None:
+    def add(self, run: FinishedRun[Any]) -> None:
         result = run.execution
         self.run_ids.append(result.run_id)
         self.failure = self.failure or run.failure
-        names = {table_key(table): table.name for table in tables}
-        # A range run repeats its totals on each partition.
-        made = {
-            e.asset_key: e.step_materialization_data.materialization for e in result.get_asset_materialization_events()
-        }
-        for key, name in names.items():
-            counts = self.tables.setdefault(name, dict.fromkeys(ACTIONS, 0))
-            if key in made:
-                figures: dict[str, Any] = {label: entry.value for label, entry in made[key].metadata.items()}
-                counts |= {action: counts[action] + figures[action] for action in ACTIONS}
-                counts |= {"phase": figures["phase"], "rows": figures["dagster/row_count"]}
         for evaluation in result.get_asset_check_evaluations():
             asset = evaluation.asset_key.to_user_string()
             self.checks[asset, evaluation.check_name] = {
@@ -67,7 +55,7 @@ class Runs:
 def run_sync(
     services: Services,
     catalogue: Catalogue,
-    job: str,
+    mode: Mode,
     tables: Sequence[Table],
     shards: Sequence[str] = (),
     confirm: Mapping[str, int] = {},
@@ -78,14 +66,16 @@ def run_sync(
     is_everything = keys == keys_to_fill(catalogue, catalogue.tables)
     for first, last in shard_ranges(shards or SHARDS):
         options: dict[str, Any] = {
-            "run_config": {"ops": {STEP: {"config": {"confirm": dict(confirm)}}}},
+            "run_config": sync_config(mode, confirm),
             "tags": range_tags(first, last) if any(table.sharding for table in tables) else {},
             "asset_selection": None if is_everything else keys,
         }
         if services.settings.cluster.redis:
-            runs.add(run_job_on_executor(services.settings, job, **options), tables)
+            runs.add(run_job_on_executor(services.settings, mode, **options))
         else:
-            runs.add(run_job(services, job, may_fail=True, **options), tables)
+            runs.add(run_job(services, mode, may_fail=True, **options))
+    if runs.checks:  # Otherwise it never got as far as the tables.
+        runs.tables = written_by(services, runs.run_ids, tables)
     return runs
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import dagster as dg
 
-from assets.storage.cadence import changed_shards, due_tables, shard_ranges
+from assets.storage.actions.cadence import changed_shards, due_tables, shard_ranges
+from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
-from assets.storage.graph.specs import keys_to_fill
+from assets.storage.definitions.specs import keys_to_fill
+from jobs.storage.sync import sync_config
 from resources.services import Databases, Services, Stores
 
 _RECONCILE = "reconcile"
@@ -31,7 +33,11 @@ def reconcile_schedule() -> dg.ScheduleDefinition:
         if not (tables := due_tables(Services.using(databases, stores), catalogue)):
             return dg.SkipReason("Every table has been clean for seven days, and was compared today.")
         is_sharded = any(table.sharding for table in tables)
-        return dg.RunRequest(asset_selection=keys_to_fill(catalogue, tables), tags=range_tags() if is_sharded else {})
+        return dg.RunRequest(
+            run_config=sync_config(Mode.RECONCILE),
+            asset_selection=keys_to_fill(catalogue, tables),
+            tags=range_tags() if is_sharded else {},
+        )
 
     return schedule
 
@@ -65,6 +71,12 @@ def _requests(catalogue: Catalogue, changed: Mapping[Table, Sequence[str]]) -> I
     for first, last in shard_ranges(shard for shards in sharded.values() for shard in shards):
         covered = set(SHARDS[SHARDS.index(first) : SHARDS.index(last) + 1])
         tables = [table for table, shards in sharded.items() if covered.intersection(shards)]
-        yield dg.RunRequest(asset_selection=keys_to_fill(catalogue, tables, sharded=True), tags=range_tags(first, last))
+        yield dg.RunRequest(
+            run_config=sync_config(Mode.RECONCILE),
+            asset_selection=keys_to_fill(catalogue, tables, sharded=True),
+            tags=range_tags(first, last),
+        )
     if whole := [table for table in changed if not table.sharding]:
-        yield dg.RunRequest(asset_selection=keys_to_fill(catalogue, whole, sharded=False))
+        yield dg.RunRequest(
+            run_config=sync_config(Mode.RECONCILE), asset_selection=keys_to_fill(catalogue, whole, sharded=False)
+        )

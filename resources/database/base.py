@@ -1,5 +1,6 @@
 """What both back ends share: statements in, results out, and retries."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from resources.database.statements import Compiled, Statement, compile_statement
 from resources.errors import TransientDatabaseError
 
 ATTEMPTS = 6
+ROW_REFUSED = re.compile("SQLITE_(CONSTRAINT|TOOBIG|MISMATCH)|malformed JSON")
 
 
 class TooMuchWorkError(TransientDatabaseError):

@@ -7,10 +7,10 @@ from typing import Any
 import httpx
 import tenacity
 
-from resources.database.base import Database, Result, TooMuchWorkError
+from resources.database.base import ROW_REFUSED, Database, Result, TooMuchWorkError
 from resources.database.budget import RequestBudget
 from resources.database.statements import Compiled, to_json
-from resources.errors import DatabaseError, EdgekeeperError, TransientDatabaseError, UsageError
+from resources.errors import DatabaseError, EdgekeeperError, RowRefusedError, TransientDatabaseError, UsageError
 from resources.http import client_for
 
 CLOUDFLARE_API = "https://api.cloudflare.com/"
@@ -120,6 +120,8 @@ class D1Database(Database):
             return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
         if status == 404 or 7404 in codes:
             return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")
+        if ROW_REFUSED.search(message):
+            return RowRefusedError(said, message.removeprefix("D1_ERROR: ").partition(": SQLITE_")[0])
         if _BLOCKED.search(message):
             return _BlockedError(f"{said} Try again when it has ended.")
         if status == 504:

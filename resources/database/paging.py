@@ -14,6 +14,7 @@ CHARACTERS_PER_PAGE = 5_000_000
 _DELETES_PER_REQUEST = 5
 
 Name = TypeVar("Name", bound=Hashable)
+Item = TypeVar("Item")
 Rows = list[tuple[Any, ...]]
 
 
@@ -21,7 +22,7 @@ Rows = list[tuple[Any, ...]]
 class Scan:
     """A query to be read in the order of `key`: columns that it selects, and that together identify a row."""
 
-    query: sa.Select[Any]
+    query: sa.Select[*tuple[Any, ...]]
     key: Sequence[sa.ColumnElement[Any]]
     # For rows that can be large: an expression for a row's length, by which a page is cut short.
     length: sa.ColumnElement[Any] | None = None
@@ -41,9 +42,17 @@ class Scan:
         *fitting, before = running.subquery().c
         return rest.where(sa.tuple_(*self.key).in_(sa.select(*fitting).where(before < CHARACTERS_PER_PAGE)))
 
+    def is_last(self, page: Rows, rows: int) -> bool:
+        return len(page) < (rows if self.length is None else 1)
+
     def key_of(self, row: Sequence[Any]) -> list[Any]:
         selected = [id(column) for column in self.query.selected_columns]
         return [row[selected.index(id(column))] for column in self.key]
+
+
+def in_pages(items: Sequence[Item], size: int = ROWS_PER_PAGE) -> Iterator[Sequence[Item]]:
+    """For what is sent to a statement, such as the keys that it is to look up."""
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def read_together(
@@ -60,7 +69,7 @@ def read_together(
             rows = max(1, rows // 4)
             continue
         for name, page in zip(list(cursors), pages, strict=True):
-            if len(page.rows) < (rows if scans[name].length is None else 1):
+            if scans[name].is_last(page.rows, rows):
                 del cursors[name]
             else:
                 cursors[name] = scans[name].key_of(page.rows[-1])

@@ -5,10 +5,11 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from resources.database.base import Database, Result
+from resources.database.base import ROW_REFUSED, Database, Result
 from resources.database.statements import MAX_VALUE_BYTES, Compiled
-from resources.errors import DatabaseError, TransientDatabaseError, UsageError, sqlite_advice
+from resources.errors import DatabaseError, RowRefusedError, TransientDatabaseError, UsageError, sqlite_advice
 
+_READS = ("SELECT", "PRAGMA table_", "PRAGMA foreign_key_list")
 _D1_LIMITS = {
     sqlite3.SQLITE_LIMIT_LENGTH: MAX_VALUE_BYTES,
     sqlite3.SQLITE_LIMIT_COLUMN: 100,
@@ -39,12 +40,14 @@ class SqliteDatabase(Database):
         with self._lock:
             try:
                 with self._connect() as connection:
-                    if len(statements) > 1 and not all(sql.startswith("SELECT") for sql, _ in statements):
+                    if len(statements) > 1 and not all(sql.startswith(_READS) for sql, _ in statements):
                         connection.execute("BEGIN IMMEDIATE")
                     cursors = (connection.execute(sql, params) for sql, params in statements)
                     return [Result([c[0] for c in cursor.description or ()], cursor.fetchall()) for cursor in cursors]
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorname", "")
+                if ROW_REFUSED.search(f"{code} {error}"):
+                    raise RowRefusedError(f"Database {self.name} ({self.path}): {error}.", str(error)) from None
                 kind = TransientDatabaseError if code.startswith("SQLITE_BUSY") else DatabaseError
                 raise kind(f"Database {self.name} ({self.path}): {error}.{sqlite_advice(error)}") from None
 
@@ -65,7 +68,12 @@ class SqliteDatabase(Database):
             connection.text_factory = lambda raw: raw.decode(errors="replace")  # As D1 reads invalid UTF-8.
             for limit, value in _D1_LIMITS.items():
                 connection.setlimit(limit, value)
+            connection.create_function("unhex", 1, _unhex, deterministic=True)  # D1 has it; SQLite from 3.41.
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA secure_delete = ON")  # An erased account leaves no bytes in free pages.
             self._connection = connection
         return self._connection
+
+
+def _unhex(digits: str | None) -> bytes | None:
+    return None if digits is None else bytes.fromhex(digits)

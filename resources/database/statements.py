@@ -20,7 +20,26 @@ ROWS_PER_STATEMENT = 1000
 Statement = sa.ClauseElement | str
 
 _REFUSED_BY_D1 = re.compile(r"\s*(BEGIN|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|VACUUM|ATTACH|CREATE\s+TEMP)", re.I)
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
+
+
+class RawText(bytes):
+    """A TEXT value that is not valid UTF-8, as an app can store. A plain read would replace some of its bytes."""
+
+
+def _tagged(value: object) -> dict[str, str]:
+    if not isinstance(value, bytes):
+        raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+    return {"raw_text" if isinstance(value, RawText) else "blob": value.hex()}
+
+
+def untagged(value: Any) -> Any:
+    """A value as it was before `to_json`."""
+    if not isinstance(value, dict):
+        return value
+    return bytes.fromhex(value["blob"]) if "blob" in value else RawText.fromhex(value["raw_text"])
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False, default=_tagged).encode
 
 
 class Compiled(NamedTuple):
@@ -47,6 +66,8 @@ class _Compiler(SQLiteCompiler):
                 return "NULL"
             case str():
                 return f"?{self.texts.setdefault(value, len(self.texts) + 1)}"
+            case bytes():
+                return f"CAST(x'{value.hex()}' AS TEXT)" if isinstance(value, RawText) else f"x'{value.hex()}'"
             case int():
                 return str(int(value)) if value >= 0 else f"({int(value)})"
             case float() if math.isfinite(value):
@@ -99,7 +120,10 @@ def json_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> sa.Subqu
     bound: list[Any] = [sa.bindparam(f"part{number}", part, unique=True) for number, part in enumerate(parts)]
     values = ", ".join(f"(:part{number})" for number in range(len(parts)))
     source = sa.text(f"(VALUES {values}) AS part, json_each(part.column1) AS item").bindparams(*bound)
-    fields: list[Any] = [sa.literal_column(_field(place, has_nul)).label(name) for place, name in enumerate(columns)]
+    has_bytes = any('{"blob":' in part or '{"raw_text":' in part for part in parts)
+    fields: list[Any] = [
+        sa.literal_column(_field(place, has_nul, has_bytes)).label(name) for place, name in enumerate(columns)
+    ]
     return sa.select(*fields).select_from(source).subquery()
 
 
@@ -138,9 +162,9 @@ def _escape_nul(value: Any) -> Any:
     return value.replace("\x01", "\x01\x02").replace("\x00", "\x01\x03") if isinstance(value, str) else value
 
 
-def _field(position: int, has_nul: bool) -> str:
-    field = f"json_extract(item.value, '$[{position}]')"
-    if not has_nul:
-        return field
-    restored = f"replace(replace({field}, char(1, 3), char(0)), char(1, 2), char(1))"
-    return f"iif(typeof({field}) = 'text', {restored}, {field})"
+def _field(position: int, has_nul: bool, has_bytes: bool) -> str:
+    field, blob, raw = (f"json_extract(item.value, '$[{position}]{tag}')" for tag in ("", ".blob", ".raw_text"))
+    if has_nul:
+        restored = f"replace(replace({field}, char(1, 3), char(0)), char(1, 2), char(1))"
+        field = f"iif(typeof({field}) = 'text', {restored}, {field})"
+    return f"coalesce(unhex({blob}), CAST(unhex({raw}) AS TEXT), {field})" if has_bytes else field

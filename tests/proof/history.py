@@ -5,17 +5,17 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from assets.storage.catalogue import SHARDS, Phase
-from assets.storage.control.undo import undo
-from assets.storage.engine.sync import Mode, Request, sync
+from assets.storage.actions.sync import Mode, SyncRequest, sync
+from assets.storage.actions.undo import undo
+from assets.storage.apply.lease import LEASE_MS
+from assets.storage.catalogue import SHARDS
 from assets.storage.erasure.erase import erase
-from assets.storage.records.lease import LEASE_MS
-from assets.storage.records.phases import record_phase
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.clock import MINUTE
 from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
 from tests.proof.live_app import THEMES, LiveApp
 from tests.proof.oracle import GOING_BACK, Oracle
+from tests.support.migration import record_phase
 from tests.support.seams import Killed
 
 STEPS = {"request": 30, "backfill": 8, "reconcile": 8, "undo": 8, "wait": 4, "next_phase": 4, "erase": 0.3}
@@ -138,7 +138,7 @@ class History:
 
     def _sync(self, mode, **options):
         confirm = {table.name: 1000 for table in self.tables}
-        report = sync(self.services, VOICEDROP, Request(mode=mode, tables=self.tables, confirm=confirm, **options))
+        report = sync(self.services, VOICEDROP, SyncRequest(mode=mode, tables=self.tables, confirm=confirm, **options))
         assert not any(table.objection for table in report.tables.values())
         return report
 
@@ -151,7 +151,7 @@ class History:
     def _set_phase(self, phase):
         self.log(f"phase: {phase}")
         self.world.clock.advance(1)
-        record_phase(self.world.unwatched, VOICEDROP.tables, Phase(phase))
+        record_phase(self.world.unwatched, VOICEDROP, VOICEDROP.tables, phase)
         self.oracle.enter(phase)
         self.world.clock.advance(1)
         self.app.app.refresh_phases()

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from assets.storage.access.app import App
+from assets.storage.actions.phase import change_phase
 from assets.storage.catalogue import Phase
-from assets.storage.control.phase_change import change_phase
 from assets.storage.erasure.erase import erase
 from resources.clock import DAY, HOUR
 from tests.assets.storage.erasure.account import records, snapshot

@@ -115,7 +115,7 @@ def test_nothing_personal_reaches_dagsters_records_the_logs_or_the_output(
         migration.insert("articles", user_sub=SIGNED_IN, stem=f"stale {EMAIL}")
         assert "changed since" in edgekeeper("undo", run_id)
         edgekeeper("gate", "identities")
-        edgekeeper("settle", "identities", "all", "--take-r2")
+        edgekeeper("settle", "identities", "all", "--keep-d1")
         migration.set_phase("cut-over", "identities")
         assert "only in D1" in edgekeeper("phase", "set", "identities", "r2-only")
         edgekeeper("status")

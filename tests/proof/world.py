@@ -3,8 +3,8 @@
 import hashlib
 import threading
 
-from assets.storage.engine.cache import clear_cache
-from assets.storage.setup import initialise
+from assets.storage.actions.init import initialise
+from assets.storage.compare.cache import clear_cache
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.bucket.base import Bucket, Fetched, Listed
 from resources.database.statements import Compiled

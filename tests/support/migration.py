@@ -1,15 +1,17 @@
 """A bucket and its databases behind watched seams, with shorthand for driving the engine."""
 
 import json
+import re
 from collections import Counter
 
 import sqlalchemy as sa
 
+from assets.storage.actions.init import initialise
+from assets.storage.actions.sync import Mode, SyncRequest, sync
+from assets.storage.apply import records
+from assets.storage.apply.writer import open_writer
 from assets.storage.catalogue import Phase
-from assets.storage.engine.sync import Mode, Request, sync
 from assets.storage.load import load_catalogue
-from assets.storage.records.phases import record_phase
-from assets.storage.setup import initialise
 from resources.clock import HOUR
 from resources.database.statements import insert_rows
 from resources.services import Services
@@ -38,8 +40,20 @@ def once(action, when):
     return lambda *arguments: pending and when(*arguments) and pending.pop()()
 
 
+def is_our_record(sql):
+    return re.match(r"(UPDATE|INSERT( OR \w+)? INTO) _edgekeeper", sql) is not None
+
+
 def sending(verb):
-    return lambda statements: any(sql.startswith(verb) for sql, _ in statements)
+    return lambda statements: any(sql.startswith(verb) and not is_our_record(sql) for sql, _ in statements)
+
+
+def record_phase(services, catalogue, tables, phase):
+    """With no gate and no catching up."""
+    with open_writer(services, catalogue, tables, "test", "phase change") as writer:
+        known = [writer.state[table] for table in tables]
+        records.claim(writer.lease, known)
+        records.record_phase(writer.lease, known, Phase(phase))
 
 
 class Migration:
@@ -81,10 +95,10 @@ class Migration:
         return [row[name] for row in self.rows(table)]
 
     def set_phase(self, phase, *tables):
-        record_phase(self.services, self.catalogue.select(tables), Phase(phase))
+        record_phase(self.services, self.catalogue, self.catalogue.select(tables), phase)
 
     def run(self, mode, *tables, **options):
-        request = Request(mode=Mode(mode), tables=self.catalogue.select(tables), **options)
+        request = SyncRequest(mode=Mode(mode), tables=self.catalogue.select(tables), **options)
         return sync(self.services, self.catalogue, request)
 
     def backfill(self, *tables, **options):
@@ -97,7 +111,8 @@ class Migration:
         return dict(self.run("check", table, **options).tables[table].parity.outcomes)
 
     def app_writes(self):
-        return [sql for name, database in self.databases.items() if name != "ops" for sql in database.writes()]
+        writes = [sql for name, database in self.databases.items() if name != "ops" for sql in database.writes()]
+        return [sql for sql in writes if not is_our_record(sql)]
 
     def forget_calls(self):
         self.bucket.calls, self.bucket.listed, self.bucket.fetched = Counter(), [], []

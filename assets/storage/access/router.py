@@ -10,8 +10,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import Insert, insert
 
-from assets.storage.catalogue import Kind, ObjectReader, Phase, Table, account_digest
-from assets.storage.records.phases import Stay, read_phases
+from assets.storage.catalogue import Kind, ObjectReader, Phase, Table
+from assets.storage.state.accounts import gone_accounts
+from assets.storage.state.phases import PhaseRecord, read_phases
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources import javascript
 from resources.bucket.base import Fetched, Listed
@@ -19,7 +20,6 @@ from resources.clock import SECOND
 from resources.database.base import Result
 from resources.database.statements import Statement, insert_rows
 from resources.errors import BucketError, DatabaseError, UsageError
-from resources.ops.schema import ops_table
 from resources.services import Services
 
 PHASE_MS = 30 * SECOND
@@ -27,7 +27,6 @@ PHASE_MS = 30 * SECOND
 NamedRow = dict[str, Any]
 FindObjects = Callable[[ObjectReader], Sequence[Listed]]
 
-_TOMBSTONES = ops_table("tombstones")
 _log = logging.getLogger(__name__)
 
 
@@ -37,7 +36,7 @@ class Router:
     def __init__(self, services: Services) -> None:
         self.services, self.bucket, self.now = services, services.bucket, services.now
         self.tolerated_failures: Counter[tuple[str, str]] = Counter()
-        self._phases: dict[str, Stay] = {}
+        self._phases: dict[str, PhaseRecord] = {}
         self._phases_read_at: int | None = None
         self._lock = threading.Lock()
         self._key_locks = [threading.RLock() for _ in range(64)]
@@ -149,12 +148,10 @@ class Router:
         return self._key_locks[hash(key) % len(self._key_locks)]
 
     def _has_gone(self, scope: str) -> bool:
-        if not any(self.bucket.children(scope)):
-            return True
-        erased = where_equal(_TOMBSTONES, bucket_id=self.bucket.identity, account_digest=account_digest(scope))
-        with suppress(DatabaseError):
-            return bool(self.services.ops.execute(sa.select(_TOMBSTONES.c.started_at).where(erased)).rows)
-        return False
+        with_objects = [scope] if any(self.bucket.children(scope)) else []
+        with suppress(DatabaseError):  # With D1 down, the objects are all there is to go by.
+            return bool(gone_accounts(self.services, VOICEDROP, [scope], with_objects=with_objects))
+        return not with_objects
 
     def _tolerate(self, table: Table, side: str, error: Exception) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from assets.checks import Check, CheckResult, Severity
 from assets.storage.catalogue import Audit, Catalogue
 from assets.storage.erasure.check import erasure_audit
-from assets.storage.setup import is_named
+from assets.storage.preflight import is_named
 from resources.database.address import OPS
 from resources.errors import EdgekeeperError
 from resources.services import Services

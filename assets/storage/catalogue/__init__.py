@@ -14,7 +14,7 @@ from assets.storage.catalogue.schema import Column, Index, Merge, Schema
 from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.sharding import SHARDS, ByHash, ByLeadingHex, Sharding
 from assets.storage.catalogue.source import Source
-from assets.storage.catalogue.table import Expiry, Kind, Table
+from assets.storage.catalogue.table import Brake, Expiry, Kind, Table
 
 __all__ = [
     "SHARDS",
@@ -22,6 +22,7 @@ __all__ = [
     "AccountData",
     "Accounts",
     "Audit",
+    "Brake",
     "Breach",
     "ByHash",
     "ByLeadingHex",

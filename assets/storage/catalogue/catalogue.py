@@ -14,7 +14,7 @@ from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.ops_table import OpsTable
 from assets.storage.catalogue.schema import Key, Schema
 from assets.storage.catalogue.settings import CatalogueSettings
-from assets.storage.catalogue.source import MASK
+from assets.storage.catalogue.source import MASK, Source
 from assets.storage.catalogue.table import Table
 from resources.errors import UsageError
 from resources.settings import Settings
@@ -48,6 +48,7 @@ class Catalogue:
     tables: Sequence[Table]
     prefixes: Sequence[Prefix] = ()  # Those that the tables' sources lie under are added.
     observed: Sequence[Schema] = ()
+    ignore: Sequence[str] = ()  # Templates of the keys that no table is meant to claim.
     accounts: Accounts | None = None
     audits: Sequence[Audit] = ()
     audited_daily: Collection[str] = ()  # Databases that are too large to count and audit every hour.
@@ -58,13 +59,18 @@ class Catalogue:
     def __post_init__(self) -> None:
         if repeated := [name for name, count in Counter(table.name for table in self.tables).items() if count > 1]:
             raise UsageError(f"Table {repeated[0]} is declared twice.")
+        for template in self.ignore:
+            try:
+                Source.check(template)
+            except ValueError as error:
+                raise UsageError(f"ignore = [{template!r}]: {error}.") from None
         for position, table in enumerate(self.tables):
             if late := set(table.after) - {earlier.name for earlier in self.tables[:position]}:
                 raise UsageError(f"Table {table.name} comes after {late.pop()}, which must be declared before it.")
 
     @cached_property
     def all_prefixes(self) -> dict[str, Prefix]:
-        paths = (source.prefix for table in self.tables for source in (*table.sources, *table.consults))
+        paths = (source.prefix for table in self.tables for source in (*table.sources, *table.also_reads))
         return {path: Prefix(path) for path in paths} | {prefix.path: prefix for prefix in self.prefixes}
 
     @property
@@ -87,9 +93,19 @@ class Catalogue:
         named = [self.table(name) for name in names if name not in steps]
         return [table for table in self.tables if table in named or table.step in names]
 
+    def is_claimed(self, key: str) -> bool:
+        """Whether some table reads the object, or none is meant to."""
+        return any(pattern.fullmatch(key) for pattern in self._claims)
+
+    @cached_property
+    def _claims(self) -> list[re.Pattern[str]]:
+        logs = [Source(prefix.path, f"{re.escape(prefix.path)}.*") for prefix in self.prefixes if prefix.daily]
+        read = [source for table in self.tables for source in (*table.sources, *table.also_reads)]
+        return [source.pattern for source in (*map(Source.template, self.ignore), *logs, *read)]
+
     def mask_object_key(self, key: str) -> str:
         for table in self.tables:
-            for source in (*table.sources, *table.consults):
+            for source in (*table.sources, *table.also_reads):
                 key = source.mask(key) if source.personal else key
         return self._mask(key)
 

@@ -14,6 +14,10 @@ from assets.storage.catalogue.source import Source
 from resources import javascript
 from resources.bucket.base import Fetched, Listed
 
+MAX_ROWS_PER_UNIT = 100_000
+TOO_MANY_ROWS = f"more than the limit of {MAX_ROWS_PER_UNIT:,} rows from one object"
+MAX_JSON_CONTAINERS = 2_000_000
+
 
 class Phase(StrEnum):
     NONE = "none"
@@ -32,6 +36,7 @@ class Outcome(StrEnum):
     INVALID = "invalid"
     CONFLICT = "conflict"
     UNREADABLE = "unreadable"
+    STRANDED = "stranded"
 
 
 class _Unsourced(Enum):
@@ -43,7 +48,22 @@ WRITE_TIME = _Unsourced.WRITE_TIME
 
 
 class Invalid(Exception):
-    """The source cannot be mapped; its rows stay as they are. The message is shown, so it holds no value."""
+    """The source cannot be mapped; its rows stay as they are. The message is shown, so it holds no value.
+
+    Raise it for a whole unit, or yield it in place of one row, so that the unit's other rows go ahead. With
+    `row`, the values of that row's key, the row is named, and the unit's other rows can still be deleted.
+    """
+
+    def __init__(self, reason: str, row: "Values | None" = None) -> None:
+        super().__init__(reason)
+        self.row = row
+
+
+def parsable(body: bytes) -> bytes:
+    """Each array or object takes about 100 bytes once parsed, so a small body can stand for gigabytes."""
+    if len(body) > MAX_JSON_CONTAINERS and body.count(b"[") + body.count(b"{") > MAX_JSON_CONTAINERS:
+        raise Invalid(f"more than the limit of {MAX_JSON_CONTAINERS:,} arrays and objects in one document")
+    return body
 
 
 @dataclass(frozen=True)
@@ -65,7 +85,7 @@ class Row:
     owner: str | None = None  # The account, if no column names it.
     remark: str | None = None  # Makes the outcome `expected` instead of `same`.
     # Asked before the row is written, with the stored row or None. A note prevents the write; values amend it.
-    review: Callable[[Values | None], Note | Values | None] | None = None
+    before_write: Callable[[Values | None], Note | Values | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +113,7 @@ class Unit(ABC):
 
     @abstractmethod
     def find(self, key: str) -> Listed | None:
-        """A key that matches neither the table's `sources` nor its `consults` is never found, and so never read."""
+        """A key that matches neither the table's `sources` nor its `also_reads` is never found, and so never read."""
 
     @abstractmethod
     def read(self, listed: Listed | None = None) -> Fetched:
@@ -121,9 +141,9 @@ class Unit(ABC):
     def json(self, listed: Listed | None = None) -> Any:
         """An object's body, parsed as JavaScript would."""
         try:
-            return javascript.parse(self.read(listed).body)
+            return javascript.parse(parsable(self.read(listed).body))
         except ValueError as error:
             raise Invalid(f"not valid JSON ({error})") from None
 
 
-Derive = Callable[[Unit], Iterable[Values | Row | Note]]
+Derive = Callable[[Unit], Iterable[Values | Row | Note | Invalid]]

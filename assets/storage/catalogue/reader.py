@@ -9,10 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from assets.storage.catalogue.catalogue import Catalogue
-from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Phase, Row, Search, Unit
+from assets.storage.catalogue.mapping import Invalid, Note, Phase, Row, Search, Unit
 from assets.storage.catalogue.table import Table
 from resources.bucket.base import Fetched, Listed
-from resources.clock import to_iso
 from resources.errors import BucketError, DatabaseError
 from resources.services import Services
 
@@ -57,20 +56,13 @@ class ObjectReader:
     def rows_of_group(self, table: Table, group: Sequence[Listed], *, reviewed: bool) -> Iterator[dict[str, Any]]:
         """May raise `Invalid`. With `reviewed`, a row's own objection to being written is heeded."""
         for made in table.derive(_ReaderUnit(self, table, group)):
-            row = made if isinstance(made, Row | Note) else Row(made)
-            if reviewed and isinstance(row, Row) and row.review:
+            row = made if isinstance(made, Row | Note | Invalid) else Row(made)
+            if reviewed and isinstance(row, Row) and row.before_write:
                 with suppress(DatabaseError):  # With D1 down, the object is all there is to go by.
-                    review = row.review(None)
+                    review = row.before_write(None)
                     row = review if isinstance(review, Note) else replace(row, values={**row.values, **(review or {})})
             if isinstance(row, Row):
-                yield self._as_stored(table, row)
-
-    def _as_stored(self, table: Table, row: Row) -> dict[str, Any]:
-        now = self.services.now()
-        return {
-            column.name: column.store(to_iso(now) if column.type == "TEXT" else now) if value is WRITE_TIME else value
-            for column, value in zip(table.columns, table.record(row.values), strict=True)
-        }
+                yield table.named(table.with_time(table.record(row.values), self.services.now()))
 
 
 @dataclass
@@ -88,7 +80,7 @@ class _ReaderUnit(Unit):
         return list(self.members)
 
     def find(self, key: str) -> Listed | None:
-        is_declared = any(source.pattern.fullmatch(key) for source in (*self.table.sources, *self.table.consults))
+        is_declared = any(source.pattern.fullmatch(key) for source in (*self.table.sources, *self.table.also_reads))
         return next(iter(self.reader.fetch([key])), None) if is_declared else None
 
     def read(self, listed: Listed | None = None) -> Fetched:

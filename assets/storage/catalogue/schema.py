@@ -14,12 +14,15 @@ from sqlalchemy.dialects import sqlite
 
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid
 from resources import javascript
-from resources.database.statements import to_json
+from resources.clock import to_iso
+from resources.database.statements import MAX_VALUE_BYTES, RawText, to_json
 from resources.digest import digest
 
 Record = tuple[Any, ...]
 """A row's values, in the order of its table's columns."""
 Key = tuple[Any, ...]
+
+MAX_KEY_CHARACTERS = 10_000
 
 _NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
@@ -27,21 +30,24 @@ _TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
 
 def row_digest(record: Record | None) -> str:
     """The same for a row as written and as read back, where D1 has made 5 of 5.0 or lost a number's last digit."""
-    return digest(record and tuple([value if type(value) is str else _as_read(value) for value in record]))
+    return digest(record and tuple([value if type(value) is str else as_read(value) for value in record]))
 
 
-def _as_read(value: Any) -> Any:
+def as_read(value: Any) -> Any:
+    """What is left of a value after a plain read from D1."""
+    if isinstance(value, RawText):
+        return value.decode(errors="replace")
     if not isinstance(value, int | float):
         return value
     return int(value) if abs(value) <= javascript.MAX_SAFE_INTEGER and value == int(value) else f"{value:.15g}"
 
 
 class Merge(StrEnum):
-    """How a column of a moved table takes a value that differs. What no rule covers is a conflict."""
+    """Which value a column of a moved table keeps when both sides have changed. What no rule covers is a conflict."""
 
-    FILL = "fill"  # Only into a NULL, or into a row that is still as Edgekeeper wrote it.
-    FIRST = "first"  # The same, but once the app reads D1 not even our own value changes.
-    COUNTER = "counter"  # Only upwards.
+    FILL = "fill"  # The source's, but only into a NULL.
+    FIRST = "first"  # The same. Once the app reads D1, even a change to the source alone is a conflict.
+    COUNTER = "counter"  # The higher one, even if only the source has changed.
     NEWEST = "newest"  # From the side with the strictly newer timestamp; NULL never overwrites.
     NEWEST_OR_NULL = "newest-or-null"  # The same, with NULL as a value like any other.
 
@@ -54,6 +60,7 @@ class Column:
     default: str | int | float | None = None
     merge: Merge = Merge.FILL
     personal: bool = False  # Masked where a row's key is shown. Other columns' values are never shown.
+    optional: bool = False  # It is no mistake if no object has a value for it.
     description: str | None = None
 
     def store(self, value: Any) -> Any:
@@ -131,11 +138,22 @@ class Schema:
             raise Invalid(f"no value for {', '.join(self.key)}")
         if self._is_keyed_by_rowid and not isinstance(key[0], int):
             raise Invalid(f"{self.key[0]} is not a whole number")
+        if sum([len(value) for value in record if type(value) is str]) > MAX_KEY_CHARACTERS:
+            _require_fit(key, record)
         return record
 
     @cached_property
     def _is_keyed_by_rowid(self) -> bool:
         return len(self.key) == 1 and self.key_of(tuple(self.columns))[0].type == "INTEGER"
+
+    def with_time(self, record: Record, now: int) -> Record:
+        """With the time in place of `WRITE_TIME`."""
+        if WRITE_TIME not in record:
+            return record
+        return tuple(
+            column.store(to_iso(now) if column.type == "TEXT" else now) if value is WRITE_TIME else value
+            for column, value in zip(self.columns, record, strict=True)
+        )
 
     def named(self, record: Record) -> dict[str, Any]:
         return dict(zip(self.names, record, strict=True))
@@ -162,6 +180,13 @@ class Schema:
             definition = sa.Index(index.name, *terms, unique=index.unique, sqlite_where=where)
             statements.append(sa.schema.CreateIndex(definition, if_not_exists=True))
         return [str(statement.compile(dialect=sqlite.dialect())).strip() for statement in statements]
+
+
+def _require_fit(key: Key, record: Record) -> None:
+    if sum(len(value) for value in key if type(value) is str) > MAX_KEY_CHARACTERS:
+        raise Invalid(f"the row's key is over the limit of {MAX_KEY_CHARACTERS:,} characters")
+    if sum(len(value.encode()) + 9 if type(value) is str else 9 for value in record) > MAX_VALUE_BYTES:
+        raise Invalid("the row is over D1's limit of 2 MB")
 
 
 def _default(column: Column) -> sa.TextClause | str | None:

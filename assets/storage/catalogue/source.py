@@ -25,6 +25,24 @@ class Source:
         )
         return cls(start[: start.find("/") + 1], pattern, personal=personal)
 
+    @staticmethod
+    def check(source: str) -> str:
+        """Returns a template that is well-formed. Raises ValueError, with the fix."""
+        if source.startswith(("/", "./")) or "://" in source:
+            raise ValueError("it must start at the top of the bucket, with no slash or bucket name before it")
+        parts = re.findall(r"\{([A-Za-z_]\w*)\*?\}", source, re.ASCII)
+        if re.search(r"[{}*\\]", re.sub(r"\{[A-Za-z_]\w*\*?\}", "", source, flags=re.ASCII)):
+            raise ValueError(
+                "write it with forward slashes, and each part that varies as {name}, or {name*} across them"
+            )
+        if len(set(parts)) < len(parts):
+            raise ValueError("two parts have the same name. Rename one")
+        if "}{" in source:
+            raise ValueError("nothing separates two of its parts. Make them one")
+        if not source or source.endswith("/"):
+            raise ValueError(f"it must match whole keys, as in {source}{{id}}.json")
+        return source
+
     @property
     def parts(self) -> tuple[str, ...]:
         return tuple(self.pattern.groupindex)

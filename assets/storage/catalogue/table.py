@@ -33,12 +33,23 @@ class Expiry:
         return isinstance(time, int | float) and time <= now - self.after_ms + self.margin_ms
 
 
+@dataclass(frozen=True)
+class Brake:
+    """Runs wait for a person once they would remove or overwrite, in 24 hours, more than both of these."""
+
+    rows: int = 10
+    share: float = 0.05  # Of the table's rows.
+
+
+DEFAULT_BRAKE = Brake()
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table(Schema):
     kind: Kind
     sources: Sequence[Source]  # All with the same parts. Objects whose parts are equal form one unit.
     derive: Derive
-    consults: Sequence[Source] = ()  # Further objects that the mapping may look at.
+    also_reads: Sequence[Source] = ()  # Further objects that the mapping may look at.
     after: Sequence[str] = ()  # Tables whose rows go into this one's, and which are therefore written first.
     # The column values that follow from a key's parts. By default, the parts that are named like a column.
     from_key: Callable[[Mapping[str, str]], Values] | None = None
@@ -46,7 +57,13 @@ class Table(Schema):
     timestamp: str | None = None  # The column that decides which side is newer.
     expiry: Expiry | None = None
     step: str | None = None  # The migration step, as an asset tag.
-    optional: bool = False  # The app does not need it, so it is left out until it has been created.
+    brake: Brake = DEFAULT_BRAKE
+    optional: bool = False  # It is no mistake if its sources, or any of its columns, match nothing.
+    auxiliary: bool = False  # The app does not need it, so it is left out until it has been created.
+    # The next three are for moved tables.
+    outlives_objects: bool = False  # A row stays when its object goes.
+    may_precede_account: bool = False  # Its object can be written before the account has any other.
+    returns_with_account: bool = False  # The app uses its object again if a deleted account comes back.
     version: str = "1"  # Change it when the mapping changes in a file other than its own.
 
     def __post_init__(self) -> None:
@@ -84,5 +101,5 @@ class Table(Schema):
         """Changes with the declaration and with the file that holds the mapping."""
         file = getattr(inspect.getmodule(self.derive), "__file__", None)
         code = Path(file).read_bytes() if file else b""
-        patterns = [source.pattern.pattern for source in (*self.sources, *self.consults)]
+        patterns = [source.pattern.pattern for source in (*self.sources, *self.also_reads)]
         return digest((self.version, self.kind, self.columns, self.key, self.timestamp, self.owner, patterns, code))

@@ -19,7 +19,8 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
-from assets.storage.catalogue import Kind, Merge, Source
+from assets.storage.catalogue import Brake, Kind, Merge, Source
+from assets.storage.catalogue.table import DEFAULT_BRAKE
 from assets.storage.declared.expression import Expression
 from assets.storage.declared.values import CONVERSIONS, EpochUnit, Stored, TimeForm, Unfit, ValueType, as_time
 
@@ -46,19 +47,12 @@ def _expression(text: Any) -> Expression:
     return Expression(text)
 
 
-def _template(source: str) -> str:
-    if source.startswith(("/", "./")) or "://" in source:
-        raise ValueError("it must start at the top of the bucket, with no slash or bucket name before it")
-    parts = re.findall(r"\{([A-Za-z_]\w*)\*?\}", source, re.ASCII)
-    if re.search(r"[{}*\\]", re.sub(r"\{[A-Za-z_]\w*\*?\}", "", source, flags=re.ASCII)):
-        raise ValueError("write it with forward slashes, and each part that varies as {name}, or {name*} across them")
-    if len(set(parts)) < len(parts):
-        raise ValueError("two parts have the same name. Rename one")
-    if "}{" in source:
-        raise ValueError("nothing separates two of its parts. Make them one")
-    if not source or source.endswith("/"):
-        raise ValueError(f"it must match whole keys, as in {source}{{id}}.json")
-    return source
+def _brake(limit: Any) -> Brake:
+    if type(limit) is int and limit >= 0:
+        return Brake(rows=limit, share=0)
+    if isinstance(limit, str) and (percent := re.fullmatch(r"(100|\d{1,2}(?:\.\d+)?) ?%", limit.strip())):
+        return Brake(share=float(percent[1]) / 100)
+    raise ValueError('give the rows that may go in 24 hours, as in brake = 500, or their share, as in brake = "20%"')
 
 
 def _listed(value: Any) -> Any:
@@ -96,6 +90,7 @@ class ColumnEntry(_Form):
     required: bool = False
     merge: Annotated[Merge | None, _lower] = None
     personal: bool = False
+    optional: bool = False
     description: str | None = None
 
     @model_validator(mode="after")
@@ -117,10 +112,13 @@ class ColumnEntry(_Form):
         unit = self.unit or ("ms" if self.value.text == "uploaded" else None)
         return partial(as_time, unit=unit, form=self.stored or "ms")
 
+    def is_missing(self, value: Any) -> bool:
+        """Forms leave an empty string where they have no number, truth or time."""
+        return value is None or (value == "" and self.type not in ("text", "json"))
+
     def convert(self, value: Any) -> Stored | None:
-        """What is stored for a value. Forms leave an empty string where they have no number, truth or time."""
-        if value is None or (value == "" and self.type not in ("text", "json")):
-            value = self.default
+        """What is stored for a value."""
+        value = self.default if self.is_missing(value) else value
         return None if value is None else self._conversion(value)
 
 
@@ -139,7 +137,7 @@ class TableEntry(_Form):
     kind: Annotated[Kind, _lower]
     database: str = "core"
     description: str = ""
-    source: Annotated[str, AfterValidator(_template)]
+    source: Annotated[str, AfterValidator(Source.check)]
     asset: str | None = None
     format: Literal["json", "text"] = "json"
     each: JmesPath | None = None
@@ -150,6 +148,11 @@ class TableEntry(_Form):
     timestamp: str | None = None
     shard: Annotated[ShardEntry, _short_for("column")] | None = None
     indexes: list[Annotated[IndexEntry, _short_for("columns")]] = []
+    brake: Annotated[Brake, PlainValidator(_brake), PlainSerializer(repr)] = DEFAULT_BRAKE
+    optional: bool = False
+    outlives_objects: bool = False
+    # TOML puts a line at the end of the file into the last entry.
+    ignore: Annotated[list[Annotated[str, AfterValidator(Source.check)]], BeforeValidator(_listed)] = []
 
     @cached_property
     def parts(self) -> tuple[str, ...]:

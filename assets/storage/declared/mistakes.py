@@ -10,7 +10,7 @@ from resources.database.address import OPS
 MAX_COLUMNS = 99  # D1 allows 100 in a result, and a guarded write reads one more than the table has.
 OBJECT_ROOTS = ("key", "body", "etag", "uploaded", "size")
 ELEMENT_ROOTS = ("item", "index")
-RESERVED_TABLE = re.compile(r"all|d1_migrations|(sqlite|_cf)_.*", re.IGNORECASE)
+RESERVED_TABLE = re.compile(r"all|d1_migrations|_edgekeeper|(sqlite|_cf)_.*", re.IGNORECASE)
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _NAME_RULE = "Use up to 64 letters, digits and underscores, with no digit first"
@@ -22,6 +22,8 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
     yield from _expression_mistakes(entry)
     yield from _key_mistakes(entry)
     yield from _merge_mistakes(entry)
+    if entry.outlives_objects and entry.kind is Kind.DERIVED:
+        yield 'outlives_objects: the rows of a derived table follow their objects. Write kind = "moved"'
 
 
 def schema_mistakes(table: Schema, earlier: Sequence[Schema]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from assets.storage.catalogue import Invalid, Note, Unit
+from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS, parsable
 from assets.storage.declared.entry import TableEntry
 from assets.storage.declared.values import Unfit, parse_json, parse_text
 
@@ -30,13 +31,13 @@ class EntryMapping:
                 known[name] = "".join(parts[part] for part in sorted(self._entry.parts_in(name)))
         return known
 
-    def derive(self, unit: Unit) -> list[dict[str, Any] | Note]:
+    def derive(self, unit: Unit) -> list[dict[str, Any] | Note | Invalid]:
         try:
             return list(self._rows(unit))
         except Unfit as error:
             raise Invalid(str(error)) from None
 
-    def _rows(self, unit: Unit) -> Iterator[dict[str, Any] | Note]:
+    def _rows(self, unit: Unit) -> Iterator[dict[str, Any] | Note | Invalid]:
         entry, listed = self._entry, unit.objects[0]
         scope: dict[str, Any] = {"key": dict(unit.parts), "uploaded": listed.uploaded, "size": listed.size}
         if entry.where and self._filters_unread and not entry.where.holds(scope):
@@ -47,39 +48,56 @@ class EntryMapping:
             scope |= {"body": self._body(fetched.body), "etag": fetched.etag}
         elif "etag" in self._roots:
             scope["etag"] = unit.etag()
-        scopes = self._elements(scope)
-        rows = [self._values(entry.columns, each) for each in scopes if not entry.where or entry.where.holds(each)]
-        if len(rows) > 1 and len({tuple(row[name] for name in entry.key) for row in rows}) < len(rows):
-            raise Invalid(f"two elements have the same key ({', '.join(entry.key)})")
-        yield from rows
-        if not rows:
-            yield _LEFT_OUT if scopes else _NO_ELEMENTS
+        if entry.each:
+            yield from self._rows_of_elements(entry.each(scope), scope)
+        else:
+            yield self._row(scope) if not entry.where or entry.where.holds(scope) else _LEFT_OUT
+
+    def _rows_of_elements(self, found: Any, scope: dict[str, Any]) -> list[dict[str, Any] | Note | Invalid]:
+        """One bad element stops no other. It is named by its key, or else by its place."""
+        if not isinstance(found, list | dict | None):
+            raise Invalid("`each` finds neither an array nor an object")
+        if not found:
+            return [_NO_ELEMENTS]
+        if len(found) > MAX_ROWS_PER_UNIT:
+            raise Invalid(TOO_MANY_ROWS)
+        rows: dict[Any, dict[str, Any] | Note | Invalid] = {}
+        for place, (index, item) in enumerate(found.items() if isinstance(found, dict) else enumerate(found)):
+            each, key = scope | {"index": index, "item": item}, None
+            try:
+                if self._entry.where and not self._entry.where.holds(each):
+                    continue
+                key = self._values(self._entry.key, each)
+                if (name := tuple(key.values())) in rows:
+                    raise Invalid("two elements have this key")
+                rows[name] = self._row(each)
+            except (Invalid, Unfit) as error:
+                reason = str(error) if key else f"element {place + 1} of {len(found)}: {error}"
+                rows[tuple(key.values()) if key else place] = Invalid(reason, key)
+        return list(rows.values()) or [_LEFT_OUT]
+
+    def _row(self, scope: Mapping[str, Any]) -> dict[str, Any]:
+        """Without the columns that take their default, so that one which never matches is noticed."""
+        return self._values(self._entry.columns, scope, with_defaults=False)
 
     def _body(self, content: bytes) -> Any:
         if self._entry.format == "text":
             return parse_text(content)
-        body = parse_json(content)
+        body = parse_json(parsable(content))
         if self._needs_object and not isinstance(body, dict):  # It would pass for one whose fields are all missing.
             raise Invalid("not a JSON object")
         return body
 
-    def _elements(self, scope: dict[str, Any]) -> list[dict[str, Any]]:
-        if not self._entry.each:
-            return [scope]
-        found = self._entry.each(scope)
-        if not isinstance(found, list | dict | None):
-            raise Invalid("`each` finds neither an array nor an object")
-        elements = found.items() if isinstance(found, dict) else enumerate(found or ())
-        return [scope | {"index": index, "item": item} for index, item in elements]
-
-    def _values(self, names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
+    def _values(self, names: Iterable[str], scope: Mapping[str, Any], *, with_defaults: bool = True) -> dict[str, Any]:
         values = {}
         for name in names:
             column = self._entry.columns[name]
             try:
-                values[name] = column.convert(column.value(scope))
+                values[name] = column.convert(value := column.value(scope))
             except Unfit as error:
                 raise Invalid(f"{name} is {error}") from None
             if values[name] is None and (column.required or name in self._entry.key):
                 raise Invalid(f"no value for {name}")
+            if not with_defaults and column.is_missing(value):
+                del values[name]
         return values

@@ -57,14 +57,16 @@ def catalogue_of(written: Sequence[dict[str, Any]]) -> Catalogue:
     prefixes: dict[str, Prefix] = {}
     for position, entry in enumerate(entries):
         with _blaming(position, entry.name):
-            table = _table(entry, personal, version=digest((entry.model_dump_json(), code)))
+            table = _table(entry, personal, version=digest((entry.model_dump_json(exclude={"brake", "ignore"}), code)))
             _refuse(schema_mistakes(table, tables))
             tables.append(table)
             if entry.asset is not None:
                 named = NamedPrefix(table.sources[0].prefix, asset=entry.asset)
                 if prefixes.setdefault(named.path, named) != named:
                     raise ValueError("asset: an earlier entry gives the same prefix another name. Remove one")
-    catalogue = Catalogue(tables=tables, prefixes=list(prefixes.values()))
+    catalogue = Catalogue(
+        tables=tables, prefixes=list(prefixes.values()), ignore=[key for each in entries for key in each.ignore]
+    )
     for path, clash in asset_clashes(catalogue):
         position = [table.sources[0].prefix for table in tables].index(path)
         with _blaming(position, tables[position].name):
@@ -122,6 +124,9 @@ def _table(entry: TableEntry, personal_places: set[str], version: str) -> Table:
         from_key=mapping.from_key,
         sharding=_sharding(entry),
         timestamp=entry.timestamp,
+        brake=entry.brake,
+        optional=entry.optional,
+        outlives_objects=entry.outlives_objects,
         version=version,
     )
 
@@ -136,6 +141,7 @@ def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
         default=column.convert(None),
         merge=column.merge or (Merge.NEWEST if entry.timestamp and name not in entry.key else Merge.FILL),
         personal=column.personal or is_personal,
+        optional=column.optional,
         description=column.description,
     )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.catalogue import Catalogue, account_digest
 from assets.storage.erasure.erase import Erasure, erase, preview
 from assets.storage.erasure.previews import record_preview, use_preview
@@ -31,3 +32,9 @@ def erase_account(services: Services, catalogue: Catalogue, request: EraseReques
     if not use_preview(services, reference) and request.needs_preview and not unfinished_scope(services, reference):
         raise UsageError(f"This account has no preview of the last hour that has not been used. {advice}")
     return erase(services, catalogue, scope, run_id)
+
+
+def compare_afterwards(services: Services, catalogue: Catalogue, run_id: str) -> list[TableReport]:
+    """Or the verdicts and row counts from before the erasure would stand."""
+    request = SyncRequest(mode=Mode.CHECK, tables=catalogue.tables, run_id=run_id)
+    return list(sync(services, catalogue, request).tables.values())

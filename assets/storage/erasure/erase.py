@@ -7,14 +7,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from assets.storage.apply.lease import Lease
+from assets.storage.apply.writer import Writer
 from assets.storage.catalogue import Catalogue, account_digest
 from assets.storage.catalogue.account_data import RowValues
 from assets.storage.erasure.purge import purge_records
 from assets.storage.erasure.scope import one_scope
 from assets.storage.erasure.search import AccountSearch, Found
 from assets.storage.erasure.tombstone import Tombstone
-from assets.storage.erasure.writes import delete_rows, lease_for_erasure, redact_row
-from assets.storage.records.lease import Lease
+from assets.storage.erasure.writes import change_rows, erasing_writer
 from resources.database.address import OPS
 from resources.database.sqlite import SqliteDatabase
 from resources.services import Services
@@ -56,41 +57,42 @@ def preview(services: Services, catalogue: Catalogue, scope: str) -> Erasure:
 def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> Erasure:
     """Deletes and searches again until nothing is found: the app can rebuild rows from objects that have yet to go."""
     search = AccountSearch(services, catalogue, one_scope(catalogue, scope))
-    with lease_for_erasure(services, search.tables, run_id) as lease:
+    with erasing_writer(services, catalogue, search.tables, run_id) as writer:
+        lease, refusals = writer.lease, list[str]()
         tombstone, removed = Tombstone.read(services, scope), set[_Item]()
-        lease.renew(then=tombstone.save())
+        lease.write(tombstone.save())
         found = search.run(tombstone.related_ids)
         for _ in range(MAX_PASSES):
             if not found:
                 break
             tombstone.has_found_data = True
-            lease.renew(then=tombstone.save())
+            lease.write(tombstone.save())
             purge_records(lease, scope, _values_by_columns(found))
-            _remove(lease, found)
+            refusals = _remove(writer, found)
             removed |= _items(found)
             found = search.run(tombstone.related_ids)
         purge_records(lease, scope, _values_by_columns(found))
         _purge_ops_tables(lease, catalogue, scope)
-        problem = _problem(catalogue, found)
-        lease.renew(then=tombstone.save() if problem else tombstone.finish())
+        problem = _problem(catalogue, found, refusals)
+        lease.write(tombstone.save() if problem else tombstone.finish())
     _flush_files(services, {OPS, *(table.database for table in search.tables)})
     erased = tombstone.has_found_data and not problem
     return _summary(catalogue, found, removed - _items(found), erased=erased, problem=problem)
 
 
-def _remove(lease: Lease, found: Found) -> None:
-    services, bucket = lease.services, lease.services.bucket
-    delete_rows(lease, found.rows)
-    for table, row, changes in found.data.row_redactions:
-        redact_row(lease, table, row, changes)
+def _remove(writer: Writer, found: Found) -> list[str]:
+    """Returns why rows were refused."""
+    lease, services, bucket = writer.lease, writer.lease.services, writer.lease.services.bucket
+    refusals = change_rows(writer, found.rows, found.data.row_redactions)
     for start in range(0, len(found.objects), OBJECTS_PER_DELETE):
-        lease.renew()
+        lease.write()
         bucket.delete(batch := found.objects[start : start + OBJECTS_PER_DELETE])
         services.progress(f"Deleted {start + len(batch):,} of {len(found.objects):,} objects")
     for key, rewrite in found.data.object_redactions.items():
-        lease.renew()
+        lease.write()
         if fetched := bucket.get(key):
             bucket.put(key, rewrite(fetched.body))
+    return refusals
 
 
 def _values_by_columns(found: Found) -> RowValues:
@@ -105,7 +107,7 @@ def _purge_ops_tables(lease: Lease, catalogue: Catalogue, scope: str) -> None:
     for table in catalogue.ops_tables:
         if table.owner:
             table.open(lease.services)
-            lease.renew(then=[sa.delete(table.sql).where(table.sql.c[table.owner] == account_digest(scope))])
+            lease.write([sa.delete(table.sql).where(table.sql.c[table.owner] == account_digest(scope))])
 
 
 def _flush_files(services: Services, names: Iterable[str]) -> None:
@@ -115,12 +117,14 @@ def _flush_files(services: Services, names: Iterable[str]) -> None:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _problem(catalogue: Catalogue, last: Found) -> str | None:
+def _problem(catalogue: Catalogue, last: Found, refusals: list[str]) -> str | None:
     if last.data.unreadable:
         return (
             f"{len(last.data.unreadable):,} of the objects could not be read and may be the account's, such as "
             f"{_unreadable(catalogue, last)[0]}. The rest has gone. Run it again to finish."
         )
+    if last and refusals:
+        return f"A row cannot be deleted from {refusals[0]}. Remove what stands in its way, and run it again to finish."
     if last:
         places = ", ".join(sorted({place for _, place, _ in _items(last)}))
         return (

@@ -4,15 +4,14 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue import Kind, Table
+from assets.storage.apply.lease import Lease
+from assets.storage.catalogue import Table
 from assets.storage.catalogue.account_data import RowValues
-from assets.storage.catalogue.schema import Key, row_digest
-from assets.storage.engine.cache import clear_cache
-from assets.storage.records import authored
-from assets.storage.records.journal import JOURNAL
-from assets.storage.records.lease import Lease
-from assets.storage.records.verdicts import VERDICTS
-from resources.database.paging import Scan, read_pages
+from assets.storage.catalogue.schema import Key
+from assets.storage.compare.cache import clear_cache
+from assets.storage.state.clean_days import REPAIRS
+from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
+from assets.storage.state.verdicts import VERDICTS
 from resources.database.statements import among
 
 
@@ -21,13 +20,9 @@ def purge_records(lease: Lease, scope: str, rows: RowValues) -> None:
 
     Under each table's key, `rows` has at least those that are about to go. Its other columns reach earlier ones.
     """
-    services, journal = lease.services, JOURNAL.c
-    for table, by_columns in rows.items():
-        if isinstance(table, Table) and table.kind is Kind.MOVED and (keys := by_columns.get(tuple(table.key))):
-            scan = Scan(sa.select(table.sql).where(among(table.key_columns, list(keys))), table.key_columns)
-            for page in read_pages(services.database(table.database), scan):
-                lease.renew(then=[authored.unmark(services, table, list(map(row_digest, page)))])
-    names_scope = (sa.func.instr(column, scope) > 0 for column in (journal.row_key, journal.before_row))
+    journal = JOURNAL.c
+    names_scope = [sa.func.instr(column, scope) > 0 for column in (journal.row_key, journal.before_row)]
+    names_scope.append(sa.exists().where(parts_of_entry(), sa.func.instr(PARTS.c.text, scope) > 0))
     conditions = [
         sa.or_(journal.owner == scope, *names_scope),
         *(
@@ -38,13 +33,31 @@ def purge_records(lease: Lease, scope: str, rows: RowValues) -> None:
         ),
     ]
     # An example's key need not say whose it is. The next comparison brings new ones.
-    no_examples = sa.update(VERDICTS).where(VERDICTS.c.examples != "[]").values(examples="[]")
-    lease.renew(then=[*(sa.delete(JOURNAL).where(condition) for condition in conditions), no_examples])
-    clear_cache(services.settings)
+    examples = [
+        sa.update(VERDICTS).values(
+            examples="[]", coverage=sa.func.json_remove(VERDICTS.c.coverage, "$.unclaimed_example")
+        ),
+        sa.update(REPAIRS).values(example=None),
+    ]
+    entries = [sa.delete(JOURNAL).where(condition) for condition in conditions]
+    lease.write([*entries, sa.delete(PARTS).where(without_entry()), *examples])
+    clear_cache(lease.services.settings)
 
 
 def _journalled_with(table: Table, columns: Sequence[str], values: Collection[Key]) -> sa.ColumnElement[bool]:
-    is_in_key = set(columns) <= set(table.key)
-    array, names = (JOURNAL.c.row_key, list(table.key)) if is_in_key else (JOURNAL.c.before_row, list(table.names))
-    fields = [sa.cast(sa.func.json_extract(array, f"$[{names.index(name)}]"), sa.Text) for name in columns]
-    return (JOURNAL.c.table_name == table.name) & among(fields, [list(map(str, value)) for value in values])
+    """Also where the row went with another table's, and so was journalled in that one's name."""
+    journal = JOURNAL.c
+    # The start of a long row is not JSON. Version 0.1 wrote a row as an array.
+    row = sa.func.iif(sa.func.json_valid(journal.before_row), journal.before_row, None)
+    fields = [
+        sa.func.coalesce(
+            sa.func.json_extract(row, f'$."{name.lower()}"'),
+            sa.func.json_extract(journal.row_key, f"$[{list(table.key).index(name)}]")
+            if name in table.key
+            else sa.func.json_extract(row, f"$[{table.names.index(name)}]"),
+        )
+        for name in columns
+    ]
+    target = sa.select(STEPS.c.target).where(STEPS.c.run_id == journal.run_id, STEPS.c.step == journal.step)
+    is_its_row = sa.func.lower(sa.func.coalesce(target.scalar_subquery(), journal.table_name)) == table.name.lower()
+    return is_its_row & among([sa.cast(field, sa.Text) for field in fields], [list(map(str, v)) for v in values])

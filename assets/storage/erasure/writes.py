@@ -6,49 +6,51 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue import Phase, Schema, Table
-from assets.storage.catalogue.schema import Key
-from assets.storage.records.journal import BOOKMARKS
-from assets.storage.records.lease import Lease, writer_lease
-from assets.storage.records.phases import read_phases
-from resources.database.statements import ROWS_PER_STATEMENT, among, insert_rows
+from assets.storage.apply.writer import Writer, open_writer
+from assets.storage.catalogue import Catalogue, Phase, Schema, Table
+from assets.storage.catalogue.schema import Key, Record
+from assets.storage.changes import Change, ChangeSet
+from resources.database.paging import in_pages
+from resources.database.statements import ROWS_PER_STATEMENT, among
 from resources.errors import UsageError
 from resources.services import Services
 
-_STATEMENTS_PER_REQUEST = 5
+Redaction = tuple[Schema, Mapping[str, Any], Mapping[str, Any]]  # A table, a row, and its new values.
 
 
 @contextmanager
-def lease_for_erasure(services: Services, tables: Sequence[Schema], run_id: str) -> Iterator[Lease]:
-    """Also notes each database's Time Travel bookmark."""
+def erasing_writer(services: Services, catalogue: Catalogue, tables: Sequence[Schema], run_id: str) -> Iterator[Writer]:
     filled = [table for table in tables if isinstance(table, Table)]
-    with writer_lease(services, filled, f"erase run {run_id}") as lease:
-        if unknown := [name for name, record in read_phases(services, filled).items() if record.phase is Phase.NONE]:
+    with open_writer(services, catalogue, filled, run_id, "erase") as writer:
+        if unknown := [table.name for table in filled if writer.state[table].phase is Phase.NONE]:
             raise UsageError(
                 f"Table {unknown[0]} has no phase with this bucket, so it may be another app's. "
                 "Record one with `edgekeeper phase set`."
             )
-        databases = [services.database(name) for name in {table.database for table in tables}]
-        if marks := [{"database_id": db.identity, "bookmark": mark} for db in databases if (mark := db.bookmark())]:
-            record = insert_rows(BOOKMARKS, marks, run_id=run_id, taken_at=services.now())
-            lease.renew(then=[record.on_conflict_do_nothing()])
-        yield lease
+        writer.is_journalled = False
+        yield writer
 
 
-def delete_rows(lease: Lease, rows: Mapping[Schema, Sequence[Key]]) -> None:
-    """The last table first, since a child is usually declared after its parent."""
-    for table, keys in reversed(list(rows.items())):
-        statements = [
-            sa.delete(table.sql).where(among(table.key_columns, keys[start : start + ROWS_PER_STATEMENT]))
-            for start in range(0, len(keys), ROWS_PER_STATEMENT)
-        ]
-        for start in range(0, len(statements), _STATEMENTS_PER_REQUEST):
-            lease.renew()
-            lease.services.database(table.database).batch(statements[start : start + _STATEMENTS_PER_REQUEST])
+def change_rows(writer: Writer, deleted: Mapping[Schema, Sequence[Key]], redactions: Sequence[Redaction]) -> list[str]:
+    """Returns why rows were refused. One that the app has changed since it was read is found by the next search."""
+    changes = {
+        table: [_deletion(table, row) for row in _read(writer.lease.services, table, keys)]
+        for table, keys in deleted.items()
+    }
+    for table, row, values in redactions:
+        before, after = (tuple(map(each.get, table.names)) for each in (row, {**row, **values}))
+        changes.setdefault(table, []).append(Change(table.key_of(before), before, after))
+    sets = [ChangeSet(table, each, table if isinstance(table, Table) else None) for table, each in changes.items()]
+    results = writer.apply_all(sets)
+    return sorted({f"{each.target.name}: {cause}" for each in sets for cause in results[each].refused.values()})
 
 
-def redact_row(lease: Lease, table: Schema, row: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
-    """If the app has changed those columns since they were read, the next search finds the row again."""
-    as_read = (table.sql.c[name].is_not_distinct_from(row[name]) for name in (*table.key, *changes))
-    lease.renew()
-    lease.services.database(table.database).execute(sa.update(table.sql).where(*as_read).values(dict(changes)))
+def _deletion(table: Schema, row: Record) -> Change:
+    return Change(table.key_of(row), row, None, table.shard_of(row) if isinstance(table, Table) else None)
+
+
+def _read(services: Services, table: Schema, keys: Sequence[Key]) -> Iterator[Record]:
+    for page in in_pages(keys, ROWS_PER_STATEMENT):
+        yield from (
+            services.database(table.database).execute(sa.select(table.sql).where(among(table.key_columns, page))).rows
+        )

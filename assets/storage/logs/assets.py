@@ -4,8 +4,8 @@ import dagster as dg
 
 from assets.steps import records_errors
 from assets.storage.catalogue import Prefix
-from assets.storage.graph.specs import OBJECT_COLUMNS
-from assets.storage.keys import prefix_key
+from assets.storage.definitions.keys import prefix_key
+from assets.storage.definitions.specs import OBJECT_COLUMNS
 from assets.storage.logs.summaries import summarise, utc_day
 from resources.clock import DAY
 from resources.services import Databases, Services, Stores

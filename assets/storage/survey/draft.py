@@ -31,7 +31,7 @@ class Drafter:
         data = set(texts_in([*bodies, *(list(key.groups()) for key in keys)]))
         finder = FieldFinder(self._vocabulary, data)
         columns: dict[str, dict[str, Any]] = {part: {"from": f"key.{part}"} for part in source.parts}
-        settings: dict[str, Any] = {"name": self._table_name(pattern), "kind": "derived", "source": pattern.template}
+        settings: dict[str, Any] = {"name": self._table_name(pattern), "kind": "moved", "source": pattern.template}
         settings |= {"asset": self._asset(source.prefix), "where": " && ".join(self._exclusions(pattern, source))}
 
         root, values = "body", bodies

@@ -6,11 +6,27 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from assets.storage.catalogue import WRITE_TIME, Index, Invalid, Kind, Merge, Note, Row, Source, Table, Unit, Values
+from assets.storage.catalogue import (
+    WRITE_TIME,
+    Index,
+    Invalid,
+    Kind,
+    Merge,
+    Note,
+    Outcome,
+    Row,
+    Search,
+    Source,
+    Table,
+    Unit,
+    Values,
+)
 from assets.storage.voicedrop.common import BY_USER, SCOPE, USERS, integer, json_object, scope_in, text
+from resources import javascript
 from resources.javascript import either, member, truthy
 
 LINKS = Source("links/", r"links/(?P<provider>apple|wechat)-(?P<external_id>.+)\.json", personal=["external_id"])
+PROFILES = Source(USERS, rf"{SCOPE}ACCOUNT\.json")
 PROFILE_FIELDS = {
     "apple_sub": "appleSub",
     "wechat_openid": "wechatOpenid",
@@ -39,22 +55,42 @@ def _identity(unit: Unit) -> Iterator[dict[str, Any]]:
     yield {**unit.parts, "user_sub": scope_in(link, "scope"), "linked_at": link.get("linkedAt")}
 
 
-def _profile(unit: Unit) -> Iterator[Row]:
+def _profile(unit: Unit) -> Iterator[Row | Note]:
     account = json_object(unit)
     values = {**unit.parts, **{column: account.get(field) for column, field in PROFILE_FIELDS.items()}}
-    yield Row(values, review=partial(_review_ids, unit, values))
+    yield Row(values, before_write=partial(_review_ids, unit, values))
+    for column in [column for column in LINK_NAMES if values[column] and _is_anothers(unit, column, values)]:
+        yield Note(f"its {column} is another account's too, so one user may have two accounts", Outcome.CONFLICT)
+
+
+def _is_anothers(unit: Unit, column: str, values: Values) -> bool:
+    if scope := _linked_scope(unit, link := link_key(column, values[column])):
+        return bool(scope != values["user_sub"])
+    return len(unit.search(_HOLDERS, link)) > 1
+
+
+def _links_of(body: bytes) -> Iterator[str]:
+    with suppress(ValueError):
+        account = javascript.parse(body)
+        yield from (link_key(c, sign_in) for c in LINK_NAMES if (sign_in := member(account, PROFILE_FIELDS[c])))
 
 
 def _review_ids(unit: Unit, values: Values, stored: Values | None) -> Note | Values | None:
-    """Any id marks the user as verified, and a client can upload an `ACCOUNT.json` of its own making."""
+    """Any id marks the user as verified, and a client can upload an `ACCOUNT.json` of its own making.
+
+    The app never clears a field of a profile, so an object that lacks one leaves it as it is.
+    """
     scope, stored = values["user_sub"], stored or {}
     new_ids = [column for column in LINK_NAMES if values[column] not in (None, stored.get(column))]
+    kept = {column: old for column, old in stored.items() if old is not None and values[column] is None}
     if not new_ids:
-        return None
+        return kept or None
     linked = {column: _linked_scope(unit, link_key(column, values[column])) for column in LINK_NAMES if values[column]}
     if scope not in linked.values():
         return Note("no link ties its sign-in ids to this account, so a client may have uploaded it")
-    return {column: stored.get(column) for column in new_ids if linked.get(column) not in (None, scope)} or None
+    if taken := [column for column in new_ids if linked.get(column) not in (None, scope)]:
+        return kept | {column: stored.get(column) for column in taken}
+    return kept or None
 
 
 def _linked_scope(unit: Unit, key: str) -> Any:
@@ -73,10 +109,13 @@ def _push_token(unit: Unit) -> Iterator[dict[str, Any] | Note]:
     yield {**unit.parts, "token": body["token"], "env": env, "updated_at": updated}
 
 
+_HOLDERS = Search("accounts by sign-in id", PROFILES, _links_of)
+
 IDENTITIES = Table(
     name="identities",
     description="One row per Apple or WeChat sign-in id, bound for good to the account that first used it.",
     kind=Kind.MOVED,
+    optional=True,
     step="P3",
     columns=[
         text("provider", required=True),
@@ -89,12 +128,14 @@ IDENTITIES = Table(
     owner="user_sub",
     sources=[LINKS],
     derive=_identity,
+    returns_with_account=True,
 )
 
 USER_PROFILES = Table(
     name="user_profiles",
     description="One row per user who has signed in.",
     kind=Kind.MOVED,
+    optional=True,
     step="P3",
     columns=[
         text("user_sub"),
@@ -112,8 +153,8 @@ USER_PROFILES = Table(
     owner="user_sub",
     timestamp="last_seen_at",
     sharding=BY_USER,
-    sources=[Source(USERS, rf"{SCOPE}ACCOUNT\.json")],
-    consults=[LINKS],
+    sources=[PROFILES],
+    also_reads=[LINKS],
     derive=_profile,
 )
 
@@ -121,6 +162,7 @@ PUSH_TOKENS = Table(
     name="push_tokens",
     description="One row per user whose device takes push notifications.",
     kind=Kind.MOVED,
+    optional=True,
     step="P3",
     columns=[
         text("user_sub"),

@@ -50,6 +50,11 @@ VOICEDROP = Catalogue(
         Prefix("assets/", "One object per shared image."),
         Prefix("debug/", "Objects of unknown use."),
     ],
+    # A client may put any file into its own scope. The rest are settings, caches, markers and a withdrawn feature.
+    ignore=[
+        f"{folder}{{name*}}"
+        for folder in (USERS, "config/", "assets/", "debug/", "feedback/", "ops/", "market/", "community/comments/")
+    ],
     tables=[
         referrals.REFHITS,
         referrals.INVITES,

@@ -1,6 +1,7 @@
 """`community_reports` and `community_posts`: the public feed, and what is hidden from it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -39,16 +40,34 @@ def _report(unit: Unit) -> Iterator[Row]:
         "first_at": report.get("firstAt"),
         "reporters": reporters_text(reporters),
     }
-    yield Row(values, review=partial(_review_report, unit))
+    yield Row(values, before_write=partial(_review_report, unit, values))
 
 
-def _review_report(unit: Unit, stored: Values | None) -> Note | None:
+def _review_report(unit: Unit, values: Values, stored: Values | None) -> Note | None:
     """Resolving a report deletes row and object. If the second delete failed, a new row would hide the post again."""
-    if stored or unit.phase("community_reports") is not Phase.DUAL_WRITE:
+    phase = unit.phase("community_reports")
+    if stored and phase is not Phase.R2_ONLY and stored["status"] == values["status"]:
+        # Of two reports at once, D1 takes both, and the object whichever was written last.
+        is_covered = _reporters(values) <= _reporters(stored)
+        return Note("the row has every reporter that the object has") if is_covered else None
+    if stored or phase is not Phase.DUAL_WRITE:
         return None
     if any(post["hidden"] for post in unit.rows("community_posts", "share_id", unit.parts["share_id"])):
         return None
     return Note("the post is not hidden, so the report may have been resolved", Outcome.CONFLICT)
+
+
+def _reporters(report: Values) -> set[str]:
+    with suppress(ValueError, TypeError):
+        return {javascript.stringify(member(entry, "by")) for entry in javascript.parse(report["reporters"])}
+    return set()
+
+
+def _is_reported(unit: Unit, share_id: str, rows: list[dict[str, Any]]) -> bool:
+    """While the app uses R2 alone, a report whose object has gone is resolved, even if its row is still there."""
+    if not any(row["status"] == "pending" for row in rows):
+        return False
+    return unit.phase("community_reports") is not Phase.R2_ONLY or bool(unit.find(f"community/reports/{share_id}.json"))
 
 
 def _post(unit: Unit) -> Iterator[Row | Note]:
@@ -83,10 +102,12 @@ def _post(unit: Unit) -> Iterator[Row | Note]:
         "first_shared_at": either(post.get("firstSharedAt"), None),
         "updated_at": either(post.get("updatedAt"), post.get("firstSharedAt"), None),
         "reply_to": either(post.get("replyTo"), None),
-        "hidden": any(report["status"] == "pending" for report in reports),
+        "hidden": _is_reported(unit, share_id, reports),
         "kind": either(post.get("kind"), "article"),
     }
-    yield Row(values, review=None if values["hidden"] else partial(_review_showing, unit, share_id, bool(reports)))
+    yield Row(
+        values, before_write=None if values["hidden"] else partial(_review_showing, unit, share_id, bool(reports))
+    )
 
 
 def _content(unit: Unit, post: dict[str, Any]) -> tuple[list[Any], Any] | Note:
@@ -127,6 +148,7 @@ COMMUNITY_REPORTS = Table(
     name="community_reports",
     description="One row per reported post. A pending report hides the post.",
     kind=Kind.MOVED,
+    optional=True,
     step="P3",
     columns=[
         text("share_id"),
@@ -144,6 +166,7 @@ COMMUNITY_POSTS = Table(
     database="reco",
     description="One row per post in the community feed, with its title, preview and cover.",
     kind=Kind.DERIVED,
+    optional=True,
     columns=[
         text("share_id"),
         text("owner", required=True),
@@ -164,7 +187,7 @@ COMMUNITY_POSTS = Table(
     indexes=[Index("idx_posts_feed", ["hidden", "first_shared_at DESC"]), Index("idx_posts_owner", ["owner"])],
     owner="owner",
     sources=[Source.template("community/{share_id}.json")],
-    consults=[DOCUMENTS, SHARE_OBJECTS, REPORT_OBJECTS],
+    also_reads=[DOCUMENTS, SHARE_OBJECTS, REPORT_OBJECTS],
     after=["community_reports"],
     derive=_post,
 )

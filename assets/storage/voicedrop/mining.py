@@ -64,6 +64,7 @@ MINING_QUEUE = Table(
     description="One row per file that can be mined, with its state. Edgekeeper's own table.",
     kind=Kind.DERIVED,
     optional=True,
+    auxiliary=True,
     columns=[
         text("user_sub", required=True),
         text("path", required=True, description="The object's key after the scope."),
@@ -82,6 +83,6 @@ MINING_QUEUE = Table(
     owner="user_sub",
     sharding=BY_USER,
     sources=[_MINABLE],
-    consults=[Source(USERS, rf"{SCOPE}(?:articles/[^/]*\.(?:json|empty|blocked|minefail)|style/[^/]*\.json)")],
+    also_reads=[Source(USERS, rf"{SCOPE}(?:articles/[^/]*\.(?:json|empty|blocked|minefail)|style/[^/]*\.json)")],
     derive=_item,
 )

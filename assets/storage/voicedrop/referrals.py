@@ -34,6 +34,7 @@ REFHITS = Table(
     name="refhits",
     description="One row per visit to an invite or share page in the last 48 hours, for attributing a sign-up.",
     kind=Kind.MOVED,
+    optional=True,
     step="P1",
     columns=[
         text("fingerprint", required=True, personal=True, description="The visitor's IP address, or a hash."),
@@ -53,6 +54,7 @@ INVITES = Table(
     name="invites",
     description="One row per invite code.",
     kind=Kind.MOVED,
+    optional=True,
     step="P1",
     columns=[
         text("code"),
@@ -67,4 +69,5 @@ INVITES = Table(
     sources=[Source.template("invites/{code}")],
     from_key=lambda parts: {"code": parts["code"].upper()},
     derive=_invite,
+    may_precede_account=True,
 )

@@ -68,7 +68,7 @@ def _share_stat(unit: Unit) -> Iterator[Row | Note]:
         raise Invalid("`importCount` is not a number")
     unseeded = None if count > 0 else Note("the prompt has not been imported")
     values = {**unit.parts, "import_count": max(count, 0), "updated_at": WRITE_TIME}
-    yield Row(values, owner=_sharer(share), review=lambda _: unseeded)
+    yield Row(values, owner=_sharer(share), before_write=lambda _: unseeded)
 
 
 def _prompt_codes(unit: Unit) -> Iterator[Row]:
@@ -83,7 +83,7 @@ def _prompt_codes(unit: Unit) -> Iterator[Row]:
             "created_at": either(item.get("createdAt"), WRITE_TIME),
             "borrowed": is_borrowed,
         }
-        yield Row(values, review=None if is_borrowed else partial(_review_ownership, unit, values, claims))
+        yield Row(values, before_write=None if is_borrowed else partial(_review_ownership, unit, values, claims))
 
 
 def _review_ownership(unit: Unit, values: Values, claims: Counter[str], stored: Values | None) -> Note | None:
@@ -132,6 +132,7 @@ SHARE_STATS = Table(
     name="share_stats",
     description="One row per prompt code that has been imported, with a count that only rises.",
     kind=Kind.MOVED,
+    optional=True,
     step="P1",
     columns=[
         text("code"),
@@ -141,12 +142,14 @@ SHARE_STATS = Table(
     key=["code"],
     sources=[SHARE_OBJECTS],
     derive=_share_stat,
+    outlives_objects=True,  # The app keeps the count while sharing is switched off.
 )
 
 PROMPT_SHARES = Table(
     name="prompt_shares",
     description="One row per prompt of a user that has a code, whether the user's own or a borrowed one.",
     kind=Kind.MOVED,
+    optional=True,
     step="P1",
     columns=[
         text("user_sub", required=True),
@@ -160,7 +163,7 @@ PROMPT_SHARES = Table(
     owner="user_sub",
     sharding=BY_USER,
     sources=[PROMPT_LISTS],
-    consults=[SHARE_OBJECTS],
+    also_reads=[SHARE_OBJECTS],
     derive=_prompt_codes,
 )
 
@@ -169,6 +172,7 @@ SHARES = Table(
     description="One row per `shares/` object, telling article links from prompt shares. Edgekeeper's own table.",
     kind=Kind.DERIVED,
     optional=True,
+    auxiliary=True,
     columns=[
         text("code", required=True),
         text("type", required=True, description="`article` or `prompt`."),

@@ -6,7 +6,7 @@ import pytest
 from assets.fleet.ledger.membership import add_servers, opt_out
 from assets.operations.backup import back_up, restore
 from assets.storage.load import load_catalogue
-from assets.storage.records.phases import read_phases
+from assets.storage.state.phases import read_phases
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from resources.clock import DAY
 from resources.database.paging import CHARACTERS_PER_PAGE

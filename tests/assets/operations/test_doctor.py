@@ -54,7 +54,8 @@ def test_each_refusal_names_its_fix(migration, tmp_path):
             return 200, {}, b"<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
         if method == "GET" or b"DELETE" in body:
             return 403, {}, b"<Code>AccessDenied</Code>"
-        results = [migration.sql(statement["sql"]) for statement in json.loads(body)["batch"]]
+        statements = json.loads(body).get("batch") or [json.loads(body)]
+        results = [migration.sql(statement["sql"]) for statement in statements]
         replies = [{"success": True, "meta": {}, "results": {"columns": r.columns, "rows": r.rows}} for r in results]
         return 200, {}, json.dumps({"success": True, "result": replies}).encode()
 

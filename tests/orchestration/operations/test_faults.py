@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from assets.fleet.ledger.membership import add_servers
-from assets.storage.records.lease import writer_lease
+from assets.storage.apply.lease import writer_lease
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
 from orchestration.operations.health import tick_statuses

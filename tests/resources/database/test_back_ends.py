@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from resources.database.statements import among, json_rows
-from resources.errors import DatabaseError
+from resources.errors import DatabaseError, RowRefusedError
 from resources.ops.schema import migrate
 from resources.services import Services
 
@@ -73,7 +73,7 @@ def test_blobs_and_broken_text_read_alike(database):
 def test_what_d1_refuses_is_refused_for_good(database, statement, cause):
     with pytest.raises(DatabaseError, match=cause) as refusal:
         database.execute(statement)
-    assert refusal.type is DatabaseError
+    assert refusal.type is (RowRefusedError if cause == "UNIQUE" else DatabaseError)
 
 
 def test_size_grows_with_the_data(database):

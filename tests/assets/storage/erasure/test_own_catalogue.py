@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from assets.storage.actions.init import initialise
+from assets.storage.actions.sync import Mode, SyncRequest, sync
 from assets.storage.catalogue import Accounts, Catalogue, Column, Kind, OpsTable, Schema, Source, Table, account_digest
-from assets.storage.engine.sync import Mode, Request, sync
 from assets.storage.erasure.erase import erase, preview
 from assets.storage.erasure.tombstone import unfinished_erasures
-from assets.storage.setup import initialise
 from resources.database.statements import insert_rows
 from resources.errors import BucketError, UsageError
 from resources.services import Services
@@ -40,7 +40,7 @@ class Shop:
     def fill(self, objects):
         for key, body in objects.items():
             self.bucket.inner.put(key, json.dumps(body).encode())
-        sync(self.services, self.catalogue, Request(mode=Mode.RECONCILE, tables=self.catalogue.tables))
+        sync(self.services, self.catalogue, SyncRequest(mode=Mode.RECONCILE, tables=self.catalogue.tables))
 
     def sql(self, statement, database="core"):
         return sorted(self.services.database(database).execute(statement).rows)

@@ -1,0 +1,92 @@
+"""Gathers what the brake needs to know about a run's plans, and asks it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from assets.storage.actions.table_run import TableRun
+from assets.storage.agreement import Agreement, key_digest
+from assets.storage.apply.foreign_keys import cascading_rows
+from assets.storage.catalogue import Kind
+from assets.storage.catalogue.schema import Key
+from assets.storage.changes import Change
+from assets.storage.plan.brake import Harm, is_counted, objection
+from assets.storage.state.agreements import NOT_STORED, read_agreements
+from assets.storage.state.brake_counts import read_count
+from resources.services import Services
+
+
+def apply_brake(services: Services, runs: Sequence[TableRun], confirm: Mapping[str, int]) -> None:
+    """Sets each run's `objection`. Children come first, since a row that its own table deletes is no cascade."""
+    by_table = {run.table: run for run in runs if run.planned}
+    deleted: set[tuple[str, Key]] = set()
+    for table in reversed(runs[0].known.introspection.parents_first(list(by_table)) if by_table else []):
+        run = next(run for run in by_table.values() if run.table is table)
+        counted = _count(services, run)
+        deletes = [change for change in counted if change.after is None]
+        tables, info = run.known.introspection.tables(table.database), run.known.info
+        own = {(info.name, _in_key_order(run, change.key)) for change in deletes}
+        cascade = cascading_rows(services.database(table.database), tables, info, table.key, [c.key for c in deletes])
+        run.planned_cascade = len(cascade - deleted - own)
+        if counted:
+            harm = _harm(services, run, counted, deletes)
+            run.objection = objection(run.table, harm)
+            if run.objection and harm.rows <= confirm.get(table.name, 0):
+                run.objection, run.is_confirmed = None, True
+                run.are_prior_rows_confirmed |= bool(harm.prior)
+        deleted |= set() if run.objection else own
+
+
+def _count(services: Services, run: TableRun) -> list[Change]:
+    """Marks the planned changes that count, and returns them."""
+    known, counted = run.known, []
+    if known.table.kind is Kind.DERIVED:
+        _recall_last_writes(services, run)
+    is_filled = known.is_filled
+    for finding in run.planned:
+        if not (change := finding.change) or change.key in run.inserted or change.key in run.counted:
+            continue
+        verdict = known.verdicts.get(finding.shard)
+        is_new = bool(verdict and finding.uploaded > verdict.compared_at)
+        if not finding.is_refused and is_counted(
+            run.table, run.phase, change, is_filled=is_filled, is_object_new=is_new
+        ):
+            change.counted = 1
+            counted.append(change)
+    return counted
+
+
+def _recall_last_writes(services: Services, run: TableRun) -> None:
+    """A derived table is compared without its agreements, which are only of our own writes."""
+    changes = [found.change for found in run.planned if found.change]
+    changes = changes if run.known.is_filled else [change for change in changes if change.before]
+    places = [(change.shard or "", key_digest(change.key)) for change in changes]
+    stored = read_agreements(services.ops, run.known.id, places)
+    for change, place in zip(changes, places, strict=True):
+        change.earlier = Agreement.decode(stored.get(place, NOT_STORED).agreed)
+        if change.before and change.after:
+            change.agreement = change.agreement._replace(mark=change.earlier.mark)
+
+
+def _harm(services: Services, run: TableRun, counted: list[Change], deletes: list[Change]) -> Harm:
+    known, cascaded = run.known, run.counts.cascaded + run.planned_cascade
+    if run.counted_earlier is None:
+        run.counted_earlier = read_count(services, known)
+    harm = Harm(
+        rows=len(run.counted) + len(counted) + cascaded,
+        cascaded=cascaded,
+        prior=sum(not change.earlier.is_ours for change in deletes) if known.may_have_prior_rows else 0,
+        earlier=run.counted_earlier,
+        emptied_by_triggers=known.info.emptied_by_triggers if deletes else (),
+    )
+    is_all_deletes = len(deletes) == len(run.planned) >= run.comparison.table_count
+    if not is_all_deletes and harm.rows + harm.earlier <= run.table.brake.rows:
+        return harm
+    rows = services.database(run.table.database).execute(sa.select(sa.func.count()).select_from(run.table.sql)).scalar()
+    return replace(harm, table_rows=rows + run.counts.deleted, empties_table=is_all_deletes and len(deletes) >= rows)
+
+
+def _in_key_order(run: TableRun, key: Key) -> Key:
+    named = dict(zip(map(str.lower, run.table.key), key, strict=True))
+    return tuple(named[name] for name in run.known.info.primary_key)

@@ -1,0 +1,147 @@
+"""Recording a phase: after catching up, into `cut-over` through the gate, and out of it only by force."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from assets.storage.actions.gate import DERIVED, Gate, try_gate
+from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
+from assets.storage.apply import records
+from assets.storage.apply.writer import Writer, open_writer
+from assets.storage.catalogue import Catalogue, Kind, Phase, Table
+from assets.storage.changes import Counts
+from assets.storage.plan.policy import Situation
+from assets.storage.preflight import usable_tables
+from assets.storage.state.verdicts import OUT_OF_PARITY, UNRESOLVED
+from resources.services import Services
+
+Described = dict[str, str]  # A finding, masked.
+
+
+@dataclass
+class PhaseChange:
+    phase: Phase
+    changed: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)  # Derived tables, which cannot be cut over.
+    caught_up: dict[str, Counts] = field(default_factory=dict)
+    closed_gates: list[Gate] = field(default_factory=list)
+    only_in_d1: dict[str, list[str]] = field(default_factory=dict)  # By table: masked keys that R2 does not have.
+    left_behind: dict[str, list[Described]] = field(default_factory=dict)  # By table: what does not agree.
+    gaps: dict[str, list[str]] = field(default_factory=dict)  # By table: what a forced cut-over never matched.
+    compared: dict[str, TableReport] = field(default_factory=dict)
+    refusal: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("changed", "left_out", "only_in_d1", "left_behind", "gaps")}
+        return plain | {
+            "phase": self.phase.value,
+            "caught_up": {name: vars(counts) for name, counts in self.caught_up.items()},
+            "closed_gates": {gate.table.name: gate.to_json() for gate in self.closed_gates},
+        }
+
+
+def change_phase(
+    services: Services, catalogue: Catalogue, tables: Sequence[Table], phase: Phase, *, force: bool, run_id: str
+) -> PhaseChange:
+    """All of the tables change, or none. One that is already in the phase keeps its count of days."""
+    result, tables = PhaseChange(phase), usable_tables(services, tables)
+    if phase is Phase.CUT_OVER:
+        result.left_out = [table.name for table in tables if table.kind is Kind.DERIVED]
+        if not (tables := [table for table in tables if table.kind is Kind.MOVED]):
+            result.refusal = f"Nothing can be cut over: {DERIVED}."
+            return result
+    with open_writer(services, catalogue, tables, run_id, "phase change") as writer:
+        state = writer.state
+        moving = [table for table in tables if state[table].phase is not phase or state[table].hold]
+        changing = _Changing(services, catalogue, writer, result)
+        result.refusal = changing.prepare(moving, force=force)
+        if moving and not result.refusal:
+            changing.record(moving)
+    result.left_behind = {name: left for name, report in result.compared.items() if (left := _left(catalogue, report))}
+    return result
+
+
+@dataclass
+class _Changing:
+    services: Services
+    catalogue: Catalogue
+    writer: Writer
+    result: PhaseChange
+
+    def prepare(self, tables: Sequence[Table], *, force: bool) -> str | None:
+        """Returns the refusal, if there is one."""
+        phase = self.result.phase
+        if phase is Phase.CUT_OVER:
+            return self._force_cut_over(tables) if force else self._pass_gate(tables)
+        if leaving := [table for table in self._in(tables, Phase.CUT_OVER) if table.kind is Kind.MOVED]:
+            refusal = self._go_back(leaving)
+            if not force:
+                return refusal
+        behind = self._sync(Mode.CATCH_UP, self._in(tables, Phase.R2_ONLY) if phase is Phase.DUAL_WRITE else [])
+        behind = [report for report in behind if report.table.kind is Kind.MOVED and not report.parity.holds]
+        if behind and not force:
+            states = "; ".join(f"{report.table.name}: {report.parity.describe(OUT_OF_PARITY)}" for report in behind)
+            return (
+                f"An app that reads D1 first would not find what R2 has ({states}). "
+                "Run `edgekeeper reconcile` and put right what it reports, or add --force."
+            )
+        return None
+
+    def record(self, tables: Sequence[Table]) -> None:
+        state, unknown = self.writer.state, self._in(tables, Phase.NONE)
+        records.claim(self.writer.lease, [state[table] for table in unknown])
+        records.record_phase(self.writer.lease, [state[table] for table in tables], self.result.phase)
+        self.result.changed = [table.name for table in tables]
+        # A table with no phase is never written, so it can catch up only now.
+        late = unknown if self.result.phase is Phase.DUAL_WRITE else []
+        self._sync(Mode.BACKFILL, late)
+        self._sync(Mode.CHECK, [table for table in tables if table not in late])
+
+    def _pass_gate(self, tables: Sequence[Table]) -> str | None:
+        if not tables:
+            return None
+        report = try_gate(self.services, self.catalogue, tables, self.writer.run_id, self.writer)
+        self.result.compared |= {compared.table.name: compared for compared in report.compared}
+        self.result.closed_gates = [gate for gate in report.gates if not gate.is_open]
+        names = ", ".join(gate.table.name for gate in self.result.closed_gates)
+        return f"The gate is closed for {names}. Clear what blocks it, or add --force." if names else None
+
+    def _force_cut_over(self, tables: Sequence[Table]) -> str | None:
+        unknown = self._in(tables, Phase.NONE)
+        compared = self._sync(Mode.CHECK, unknown) + self._sync(Mode.CATCH_UP, [t for t in tables if t not in unknown])
+        self.result.gaps = {report.table.name: report.parity.gaps for report in compared if report.parity.gaps}
+        return None
+
+    def _go_back(self, tables: Sequence[Table]) -> str:
+        self.result.only_in_d1 = {
+            report.table.name: [
+                finding.describe(self.catalogue, report.table)["row"]
+                for finding in report.comparison.findings
+                if finding.reason == Situation.ROW_APPEARED.value
+            ]
+            for report in self._sync(Mode.CHECK, tables)
+        }
+        rows = sum(map(len, self.result.only_in_d1.values()))
+        return (
+            f"In cut-over: {', '.join(table.name for table in tables)}. Rows that exist only in D1: {rows:,}. "
+            "Going back lets objects change rows again: add --force if the app writes R2 once more."
+        )
+
+    def _sync(self, mode: Mode, tables: Sequence[Table]) -> list[TableReport]:
+        if not tables:
+            return []
+        request = SyncRequest(mode=mode, tables=tables, run_id=self.writer.run_id)
+        report = sync(self.services, self.catalogue, request, self.writer)
+        self.result.compared |= report.cascaded_into | report.tables
+        self.result.caught_up |= {name: each.counts for name, each in report.tables.items() if each.counts.total}
+        return list(report.tables.values())
+
+    def _in(self, tables: Sequence[Table], phase: Phase) -> list[Table]:
+        return [table for table in tables if self.writer.state[table].phase is phase]
+
+
+def _left(catalogue: Catalogue, report: TableReport) -> list[Described]:
+    if report.table.kind is Kind.DERIVED or report.phase is Phase.NONE:
+        return []
+    findings = report.comparison.having(*UNRESOLVED)
+    return [finding.describe(catalogue, report.table) for finding in findings]

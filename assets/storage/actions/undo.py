@@ -1,0 +1,247 @@
+"""Taking a run back from its journal: all columns, and the rows that its deletes took along."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
+from assets.storage.agreement import UNKNOWN, Agreement, key_digest
+from assets.storage.apply.images import read_images_by_key
+from assets.storage.apply.writer import Writer, open_writer
+from assets.storage.catalogue import Catalogue, Column, Schema, Table
+from assets.storage.catalogue.schema import Key
+from assets.storage.changes import Action, Applied, Change, ChangeSet, Counts
+from assets.storage.introspection import ROWID
+from assets.storage.plan.undo import NamedValues, RowChangedError, is_certain, original_row
+from assets.storage.state.accounts import gone_accounts
+from assets.storage.state.agreements import NOT_STORED, read_agreements
+from assets.storage.state.identity import for_tables
+from assets.storage.state.journal import JOURNAL, UNDO_MS, JournalEntry, WriteStatus, read_entries, set_status
+from resources.database.paging import in_pages
+from resources.errors import UsageError
+from resources.services import Services
+
+_SHORTEST_ID = 8  # As the UI shows a run's.
+_CHANGED = "the row has changed since"
+
+
+@dataclass
+class Undone:
+    counts: Counts = field(default_factory=Counts)  # What the undo itself did.
+    left: list[dict[str, str]] = field(default_factory=list)  # Masked rows that were not reverted, and why.
+
+
+@dataclass
+class UndoReport:
+    tables: dict[str, Undone]
+    compared: list[TableReport]
+
+    @property
+    def left(self) -> int:
+        return sum(len(table.left) for table in self.tables.values())
+
+    def to_json(self) -> dict[str, Any]:
+        return {"tables": {name: vars(table.counts) | {"left": table.left} for name, table in self.tables.items()}}
+
+
+@dataclass(eq=False)
+class _JournalledRow:
+    table: Table  # The filled table in whose name it was first written.
+    history: list[JournalEntry] = field(default_factory=list)
+    current: NamedValues | None = None
+
+    @property
+    def first(self) -> JournalEntry:
+        return self.history[0]
+
+
+def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str) -> UndoReport:
+    """The undo is a run like any other, so it can itself be undone."""
+    undone_run, tables = _find_run(services, catalogue, undone_run)
+    with open_writer(services, catalogue, tables, run_id, "undo") as writer:
+        writer.cascades = False
+        results = _Undoing(services, catalogue, writer, undone_run).revert(tables)
+    touched = [table for table in catalogue.tables if table in tables or table.name in results]
+    compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=run_id))
+    return UndoReport(results, list(compared.tables.values()))
+
+
+def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str, list[Table]]:
+    begins = JOURNAL.c.run_id.between(typed, f"{typed}~") if len(typed) >= _SHORTEST_ID else JOURNAL.c.run_id == typed
+    query = sa.select(JOURNAL.c.run_id, JOURNAL.c.table_name).where(
+        begins, for_tables(services, JOURNAL, catalogue.tables)
+    )
+    found = services.ops.execute(query.distinct()).rows
+    runs = {run for run, _ in found if run == typed} or {run for run, _ in found}
+    if not runs:
+        raise UsageError(f"The journal has no change by run {typed} to these tables. It keeps seven days.")
+    if len(runs) > 1:
+        raise UsageError(f"Several runs begin with {typed}: {', '.join(sorted(runs))}.")
+    return min(runs), [table for table in catalogue.tables if (min(runs), table.name) in found]
+
+
+class _Undoing:
+    def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str) -> None:
+        self._services, self._catalogue, self._writer, self._undone_run = services, catalogue, writer, undone_run
+        self._results: dict[str, Undone] = defaultdict(Undone)
+        self._rows: dict[Change, _JournalledRow] = {}
+        self._schema = cache(_schema)
+
+    def revert(self, tables: Sequence[Table]) -> dict[str, Undone]:
+        self._results |= {table.name: Undone() for table in tables}
+        rows = self._read_rows(tables)
+        unapplied = {e.step.number for row in rows if row.current for e in row.history if _is_open_delete(e)}
+        gone = self._gone({row.first.owner for row in rows if row.first.before})
+        changes: dict[tuple[Schema, Table], list[Change]] = defaultdict(list)
+        for row in rows:
+            try:
+                restored = original_row(row.history, row.current, unapplied)
+            except RowChangedError:
+                if not (list(row.first.step.key) == [ROWID] and row.first.action is Action.DELETE):
+                    self._leave(row, _CHANGED)
+                    continue
+                # A new row has taken its rowid, which is no more than its place in the table.
+                restored, row.current = {**(row.first.before or {}), ROWID: None}, None
+            if restored == row.current:
+                continue
+            if reason := self._obstacle(row, restored, gone):
+                self._leave(row, reason)
+            else:
+                target = self._target(row, restored or row.current or {})
+                changes[target, row.table].append(self._change(row, target, restored))
+        sets = [
+            ChangeSet(target, self._completed(target, table, each), table) for (target, table), each in changes.items()
+        ]
+        for each, applied in self._writer.apply_all(sets).items():
+            self._note(each, applied)
+        return dict(self._results)
+
+    def _read_rows(self, tables: Sequence[Table]) -> list[_JournalledRow]:
+        """One run can write a row more than once."""
+        entries = [
+            (entry, table) for table in tables for entry in read_entries(self._services, self._undone_run, table)
+        ]
+        rows: dict[tuple[str, str, frozenset[tuple[str, Any]]], _JournalledRow] = {}
+        for entry, table in sorted(entries, key=lambda each: each[0].step.number):
+            if entry.status is not WriteStatus.UNDONE:
+                key = frozenset(zip(map(str.lower, entry.step.key), entry.key, strict=True))
+                rows.setdefault((table.database, entry.step.target.lower(), key), _JournalledRow(table)).history.append(
+                    entry
+                )
+        alike: dict[tuple[str, str, tuple[str, ...]], dict[Key, _JournalledRow]] = defaultdict(dict)
+        for (database, target, _), row in rows.items():
+            alike[database, target, tuple(row.first.step.key)][row.first.key] = row
+        return [row for place, by_key in alike.items() for row in self._with_current(*place, by_key)]
+
+    def _with_current(
+        self, database: str, target: str, key: Sequence[str], rows: dict[Key, _JournalledRow]
+    ) -> Iterator[_JournalledRow]:
+        info = self._writer.state.introspection.tables(database).get(target)
+        if not info or set(info.whole.key) != set(map(str.lower, key)):
+            for row in rows.values():
+                self._leave(row, "the table has been dropped or given another key")
+            return
+        for image in read_images_by_key(self._services.database(database), info.whole, key, list(rows)):
+            if image.key in rows:
+                rows[image.key].current = image.values
+        yield from rows.values()
+
+    def _obstacle(self, row: _JournalledRow, restored: NamedValues | None, gone: set[str]) -> str | None:
+        # Putting back what was deleted takes nothing from the app, whatever it has been told since.
+        takes_away = row.current and not row.first.step.caused_by
+        if takes_away and row.first.epoch != self._writer.state[row.table].recorded.epoch:
+            return "the phase has changed since"
+        if row.first.written_at < self._services.now() - UNDO_MS:
+            return "the change is more than seven days old"
+        return "its account has gone" if restored and row.first.owner in gone else None
+
+    def _target(self, row: _JournalledRow, values: NamedValues) -> Schema:
+        """A column that was added since the row was journalled is left to its default."""
+        info = self._writer.state.introspection.tables(row.table.database)[row.first.step.target.lower()]
+        names = tuple(name for name in info.whole.names if name in values)
+        return self._schema(row.table.database, info.name, names, tuple(map(str.lower, row.first.step.key)))
+
+    def _change(self, row: _JournalledRow, target: Schema, restored: NamedValues | None) -> Change:
+        before, after = (values and tuple(values[name] for name in target.names) for values in (row.current, restored))
+        first, agreement = row.first, Agreement.decode(row.first.agreement)
+        change = Change(first.key, before or None, after or None, first.shard, first.owner, agreement)
+        if first.step.is_first_format:
+            record = tuple((restored or row.current or {}).get(name.lower()) for name in row.table.names)
+            change.shard = row.table.shard_of(record)
+            if agreement.row == UNKNOWN:
+                change.agreement = agreement._replace(row=self._writer.state[row.table].digests.row(record))
+        self._rows[change] = row
+        return change
+
+    def _completed(self, target: Schema, table: Table, changes: list[Change]) -> list[Change]:
+        """With the agreement that each replaces, and a free rowid for a row that needs one."""
+        tracked = [change for change in changes if change.shard is not None]
+        places = [(change.shard or "", key_digest(change.key)) for change in tracked]
+        stored = read_agreements(self._services.ops, self._writer.state[table].id, places)
+        for change, place in zip(tracked, places, strict=True):
+            change.earlier = Agreement.decode(stored.get(place, NOT_STORED).agreed)
+        if homeless := [
+            change for change in changes if target.key[0] == ROWID and change.after and change.after[0] is None
+        ]:
+            highest = self._services.database(target.database).execute(sa.select(sa.func.max(target.sql.c[ROWID])))
+            for rowid, change in enumerate(homeless, max(highest.scalar() or 0, *(c.key[0] for c in changes)) + 1):
+                change.key, change.after = (rowid,), (rowid, *(change.after or ())[1:])
+        return changes
+
+    def _note(self, changes: ChangeSet, applied: Applied) -> None:
+        done, steps = set(applied.done), defaultdict(list)
+        for change in changes.changes:
+            if change not in done:
+                self._leave(self._rows[change], applied.refused.get(change, _CHANGED))
+            for entry in self._rows[change].history if change in done else ():
+                steps[entry.step.number].append(entry.key)
+        marks = [set_status(self._undone_run, step, WriteStatus.UNDONE, keys) for step, keys in steps.items()]
+        for page in in_pages(marks, 5):
+            self._writer.lease.write(page)
+        # The app may have deleted an account while its rows were being put back.
+        restored = [change for change in applied.done if change.before is None]
+        gone = self._gone({change.owner for change in restored})
+        late = [
+            Change(c.key, c.after, None, c.shard, c.owner, c.earlier, c.agreement) for c in restored if c.owner in gone
+        ]
+        (taken_back,) = self._writer.apply([ChangeSet(changes.target, late, changes.table)]).values()
+        keys = {change.key for change in taken_back.done}
+        for change in applied.done:
+            if change.key in keys:
+                self._leave(self._rows[change], "its account has gone")
+        if kept := [change for change in applied.done if change.key not in keys]:
+            self._results[self._name(self._rows[kept[0]])].counts.add(kept)
+
+    def _gone(self, owners: set[str | None]) -> set[str]:
+        scopes = {owner for owner in owners if owner}
+        return gone_accounts(self._services, self._catalogue, scopes, self._writer.state)
+
+    def _declared(self, row: _JournalledRow) -> Schema | None:
+        target = row.table.database, row.first.step.target.lower()
+        return next(
+            (table for table in self._catalogue.schemas if (table.database, table.name.lower()) == target), None
+        )
+
+    def _name(self, row: _JournalledRow) -> str:
+        return declared.name if (declared := self._declared(row)) else row.first.step.target
+
+    def _leave(self, row: _JournalledRow, reason: str) -> None:
+        """Nothing says which parts of an undeclared table's key are personal, so only its numbers are shown."""
+        named, declared = dict(zip(map(str.lower, row.first.step.key), row.first.key, strict=True)), self._declared(row)
+        if declared and set(map(str.lower, declared.key)) == named.keys():
+            key = self._catalogue.mask_row_key(declared, tuple(named[name.lower()] for name in declared.key))
+        else:
+            key = [str(part) if isinstance(part, int) else "***" for part in row.first.key]
+        self._results[self._name(row)].left.append({"row": ", ".join(key), "reason": reason})
+
+
+def _is_open_delete(entry: JournalEntry) -> bool:
+    return entry.action is Action.DELETE and not is_certain(entry)
+
+
+def _schema(database: str, name: str, columns: tuple[str, ...], key: tuple[str, ...]) -> Schema:
+    return Schema(name=name, database=database, columns=[Column(column) for column in columns], key=key)

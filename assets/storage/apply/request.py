@@ -1,0 +1,235 @@
+"""One request's writes to one table: journal them, send them, find out what came of them, and record that."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, key_digest
+from assets.storage.apply import records, statements
+from assets.storage.apply.batches import Group, Write, changed_columns
+from assets.storage.apply.foreign_keys import Dependents
+from assets.storage.apply.images import decode_key, read_images_by_key
+from assets.storage.apply.lease import Lease
+from assets.storage.catalogue import Catalogue, Kind, Phase, Schema
+from assets.storage.catalogue.schema import Key, Record, row_digest
+from assets.storage.changes import Action, Change
+from assets.storage.introspection import TableInfo
+from assets.storage.state import agreements, journal, ownership
+from assets.storage.state.agreements import Place
+from assets.storage.state.brake_counts import record_count
+from assets.storage.state.clean_days import record_repair
+from assets.storage.state.journal import JournalEntry, Step, WriteStatus
+from assets.storage.state.state import TableState
+from resources.database.base import Database, TooMuchWorkError
+from resources.database.statements import Statement, among
+from resources.errors import EdgekeeperError, RowRefusedError
+
+
+class WritingRun(Protocol):
+    """What a request needs of its `Writer`."""
+
+    lease: Lease
+    catalogue: Catalogue
+    run_id: str
+    is_journalled: bool
+    is_repair: bool
+
+    def next_step(self) -> int: ...
+
+    def bookmark(self, database: Database) -> Iterator[Statement]: ...
+
+
+@dataclass
+class Sent:
+    done: list[Change]
+    error: RowRefusedError | TooMuchWorkError | None = None  # Fewer rows at a time may get past it.
+    cascaded: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class WriteRequest:
+    run: WritingRun
+    database: Database
+    tables: dict[str, TableInfo]
+    target: Schema
+    known: TableState | None  # The filled table in whose name it writes.
+    groups: Sequence[Group]
+    dependents: Dependents | None
+    is_strict: bool
+
+    def send(self) -> Sent:
+        serial = self._record_intent()
+        advance = [ownership.advance_record(records.is_owned(self.known, serial), serial)] if self.known else []
+        guard = sa.exists().where(records.is_owned(self.known, serial)) if self.known else sa.true()
+        writes = [statement for group in self.groups for statement in self._statements(group, guard)]
+        try:
+            results = self.database.batch([*advance, *writes, *self._read_back()], can_shrink=len(self._changes) > 1)
+        except (RowRefusedError, TooMuchWorkError) as error:
+            # The statements before the one that failed may have been applied.
+            return replace(self._record_result(None, self._found_applied(), is_certain=False), error=error)
+        except EdgekeeperError:
+            with suppress(EdgekeeperError):
+                self.run.lease.write(self._statuses(set(), WriteStatus.UNKNOWN))
+            raise
+        is_owned, is_certain = not advance or bool(results[0].rows), not results[0].repeated
+        returned = [key for result in results[len(advance) :][: len(writes)] for (key,) in result.rows]
+        if len(returned) == len(self._changes) or (returned and self.dependents):
+            applied = set(self._changes)
+        else:
+            applied = set(map(decode_key, returned)) & self._changes.keys() if is_certain else self._found_applied()
+        rows = [row for result in results[len(advance) + len(writes) :] for row in result.rows]
+        sent = self._record_result(serial if is_owned else None, applied, is_certain=is_certain, rows=rows)
+        if self.known and not is_owned:
+            raise records.lost_ownership(self.known)
+        return sent
+
+    @cached_property
+    def _changes(self) -> dict[Key, Change]:
+        return {write.change.key: write.change for group in self.groups for write in group}
+
+    @cached_property
+    def _action(self) -> Action:
+        return self.groups[0][0].change.action
+
+    @cached_property
+    def _info(self) -> TableInfo:
+        return self.tables[self.target.name.lower()]
+
+    @cached_property
+    def _step(self) -> Step:
+        """Defaults and triggers make a row other than it was written, so such a row is read back."""
+        info, names = self._info, self.target.names
+        written = [name for name in names if name.lower() not in info.stamped]
+        undeclared = [name for name in info.whole.names if name not in map(str.lower, names)]
+        read_back = [*names, *undeclared] if self._action is Action.INSERT else list(names)
+        is_altered = self._action is not Action.DELETE and (info.triggers or len(read_back) > len(names))
+        return Step(self.run.next_step(), info.name, self.target.key, written, read_back if is_altered else [])
+
+    def _statements(self, group: Group, guard: sa.ColumnElement[bool]) -> Iterator[Statement]:
+        target, info, strict = self.target, self._info, self.is_strict
+        imaged = [(write.change, write.image) for write in group if write.image]
+        if self._action is Action.INSERT:
+            yield statements.insert_absent(target, info, [write.change for write in group], guard, is_strict=strict)
+        elif self._action is Action.UPDATE:
+            columns = changed_columns(target, group[0].change)
+            yield statements.update_unchanged(target, info, columns, imaged, guard, is_strict=strict)
+        else:
+            guard = guard & self.dependents.are_unchanged(self.tables) if self.dependents else guard
+            images = [image for _, image in imaged]
+            yield statements.delete_unchanged(target, info, images, guard, all_or_none=bool(self.dependents))
+
+    def _read_back(self) -> Iterator[Statement]:
+        row = sa.table(self.target.name, *map(sa.column, self._step.read_back))
+        for group in self.groups if self._step.read_back else ():
+            yield sa.select(row).where(among(row.c[*self.target.key].values(), [write.change.key for write in group]))
+
+    def _found_applied(self) -> set[Key]:
+        """When the database has not said, the rows do."""
+        images = read_images_by_key(self.database, self._info.whole, self.target.key, list(self._changes))
+        present = {image.key: row_digest(image.record(self._step.written)) for image in images}
+        return {key for key, change in self._changes.items() if present.get(key) == self._after_digest(change)}
+
+    def _after_digest(self, change: Change) -> str | None:
+        if change.after is None or len(self._step.written) == len(change.after):
+            return row_digest(change.after) if change.after else None
+        return row_digest(tuple(map(self.target.named(change.after).get, self._step.written)))
+
+    def _record_intent(self) -> int:
+        """All that must be on record even if the run is killed right after its write. Returns the serial number."""
+        run, known, services = self.run, self.known, self.run.lease.services
+        intent = list(run.bookmark(self.database))
+        if known and run.is_journalled:
+            for entries in self._journal:
+                intent += journal.record_step(services, run.run_id, known.table, known.recorded.epoch, entries)
+        if known and known.table.kind is Kind.MOVED and self._places:
+            intents = {place: self._changes[key].agreement for key, place in self._places.items()}
+            intent.append(agreements.record_intents(known.id, intents))
+        if known and run.is_repair and known.phase is Phase.DUAL_WRITE:
+            row = ", ".join(run.catalogue.mask_row_key(known.table, next(iter(self._changes))))
+            intent.append(record_repair(known.table, known.recorded, services.now(), row))
+        intent += self._count(set(self._changes))
+        results = run.lease.write([*intent, *([ownership.next_serial(known.id)] if known else [])])
+        return int(results[-1].scalar()) if known else 0
+
+    def _record_result(
+        self, serial: int | None, applied: set[Key], *, is_certain: bool, rows: Sequence[Record] = ()
+    ) -> Sent:
+        known, step = self.known, self._step
+        is_all = len(applied) == len(self._changes)
+        result = self._statuses(applied, WriteStatus.SKIPPED if is_certain or is_all else WriteStatus.UNKNOWN)
+        read_back = {key: row for row in rows if (key := self.target.key_of(row)) in applied} if is_certain else {}
+        if known and self.run.is_journalled and read_back:
+            digests = {key: row_digest(row) for key, row in read_back.items()}
+            result.append(journal.record_read_back(self.run.run_id, step.number, digests))
+        if known and self._places:
+            agreed = {self._places[key]: self._agreed(key, read_back.get(key)) for key in applied & self._places.keys()}
+            result += agreements.store_agreements(known.id, {place: new.encode() for place, new in agreed.items()})
+            if is_certain and (skipped := [place for key, place in self._places.items() if key not in applied]):
+                result += agreements.drop_intents(known.id, skipped)
+        result += [] if is_all else self._count(applied)
+        result += [records.confirm_serial(known, serial)] if known and serial else []
+        self.run.lease.write(result)
+        cascaded = Counter(table for table, _ in self.dependents.rows()) if self.dependents and applied else Counter()
+        return Sent([change for key, change in self._changes.items() if key in applied], cascaded=cascaded)
+
+    @cached_property
+    def _places(self) -> dict[Key, Place]:
+        return {key: (c.shard, key_digest(key)) for key, c in self._changes.items() if c.shard is not None}
+
+    def _agreed(self, key: Key, read_back: Record | None) -> Agreement:
+        agreement, known = self._changes[key].agreement, self.known
+        if known and read_back and self.target is known.table and agreement.row not in (ABSENT, UNKNOWN):
+            return agreement._replace(row=known.digests.row(read_back))
+        return agreement
+
+    def _count(self, keys: set[Key]) -> list[Statement]:
+        if not (self.known and any(change.counted for change in self._changes.values())):
+            return []
+        counted = sum(self._changes[key].counted for key in keys)
+        counted += len(self.dependents.rows()) if self.dependents and keys else 0
+        return [record_count(self.known, self.run.run_id, self._step.number, self._started_at, counted)]
+
+    @cached_property
+    def _started_at(self) -> int:
+        return self.run.lease.services.now()
+
+    def _statuses(self, applied: set[Key], otherwise: WriteStatus) -> list[Statement]:
+        if not (self.known and self.run.is_journalled):
+            return []
+        run_id, rest = self.run.run_id, self._changes.keys() - applied
+        statuses = [journal.set_status(run_id, self._step.number, otherwise, rest)] if rest and applied else []
+        status = WriteStatus.APPLIED if applied else otherwise
+        return statuses + [journal.set_status(run_id, entries[0].step.number, status) for entries in self._journal]
+
+    @cached_property
+    def _journal(self) -> list[list[JournalEntry]]:
+        """By step. The rows that a delete takes along come first, so that it is never on record without them."""
+        own, owner = [self._entry(write) for group in self.groups for write in group], self.groups[0][0].change.owner
+        taken_along = []
+        for table, images in self.dependents.deleted.items() if self.dependents else ():
+            step = Step(self.run.next_step(), table, self.tables[table].whole.key, caused_by=self._step.number)
+            taken_along.append([JournalEntry(step, k, Action.DELETE, i.values, owner=owner) for k, i in images.items()])
+        for link, images in self.dependents.unlinked.items() if self.dependents else ():
+            key, gone = self.tables[link.child].whole.key, self.dependents and self.dependents.deleted.get(link.child)
+            step = Step(self.run.next_step(), link.child, key, link.columns, caused_by=self._step.number)
+            after = row_digest((None,) * len(link.columns)) if link.on_delete == "SET NULL" else None
+            taken_along.append(
+                [
+                    JournalEntry(step, key, Action.UPDATE, {c: image.values[c] for c in link.columns}, after, owner)
+                    for key, image in images.items()
+                    if key not in (gone or ())
+                ]
+            )
+        return [*filter(None, taken_along), own]
+
+    def _entry(self, write: Write) -> JournalEntry:
+        change, before = write.change, write.image and write.image.values
+        if before and self._action is Action.UPDATE:
+            before = {name.lower(): before[name.lower()] for name in changed_columns(self.target, change)}
+        after, earlier = self._after_digest(change), change.earlier.encode()
+        return JournalEntry(self._step, change.key, self._action, before, after, change.owner, change.shard, earlier)

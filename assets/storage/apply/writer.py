@@ -1,0 +1,220 @@
+"""Applies sets of changes in an order that the database accepts. One row that it refuses stops no other."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from assets.storage.apply import foreign_keys, records
+from assets.storage.apply.batches import Group, Write, changed_columns, requests, sized, statement_groups
+from assets.storage.apply.foreign_keys import MAX_CASCADE_ROWS, CascadeTooLargeError, find_dependents, has_dependents
+from assets.storage.apply.images import read_images_by_key
+from assets.storage.apply.lease import Lease, writer_lease
+from assets.storage.apply.request import WriteRequest
+from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
+from assets.storage.catalogue.schema import Key, as_read
+from assets.storage.changes import Action, Applied, Change, ChangeSet
+from assets.storage.introspection import Introspection, TableInfo
+from assets.storage.progress import Ticker
+from assets.storage.state.journal import BOOKMARKS
+from assets.storage.state.state import State, read_state
+from resources.database.base import Database, TooMuchWorkError
+from resources.database.paging import in_pages
+from resources.database.statements import ROWS_PER_STATEMENT, Statement, insert_rows
+from resources.services import Services
+
+_REFUSED_REQUESTS = 100  # For each table. Each halves its rows to find the bad ones, and D1's requests are limited.
+
+
+@contextmanager
+def open_writer(
+    services: Services,
+    catalogue: Catalogue,
+    tables: Sequence[Table],
+    run_id: str,
+    purpose: str,
+    shards: Collection[str] = SHARDS,
+    introspection: Introspection | None = None,
+) -> Iterator["Writer"]:
+    """Holds the tables' lease. Raises unless this `ops` is the one that may write them."""
+    with writer_lease(services, tables, f"{purpose} run {run_id}", shards) as lease:
+        state = read_state(services, catalogue, tables, introspection)
+        records.require_ownership(state[table] for table in tables)
+        records.claim(lease, [state[table] for table in tables if state[table].phase is not Phase.NONE])
+        yield Writer(lease, catalogue, state, run_id)
+
+
+@dataclass
+class Writer:
+    lease: Lease
+    catalogue: Catalogue
+    state: State
+    run_id: str
+    is_repair: bool = False  # Whether a write in dual-write shows that the app's own write failed.
+    is_journalled: bool = True  # An erasure keeps no copy.
+    cascades: bool = True  # Otherwise a row on which others depend is not deleted.
+    bookmarks: dict[str, str | None] = field(default_factory=dict)  # By database.
+    missed: set[tuple[str, Key]] = field(default_factory=set)  # Rows whose write has once not applied.
+    refused_requests: Counter[str] = field(default_factory=Counter)
+    _step: int = 0
+    _written: int = 0
+
+    def __post_init__(self) -> None:
+        self._ticker = Ticker(self.lease.services.progress, "Wrote {:,} rows")
+
+    def apply(self, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:
+        """Deletes go first, since one may free a unique value. Parents are deleted last, and written first."""
+        targets = self.state.introspection.parents_first(list(dict.fromkeys(each.target for each in sets)))
+        ordered = sorted(sets, key=lambda each: targets.index(each.target))
+        results = {each: Applied() for each in sets}
+        work = [(each, Action.DELETE) for each in reversed(ordered)]
+        work += [(each, action) for each in ordered for action in (Action.UPDATE, Action.INSERT)]
+        for each, action in work:
+            if changes := [change for change in each.changes if change.action is action]:
+                _TableWriter(self, each, results[each]).write(changes)
+        return results
+
+    def apply_all(self, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:
+        """Tries again for as long as that helps, since one row can be in another's way."""
+        results, left = {each: Applied() for each in sets}, {each: each for each in sets}
+        for attempt in range(len(sets) + 3):
+            applied = self.apply(list(left.values()))
+            for each, tried in list(left.items()):
+                results[each].done += applied[tried].done
+                results[each].cascaded += applied[tried].cascaded
+                results[each].refused = applied[tried].refused
+                done = set(applied[tried].done)
+                left[each] = ChangeSet(each.target, [c for c in tried.changes if c not in done], each.table)
+            if attempt and not any(result.done for result in applied.values()):
+                break
+        return results
+
+    def next_step(self) -> int:
+        """Ordered within a run, and apart from the steps of an earlier try under the same run id."""
+        self._step = max(self._step + 1, self.lease.services.now() * 1000)
+        return self._step
+
+    def bookmark(self, database: Database) -> Iterator[Statement]:
+        """Before the run's first write to a database."""
+        if database.name not in self.bookmarks:
+            self.bookmarks[database.name] = bookmark = database.bookmark()
+            if bookmark:
+                taken = {"database_id": database.identity, "bookmark": bookmark, "taken_at": self.lease.services.now()}
+                yield insert_rows(BOOKMARKS, [{"run_id": self.run_id, **taken}]).on_conflict_do_nothing()
+
+    def count_written(self, rows: int) -> None:
+        self._written += rows
+        self._ticker.show(self._written)
+
+
+class _TableWriter:
+    """Writes changes of one kind to one table."""
+
+    def __init__(self, writer: Writer, changes: ChangeSet, result: Applied) -> None:
+        self._writer, self._target, self._result = writer, changes.target, result
+        self._known = writer.state[changes.table] if changes.table else None
+        self._database = writer.lease.services.database(changes.target.database)
+        self._tables = writer.state.introspection.tables(changes.target.database)
+        self._info: TableInfo = self._tables[changes.target.name.lower()]
+        self._rows_per_request = math.inf
+
+    def write(self, changes: list[Change]) -> None:
+        self._result.refused |= dict(foreign_keys.obstacles(self._database, self._tables, self._target, changes))
+        changes = [change for change in changes if change not in self._result.refused]
+        # Only a strict statement says why it refuses a row, and only it leaves a trigger's own statements as they are.
+        missed, always = self._writer.missed, bool(self._info.triggers)
+        for is_strict in (False, True):
+            chosen = [
+                c for c in changes if (always or bool(missed and (self._info.name, c.key) in missed)) == is_strict
+            ]
+            if chosen:
+                self._send_all(self._ordered(chosen), is_strict)
+
+    def _ordered(self, changes: list[Change]) -> list[Change]:
+        if changes[0].action is Action.UPDATE:
+            return sorted(changes, key=lambda change: changed_columns(self._target, change))
+        ordered = foreign_keys.parents_first(self._info, self._target, sorted(changes, key=lambda c: c.owner or ""))
+        return ordered[::-1] if changes[0].action is Action.DELETE else ordered
+
+    def _send_all(self, changes: Sequence[Change], is_strict: bool) -> None:
+        action = changes[0].action
+        has_cascade = action is Action.DELETE and self._writer.is_journalled and has_dependents(self._info)
+        alike = groupby(self._writes(changes), lambda write: changed_columns(self._target, write.change))
+        groups = (group for _, writes in alike for group in statement_groups(writes, by_owner=has_cascade))
+        for request in ([group] for group in groups) if has_cascade else requests(groups):
+            self._send(request, is_strict, has_cascade)
+
+    def _writes(self, changes: Sequence[Change]) -> Iterator[Write]:
+        """Without the changes whose rows are no longer as they were read."""
+        if changes[0].action is Action.INSERT:
+            yield from map(sized, changes)
+            return
+        for page in in_pages(changes, ROWS_PER_STATEMENT - 1):
+            by_key, small = {change.key: change for change in page}, {}
+            for image in read_images_by_key(self._database, self._info.whole, self._target.key, list(by_key)):
+                change = by_key.get(image.key)
+                if not change or not _is_same(change.before or (), image.record(self._target.names)):
+                    continue
+                if any(isinstance(value, float) and math.isinf(value) for value in image.values.values()):
+                    self._result.refused[change] = "it holds an infinite number, which the journal cannot"
+                elif image.pieces:  # Not held back, so that few are in memory at once.
+                    yield sized(change, image)
+                else:
+                    small[change] = image
+            yield from (sized(change, small[change]) for change in page if change in small)
+
+    def _send(self, groups: list[Group], is_strict: bool, has_cascade: bool) -> None:
+        writer, writes = self._writer, [write for group in groups for write in group]
+        changes, dependents = [write.change for write in writes], None
+        if len(changes) > self._rows_per_request:
+            return self._send_halves(changes, is_strict)
+        if has_cascade:
+            try:
+                dependents = find_dependents(
+                    self._database, self._tables, self._info, [w.image for w in writes if w.image]
+                )
+            except CascadeTooLargeError:
+                cause = f"it would take more rows along than can be journalled at once: {MAX_CASCADE_ROWS:,}, or 15 MB"
+                return self._narrow_down(changes, cause, is_strict)
+            if not writer.cascades and (rows := dependents.rows()):
+                return self._narrow_down(changes, f"rows of {min(table for table, _ in rows)} refer to it", is_strict)
+        sent = WriteRequest(
+            writer, self._database, self._tables, self._target, self._known, groups, dependents, is_strict
+        ).send()
+        self._result.done += sent.done
+        self._result.cascaded += sent.cascaded
+        writer.count_written(len(sent.done))
+        done = set(sent.done) if len(sent.done) < len(changes) else None
+        rest = [change for change in changes if change not in done] if done is not None else []
+        if rest and isinstance(sent.error, TooMuchWorkError):
+            if len(changes) == 1:
+                raise sent.error
+            self._rows_per_request = len(changes) // 2
+            self._send_halves(rest, is_strict)
+        elif rest and sent.error:
+            self._narrow_down(rest, f"the database refuses it: {getattr(sent.error, 'cause', '')}", is_strict)
+        elif len(rest) > 1 and dependents:  # One changed row has held back all.
+            self._send_halves(rest, is_strict)
+        else:
+            writer.missed.update((self._info.name, change.key) for change in rest)
+
+    def _narrow_down(self, changes: list[Change], cause: str, is_strict: bool) -> None:
+        """One of the changes, at least, cannot be made."""
+        refused = self._writer.refused_requests
+        refused[self._info.name] += 1
+        if len(changes) == 1:
+            self._result.refused[changes[0]] = cause
+        elif refused[self._info.name] > _REFUSED_REQUESTS + 2 * len(self._result.done) // 100:
+            self._result.refused |= dict.fromkeys(changes, f"{cause}, or a row that was written with it")
+        else:
+            self._send_halves(changes, is_strict)
+
+    def _send_halves(self, changes: list[Change], is_strict: bool) -> None:
+        for half in in_pages(changes, (len(changes) + 1) // 2):
+            self._send_all(half, is_strict)
+
+
+def _is_same(read: Iterable[object], exact: Iterable[object]) -> bool:
+    return all(one == other or as_read(one) == as_read(other) for one, other in zip(read, exact, strict=True))

@@ -1,0 +1,72 @@
+"""What `apply` is handed, by a run, an undo, expiry and erasure alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from assets.storage.agreement import NO_AGREEMENT, Agreement
+from assets.storage.catalogue import Schema, Table
+from assets.storage.catalogue.schema import Key, Record
+
+
+class Action(StrEnum):
+    DELETE = "delete"
+    UPDATE = "update"
+    INSERT = "insert"
+
+
+@dataclass(slots=True, eq=False)
+class Change:
+    """It applies only if the row is still `before`. An update writes only the columns in which `after` differs."""
+
+    key: Key
+    before: Record | None
+    after: Record | None
+    shard: str | None = None  # Where its agreement is kept. None leaves the agreement alone.
+    owner: str | None = None  # The account, so that erasing it reaches the journal.
+    agreement: Agreement = NO_AGREEMENT  # What holds once it is written.
+    earlier: Agreement = NO_AGREEMENT  # What held before, and holds again after an undo.
+    counted: int = 0  # Rows that it counts as for the brake.
+
+    @property
+    def action(self) -> Action:
+        return Action.DELETE if self.after is None else Action.INSERT if self.before is None else Action.UPDATE
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeSet:
+    """Changes to one table, whose records have the columns of `target`."""
+
+    target: Schema
+    changes: Sequence[Change]
+    # The filled table whose record in `_edgekeeper` guards the writes. An undo also restores other tables in its name.
+    table: Table | None = None
+
+
+@dataclass
+class Applied:
+    """A change that is in neither place found its row changed by the app."""
+
+    done: list[Change] = field(default_factory=list)
+    refused: dict[Change, str] = field(default_factory=dict)  # With the cause.
+    cascaded: Counter[str] = field(default_factory=Counter)  # By table: rows that the deletes took along or unlinked.
+
+
+@dataclass
+class Counts:
+    inserted: int = 0
+    updated: int = 0
+    deleted: int = 0
+    cascaded: int = 0
+
+    def add(self, changes: Sequence[Change], cascaded: int = 0) -> None:
+        actions = Counter(change.action for change in changes)
+        self.inserted += actions[Action.INSERT]
+        self.updated += actions[Action.UPDATE]
+        self.deleted += actions[Action.DELETE]
+        self.cascaded += cascaded
+
+    @property
+    def total(self) -> int:
+        return self.inserted + self.updated + self.deleted + self.cascaded

@@ -1,0 +1,227 @@
+"""One shard of one table, while its findings come in."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from assets.storage.agreement import NO_AGREEMENT, Agreement, key_digest
+from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Row
+from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
+from assets.storage.catalogue.schema import Key, Record
+from assets.storage.compare.cache import ShardCache, UnitFindings
+from assets.storage.compare.listing import Listing
+from assets.storage.compare.lookups import FetchRequired, LookupKey
+from assets.storage.compare.rows import EXPIRING, SETTLED, RowComparison, compare_sourceless, conflict_id
+from assets.storage.compare.unit import TrackedUnit
+from assets.storage.findings import Finding, ShardFindings
+from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
+from assets.storage.state.state import TableState
+from assets.storage.state.verdicts import Coverage
+from resources.errors import BucketError, ObjectTooLargeError
+
+_MAY_BE_PENDING = (Outcome.MISSING, Outcome.DIFFERENT, Outcome.CONFLICT)
+
+
+class ShardComparison:
+    def __init__(
+        self,
+        known: TableState,
+        name: str,
+        stored: dict[Key, Record],
+        agreements: dict[str, StoredAgreement],
+        cache: ShardCache,
+        now: int,
+        pending_after: int | None,
+    ) -> None:
+        """An object that was uploaded after `pending_after` may still get the app's second write."""
+        self.known, self.table, self.name, self.stored = known, known.table, name, stored
+        self._agreements, self._cache, self._now, self._pending_after = agreements, cache, now, pending_after
+        self._is_moved = known.table.kind is Kind.MOVED
+        self._made: dict[Key, Finding] = {}
+        self._rowless: list[Finding] = []
+        self._protected: dict[tuple[str, ...], set[tuple[Any, ...]]] = defaultdict(set)  # Values by their columns.
+        self._units = self._matched = 0
+
+    def examine(self, unit: TrackedUnit) -> None:
+        """Raises `FetchRequired` until all is at hand."""
+        expiry, source = self.table.expiry, unit.objects[0].key
+        if expiry and expiry.is_near(self._from_key(source).get(expiry.column), self._now):
+            result = UnitFindings([Finding(Outcome.EXPECTED, self.name, source, reason=EXPIRING)], True, -1)
+        elif not unit.is_mapped and (recalled := self._cache.recall(unit, self.stored, self._agreed)):
+            result = recalled
+        else:
+            self._cache.remember(unit, self.stored, result := self._map(unit))
+        self._units += 1
+        self._matched |= result.matched
+        if result.is_incomplete:
+            self._protect_from_deletion(source)
+        for finding in result.findings:
+            if finding.outcome is not Outcome.SAME:
+                self._date(finding, unit)
+            self._add(finding)
+
+    def finish(self, listing: Listing) -> ShardFindings:
+        self._cache.save()
+        matched = [name for position, name in enumerate(self.table.names) if self._matched >> position & 1]
+        coverage = Coverage(self._units, matched, *listing.unclaimed_beside(self.table, self.name))
+        result = ShardFindings(listing.digest(self.table, self.name), len(self.stored), coverage)
+        protected = []
+        for key, record in self.stored.items():
+            if key in self._made:
+                continue
+            agreement = self._agreement(key, record)
+            if self._is_protected(record):
+                protected.append(Finding(Outcome.INVALID, self.name, key=key, agreement=agreement))
+            else:
+                self._made[key] = compare_sourceless(self.known, self.name, record, agreement, self._now)
+        result.add([*self._made.values(), *self._rowless])
+        for finding in [*self._made.values(), *protected] if self._is_moved else ():
+            if revision := self._revision(key_digest(finding.key or ()), finding.agreement):
+                (result.losses if finding.is_loss else result.revisions).append(revision)
+        result.revisions += self._left_over()
+        return result
+
+    def _map(self, unit: TrackedUnit) -> UnitFindings:
+        unit.asked, unit.is_mapped = {}, True
+        try:
+            return self._compare_rows(unit)
+        except Invalid as problem:
+            outcome, reason = Outcome.INVALID, str(problem)
+        except RecursionError:
+            outcome, reason = Outcome.INVALID, "it is nested too deeply"
+        except ObjectTooLargeError as error:
+            outcome, reason = Outcome.INVALID, str(error)
+        except BucketError as error:
+            outcome, reason = Outcome.UNREADABLE, str(error)
+        except Exception as error:  # The mapping's fault, not the object's. The error's text could hold its values.
+            outcome, reason = Outcome.UNREADABLE, f"the mapping raised {type(error).__name__}"
+        return UnitFindings([self._unmapped(unit, outcome, reason)], True, 0)
+
+    def _compare_rows(self, unit: TrackedUnit) -> UnitFindings:
+        made = list(islice(self.table.derive(unit), MAX_ROWS_PER_UNIT + 1))
+        if len(made) > MAX_ROWS_PER_UNIT:
+            raise Invalid(TOO_MANY_ROWS)
+        unit.mark_mapped()
+        findings, is_incomplete, matched = [], False, 0
+        needed: list[LookupKey] = []  # Of all rows at once, or each row would cost a request of its own.
+        for position, item in enumerate(made):
+            try:
+                if isinstance(item, Note):
+                    findings.append(self._unmapped(unit, item.outcome, item.reason))
+                    continue
+                if isinstance(item, Invalid):
+                    findings.append(self._invalid_row(unit, item))
+                    continue
+                row = item if isinstance(item, Row) else Row(item)
+                findings.append(self._compare_row(unit, row))
+                matched |= sum(
+                    [1 << at for at, name in enumerate(self.table.names) if row.values.get(name) is not None]
+                )
+            except FetchRequired as required:
+                needed += required.questions
+            except Invalid as problem:
+                where = f"row {position + 1} of {len(made)}: " if len(made) > 1 and problem is not item else ""
+                findings.append(self._unmapped(unit, Outcome.INVALID, f"{where}{problem}"))
+                is_incomplete = True
+        if needed:
+            raise FetchRequired(*dict.fromkeys(needed))
+        return UnitFindings(findings, is_incomplete, matched)
+
+    def _compare_row(self, unit: TrackedUnit, row: Row) -> Finding:
+        key = self.table.key_of(wanted := self.table.record(row.values))
+        stored = self.stored.get(key)
+        agreement = self._agreement(key, stored, wanted)
+        return RowComparison(self.known, unit, row, wanted, key, stored, agreement, self._now).finding()
+
+    def _invalid_row(self, unit: TrackedUnit, problem: Invalid) -> Finding:
+        if not problem.row:
+            raise problem
+        key = tuple(self.table.column[name].store(problem.row[name]) for name in self.table.key)
+        found = Finding(Outcome.INVALID, self.name, unit.objects[0].key, key, str(problem))
+        found.agreement = self._agreement(key, self.stored.get(key))
+        return self._acknowledged(found, key)
+
+    def _unmapped(self, unit: TrackedUnit, outcome: Outcome, reason: str) -> Finding:
+        return self._acknowledged(
+            Finding(outcome, self.name, unit.objects[0].key, reason=reason), unit.objects[0].version
+        )
+
+    def _acknowledged(self, found: Finding, version: object) -> Finding:
+        """A person can accept that an object makes no row, until it changes."""
+        if found.outcome is not Outcome.EXPECTED:
+            found.conflict = conflict_id(self.table.name, found.source, version, found.reason)
+            if found.conflict in self.known.settled:
+                found.outcome, found.reason = Outcome.EXPECTED, f"{SETTLED}: {found.reason}"
+        return found
+
+    def _date(self, finding: Finding, unit: TrackedUnit) -> None:
+        finding.uploaded = unit.last_upload()
+        # A time in the future says nothing, and must not keep a difference from being reported.
+        finding.is_moving = unit.changed_since_listing or self._now < finding.uploaded <= self.known.services.now()
+        if self._pending_after is None or finding.outcome not in _MAY_BE_PENDING:
+            return
+        if unit.changed_since_listing or finding.uploaded > self._pending_after:
+            finding.outcome, finding.reason = Outcome.PENDING, "the app's second write may be on its way"
+            finding.change = finding.conflict = None
+
+    def _add(self, finding: Finding) -> None:
+        if finding.key is None:
+            self._rowless.append(finding)
+        elif (rival := self._made.setdefault(finding.key, finding)) is not finding:
+            loser, self._made[finding.key] = sorted([rival, finding], key=self._precedence)
+            twice = Finding(Outcome.INVALID, self.name, loser.source, reason="its row is made twice")
+            self._rowless.append(self._acknowledged(twice, finding.key))
+
+    def _precedence(self, finding: Finding) -> tuple[bool, str]:
+        """Of two objects that make one row, the one named after it wins, whichever was read first."""
+        named = dict(zip(self.table.key, finding.key or (), strict=True))
+        given = self._from_key(str(finding.source))
+        return all(given[name] == named[name] for name in given.keys() & named), str(finding.source)
+
+    def _from_key(self, source: str) -> dict[str, Any]:
+        with suppress(Invalid):
+            return self.table.known(self.table.parts_of(source))
+        return {}
+
+    def _protect_from_deletion(self, source: str) -> None:
+        """An error is not an absence: leave alone every row that this object might have made."""
+        given = self._from_key(source)
+        self._protected[tuple(given)].add(tuple(given.values()))
+
+    def _is_protected(self, record: Record) -> bool:
+        row = self.table.named(record)
+        return any(tuple(row[name] for name in names) in values for names, values in self._protected.items())
+
+    def _agreed(self, key: Key) -> str | None:
+        """None while a write is unconfirmed, which no cache entry can speak for."""
+        stored = self._agreements.get(key_digest(key), NOT_STORED)
+        return None if stored.intent else stored.agreed
+
+    def _agreement(self, key: Key, row: Record | None, wanted: Record | None = None) -> Agreement:
+        if not self._is_moved:
+            return NO_AGREEMENT
+        return self.known.agreement(self.name, self._agreements.get(key_digest(key), NOT_STORED), row, wanted)
+
+    def _revision(self, digest: str, agreement: Agreement | None) -> Revision | None:
+        stored = self._agreements.pop(digest, NOT_STORED)
+        if agreement is None:
+            return None
+        new = agreement.encode()
+        return Revision(self.name, digest, stored, new) if stored != (new, "") else None
+
+    def _left_over(self) -> Iterator[Revision]:
+        """Agreements with neither a row nor a source are forgotten, unless an unmapped object might be their source."""
+        key = self.table.key
+        is_any_protected = any(not set(key) <= set(names) for names in self._protected)
+        protected = {
+            key_digest(tuple(values[names.index(name)] for name in key))
+            for names, each in self._protected.items()
+            for values in (() if is_any_protected else each)
+        }
+        for digest, stored in list(self._agreements.items()):
+            is_kept = is_any_protected or digest in protected
+            agreement = self.known.agreement(self.name, stored, None) if is_kept else NO_AGREEMENT
+            if revision := self._revision(digest, agreement):
+                yield revision

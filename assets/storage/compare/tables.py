@@ -1,0 +1,143 @@
+"""Compares tables with their objects, reading only what the cache cannot vouch for.
+
+A mapping runs until it asks for something that has not been fetched. Then it is stopped, what all stopped mappings
+have asked for is fetched in bulk, and each is run again from its start.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, partial
+
+from assets.storage.catalogue import Catalogue, Kind, Phase, Table
+from assets.storage.compare.cache import ShardCache, cache_salt
+from assets.storage.compare.listing import Listing, Scope
+from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
+from assets.storage.compare.shard import ShardComparison
+from assets.storage.compare.stored import StoredRows
+from assets.storage.compare.unit import TrackedUnit
+from assets.storage.findings import Comparison
+from assets.storage.progress import Ticker
+from assets.storage.state.agreements import AgreementPages
+from assets.storage.state.state import State
+from resources.bucket.base import Fetched
+from resources.clock import SECOND
+from resources.errors import BucketError
+from resources.services import Services
+
+_ROWS_PER_WAVE = 50_000  # Objects and rows in hand at once: enough to keep every connection busy.
+_BYTES_PER_READ = 128 * 2**20  # A body is held until its mapping has all else that it asks for.
+
+
+class ComparisonPass:
+    """Reads each side once. Rows come before their sources, so that a row is never newer than what it is judged by."""
+
+    def __init__(
+        self,
+        services: Services,
+        catalogue: Catalogue,
+        state: State,
+        scope: Scope,
+        counted: Mapping[str, Collection[str]] = {},
+    ) -> None:
+        self._services, self._state, self._scope = services, state, scope
+        self.started_at = services.now()
+        moved = {state[table].id: shards for table, shards in scope.items() if table.kind is Kind.MOVED}
+        self._agreements = AgreementPages(services.ops, moved)
+        self._stored = StoredRows(services, scope)
+        self.listing = Listing(services, catalogue, scope, counted)
+        self.lookups = Lookups(services, catalogue, state, self.listing)
+        self.objects_read = 0
+        self._waiting: dict[LookupKey, list[tuple[ShardComparison, TrackedUnit]]] = defaultdict(list)
+        self._salt = cache(partial(cache_salt, state))
+        self._ticker = Ticker(services.progress, "Read {:,} objects")
+
+    def compare(self, tables: Collection[Table], *, cached: bool, waits: bool = True) -> list[Comparison]:
+        """Each table can be compared once. With `waits`, the app is given time for its second write in dual-write."""
+        self.lookups.forget_rows()
+        comparisons = {table: Comparison(table, self.started_at) for table in tables}
+        # Tables that are made from the same objects go into the same wave, so that each object is read once.
+        groups = defaultdict(list)
+        for table in tables:
+            for name in self._scope[table]:
+                groups[name, table.sources[0].prefix].append(table)
+        wave, size = [], 0
+        for (name, _), alike in sorted(groups.items()):
+            for table in alike:
+                wave.append(shard := self._begin(table, name, cached=cached, waits=waits))
+                size += len(shard.stored) + len(self.listing.members[table.name, name])
+                for unit in _units(self.lookups, table, name):
+                    self._advance(shard, unit)
+            if size > _ROWS_PER_WAVE:
+                self._finish(wave, comparisons)
+                size = 0
+        self._finish(wave, comparisons)
+        return list(comparisons.values())
+
+    def _begin(self, table: Table, name: str, *, cached: bool, waits: bool) -> ShardComparison:
+        known, now = self._state[table], self.started_at
+        shard_cache = ShardCache(known, name, self._salt(known), is_trusted=cached and not known.adoption(name))
+        wait = self._services.settings.storage.pending_seconds * SECOND
+        pending_after = now - wait if waits and known.phase is Phase.DUAL_WRITE else None
+        stored, agreements = self._stored.take(table, name), self._agreements.take(known.id, name)
+        return ShardComparison(known, name, stored, agreements, shard_cache, now, pending_after)
+
+    def _finish(self, wave: list[ShardComparison], comparisons: dict[Table, Comparison]) -> None:
+        while self._waiting:
+            self._fetch_what_is_required()
+        for shard in wave:
+            comparisons[shard.table].shards[shard.name] = shard.finish(self.listing)
+        wave.clear()
+
+    def _advance(self, shard: ShardComparison, unit: TrackedUnit) -> None:
+        try:
+            shard.examine(unit)
+        except FetchRequired as required:
+            unit.awaited = len(required.questions)
+            for question in required.questions:
+                self._waiting[question].append((shard, unit))
+
+    def _answered(self, shard: ShardComparison, unit: TrackedUnit) -> None:
+        unit.awaited -= 1
+        if unit.objects and not unit.awaited:
+            self._advance(shard, unit)
+
+    def _fetch_what_is_required(self) -> None:
+        if questions := [question for question in self._waiting if question[0] != "body"]:
+            self.lookups.learn(questions)
+            for shard, unit in [waiter for question in questions for waiter in self._waiting.pop(question)]:
+                self._answered(shard, unit)
+            return
+        waiting = {key: self._waiting.pop(("body", key)) for key in self._next_keys()}
+
+        def on_read(key: str, outcome: Fetched | BucketError | None) -> None:
+            self.objects_read += 1
+            self._ticker.show(self.objects_read)
+            for shard, unit in waiting.pop(key):
+                unit.receive(key, outcome)
+                self._answered(shard, unit)
+
+        self._services.bucket.read_many(list(waiting), on_read)
+
+    def _next_keys(self) -> list[str]:
+        """The latest requests first: those come from mappings that already hold a body."""
+        keys, size = [], 0
+        for _, key in reversed(self._waiting):
+            keys.append(key)
+            size += listed.size if (listed := self.listing.objects.get(key)) else 0
+            if size > _BYTES_PER_READ:
+                break
+        return keys[::-1]
+
+
+def _units(lookups: Lookups, table: Table, shard: str) -> Iterator[TrackedUnit]:
+    units: dict[tuple[str, ...], TrackedUnit] = {}
+    for listed in sorted(lookups.listing.members.pop((table.name, shard))):
+        parts = table.parts_of(listed.key)
+        if table.owner in parts:  # An account's name is held once, however many rows it has.
+            parts[table.owner] = sys.intern(parts[table.owner])
+        if (name := tuple(parts.values())) in units:
+            units[name].objects.append(listed)
+        else:
+            units[name] = TrackedUnit(lookups, table, shard, parts, [listed])
+    return iter(units.values())

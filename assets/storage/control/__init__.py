@@ -1,1 +1,0 @@
-"""What an operator decides: phases and their gate, conflicts, and taking a run back."""

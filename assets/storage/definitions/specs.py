@@ -1,0 +1,85 @@
+"""What the UI shows about each prefix and table: description, columns, group and lineage."""
+
+from collections.abc import Collection, Iterable
+
+import dagster as dg
+
+from assets.storage.catalogue import SHARDS, Catalogue, Schema, Table
+from assets.storage.compare.listing import UNDECLARED
+from assets.storage.definitions.keys import OTHER_OBJECTS, prefix_key, table_key
+
+SHARD_PARTITIONS = dg.StaticPartitionsDefinition(list(SHARDS))
+
+OBJECT_COLUMNS = dg.TableSchema(
+    [
+        dg.TableColumn("key", "TEXT"),
+        dg.TableColumn("size", "INTEGER", "Bytes."),
+        dg.TableColumn("uploaded", "INTEGER", "Epoch milliseconds."),
+        dg.TableColumn("etag", "TEXT"),
+    ]
+)
+
+
+def prefix_specs(catalogue: Catalogue) -> dict[str, dg.AssetSpec]:
+    """By path. Logs have daily partitions and a job of their own."""
+    described = {
+        path: (prefix_key(prefix), prefix.description or f"Every object under `{path or '/'}`.", prefix.lead)
+        for path, prefix in catalogue.all_prefixes.items()
+        if not prefix.daily
+    }
+    described[UNDECLARED] = (OTHER_OBJECTS, "Every object that lies under no other prefix. Counted, never read.", None)
+    return {
+        path: dg.AssetSpec(
+            key,
+            description=description,
+            group_name="bucket",
+            kinds={"r2"},
+            partitions_def=SHARD_PARTITIONS if lead else None,
+            metadata={"dagster/column_schema": OBJECT_COLUMNS},
+            skippable=True,
+        )
+        for path, (key, description, lead) in described.items()
+    }
+
+
+def table_spec(catalogue: Catalogue, table: Schema) -> dg.AssetSpec:
+    columns = [
+        dg.TableColumn(
+            column.name,
+            column.type,
+            column.description,
+            dg.TableColumnConstraints(
+                nullable=not (column.required or column.name in table.key),
+                other=["primary key"] if column.name in table.key else None,
+            ),
+            tags={"personal": ""} if column.personal else None,
+        )
+        for column in table.columns
+    ]
+    filled = table if isinstance(table, Table) else None
+    return dg.AssetSpec(
+        table_key(table),
+        description=table.description or f"One row per {', '.join(table.key)}.",
+        group_name=table.database,
+        kinds={"d1"},
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name},
+        tags={"kind": filled.kind.value} | ({"step": filled.step} if filled.step else {}) if filled else {},
+        deps=list(_dependencies(catalogue, filled)) if filled else None,
+        partitions_def=SHARD_PARTITIONS if filled and filled.sharding else None,
+        skippable=True,
+    )
+
+
+def keys_to_fill(catalogue: Catalogue, tables: Collection[Table], *, sharded: bool | None = None) -> list[dg.AssetKey]:
+    """The tables with the prefixes that they are made from; with all tables, every prefix."""
+    paths = {source.prefix for table in tables for source in table.sources}
+    is_everything = all(table in tables or table.auxiliary for table in catalogue.tables)
+    specs = [spec for path, spec in prefix_specs(catalogue).items() if path in paths or is_everything]
+    specs += [table_spec(catalogue, table) for table in tables]
+    return [spec.key for spec in specs if sharded in (None, spec.partitions_def is not None)]
+
+
+def _dependencies(catalogue: Catalogue, table: Table) -> Iterable[dg.AssetKey]:
+    paths = dict.fromkeys(source.prefix for source in (*table.sources, *table.also_reads))
+    yield from (prefix_key(catalogue.all_prefixes[path]) for path in paths)
+    yield from (table_key(catalogue.table(name)) for name in table.after)

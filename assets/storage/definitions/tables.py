@@ -1,0 +1,147 @@
+"""The prefixes, the tables that are filled from them, and their checks: one step, so that a run lists only once."""
+
+from collections.abc import Iterator, Set
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from assets.checks import CheckResult
+from assets.steps import records_errors
+from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, sync
+from assets.storage.catalogue import SHARDS, Catalogue, Phase
+from assets.storage.catalogue.sharding import WHOLE
+from assets.storage.compare.listing import UNDECLARED
+from assets.storage.definitions.checks import CLAIMED, checks_of, evaluate, evaluate_claims
+from assets.storage.definitions.events import table_events, table_figures
+from assets.storage.definitions.keys import table_key
+from assets.storage.definitions.specs import prefix_specs, table_spec
+from resources.errors import EdgekeeperError
+from resources.services import Databases, Services, Stores
+
+STEP = "sync_tables"
+
+Figures = dict[str, Any]
+
+
+class ConfirmConfig(dg.Config):
+    confirm: dict[str, int] = Field({}, description="By table: the number of rows that the brake has asked about.")
+
+
+class SyncConfig(ConfirmConfig):
+    delete: bool = Field(False, description="Also delete the rows whose source has gone, as a reconcile does.")
+
+
+def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
+    prefixes = prefix_specs(catalogue)
+    checks = [CLAIMED, *(check for table in catalogue.tables for check in checks_of(table))]
+
+    @dg.multi_asset(
+        name=STEP,
+        description="List the bucket, compare it with the tables, and write what the phase allows.",
+        specs=[*prefixes.values(), *(table_spec(catalogue, table) for table in catalogue.tables)],
+        check_specs=[check.spec() for check in checks],
+        can_subset=True,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+    )
+    @records_errors
+    def sync_tables(
+        context: dg.AssetExecutionContext,
+        config: SyncConfig,
+        databases: dg.ResourceParam[Databases],
+        stores: dg.ResourceParam[Stores],
+        catalogue: dg.ResourceParam[Catalogue],
+    ) -> Iterator[Any]:
+        services = Services.using(databases, stores).reporting_to(context.log.info)
+        selected, report = context.selected_asset_keys, None
+        shards = context.partition_keys if selected and _is_ranged(context) else SHARDS
+        counted = {path: spec for path, spec in prefixes.items() if spec.key in selected}
+        if selected:
+            request = SyncRequest(
+                mode=Mode.RECONCILE if config.delete else Mode.BACKFILL,
+                tables=[table for table in catalogue.tables if table_key(table) in selected],
+                shards=shards,
+                confirm={catalogue.table(name).name: rows for name, rows in config.confirm.items()},
+                counted={path: shards if spec.partitions_def else SHARDS for path, spec in counted.items()},
+                run_id=context.run.run_id,
+            )
+            report = sync(services, catalogue, request)
+            for path, spec in counted.items():
+                counts, sizes = report.listing.counts, report.listing.sizes
+                parts = shards if spec.partitions_def else [WHOLE]
+                figures = {part: {"objects": counts[path, part], "bytes": sizes[path, part]} for part in parts}
+                yield from _materialised(context, spec.key, figures)
+            yield from _tables_materialised(context, report)
+            others = [compared for name, compared in report.cascaded_into.items() if name not in report.tables]
+            for event in table_events(services, others):
+                context.log_event(event)
+        has_listed_all = counted.keys() == prefixes.keys() and len(shards) == len(SHARDS)
+        yield from _check_results(services, catalogue, context, report, has_listed_all=has_listed_all)
+        if report and (objections := [table.objection for table in report.tables.values() if table.objection]):
+            raise EdgekeeperError(" ".join(objections))
+
+    return sync_tables
+
+
+def _check_results(
+    services: Services,
+    catalogue: Catalogue,
+    context: dg.AssetExecutionContext,
+    report: SyncReport | None,
+    *,
+    has_listed_all: bool,
+) -> Iterator[dg.AssetCheckResult]:
+    """What the run has just compared is not compared again."""
+    selected: Set[dg.AssetCheckKey] = context.selected_asset_check_keys
+    tables = [table for table in catalogue.tables if any(check.key in selected for check in checks_of(table))]
+    reports, listing = dict(report.tables) if report else {}, report.listing if report and has_listed_all else None
+    needs_listing = CLAIMED.key in selected and not report
+    if (rest := [table for table in tables if table.name not in reports]) or needs_listing:
+        counted = dict.fromkeys([*prefix_specs(catalogue), UNDECLARED] if needs_listing else [], SHARDS)
+        request = SyncRequest(mode=Mode.CHECK, tables=rest, counted=counted, run_id=context.run.run_id)
+        reports |= (checked := sync(services, catalogue, request)).tables
+        listing = checked.listing if needs_listing else listing
+    for check, result in evaluate(services, [reports[table.name] for table in tables if table.name in reports]):
+        if check.key in selected:
+            yield check.output(result)
+    for table in [table for table in tables if table.name not in reports]:
+        absent = CheckResult(
+            False, f"{table.name} does not exist. `edgekeeper init` creates it.", severity=CLAIMED.severity
+        )
+        yield from (check.output(absent) for check in checks_of(table) if check.key in selected)
+    if CLAIMED.key in selected and listing:
+        yield CLAIMED.output(evaluate_claims(catalogue, listing))
+
+
+def _tables_materialised(context: dg.AssetExecutionContext, report: SyncReport) -> Iterator[Any]:
+    """What was written is the run's total, on each of its partitions."""
+    for name, found in report.tables.items():
+        if found.phase is Phase.NONE:
+            context.log.warning(f"{name} has no phase, so it was compared and not written.")
+        if found.objection:
+            continue
+        figures = table_figures(found)
+        if bookmark := report.bookmarks.get(found.table.database):
+            figures["time_travel_bookmark"] = bookmark
+        by_shard = {
+            shard: figures | ({"dagster/partition_row_count": findings.table_count} if shard else {})
+            for shard, findings in found.comparison.shards.items()
+        }
+        yield from _materialised(context, table_key(found.table), by_shard)
+
+
+def _materialised(context: dg.AssetExecutionContext, key: dg.AssetKey, by_shard: dict[str, Figures]) -> Iterator[Any]:
+    if not _is_ranged(context):
+        # Without a partition, Dagster takes no result for an asset that is partitioned, or made from one that is.
+        for shard, figures in by_shard.items():
+            yield dg.AssetMaterialization(key, metadata=figures, partition=shard or None)
+    elif WHOLE in by_shard:
+        yield dg.MaterializeResult(asset_key=key, metadata=by_shard[WHOLE])
+    else:
+        for shard, figures in by_shard.items():
+            context.add_asset_metadata(figures, key, shard)
+        yield dg.MaterializeResult(asset_key=key)
+
+
+def _is_ranged(context: dg.AssetExecutionContext) -> bool:
+    return bool(context.has_partition_key or context.has_partition_key_range)

@@ -1,0 +1,157 @@
+"""What a comparison finds."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from assets.storage.agreement import NO_AGREEMENT, Agreement
+from assets.storage.catalogue import Catalogue, Outcome, Table
+from assets.storage.catalogue.schema import Key, Record
+from assets.storage.changes import Change
+from assets.storage.state.agreements import Revision
+from assets.storage.state.verdicts import OUT_OF_PARITY, Coverage, Verdict
+
+DRIFT = frozenset({Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA})
+_EXAMPLES_PER_OUTCOME = 3
+_LOSSES_THAT_ARE_ORDINARY = 10
+
+
+@dataclass(slots=True, eq=False)
+class Finding:
+    """The outcome of one row, or of an object that makes none."""
+
+    outcome: Outcome
+    shard: str
+    source: str | None = None
+    key: Key | None = None
+    reason: str | None = None
+    conflict: str | None = None  # Names this very disagreement, for settling it.
+    change: Change | None = None  # The repair of drift, or what settling for R2 would write.
+    wanted: Record | None = None  # With a change: the row that the source calls for.
+    reason_once_repaired: str | None = None  # Why the outcome will then be `expected`, and not `same`.
+    agreement: Agreement | None = NO_AGREEMENT  # What holds now. None: whatever is stored.
+    uploaded: int = 0  # When its objects last changed.
+    is_moving: bool = False  # The app changed it while the run looked.
+    is_refused: bool = False  # The database would not take its repair.
+    is_loss: bool = False  # After cut-over, its row has gone since the last comparison.
+
+    @property
+    def was_seen(self) -> bool:
+        return bool(self.change and self.change.earlier)
+
+    @property
+    def outcome_once_repaired(self) -> Outcome:
+        return Outcome.EXPECTED if self.reason_once_repaired else Outcome.SAME
+
+    def describe(self, catalogue: Catalogue, table: Table, *, reveal: bool = False) -> dict[str, str]:
+        key = self.key and (map(str, self.key) if reveal else catalogue.mask_row_key(table, self.key))
+        source = self.source and (self.source if reveal else catalogue.mask_object_key(self.source))
+        return {
+            "outcome": self.outcome.value,
+            "row": ", ".join(key or ()),
+            "object": source or "",
+            "reason": self.reason or "",
+            "conflict": (self.outcome is not Outcome.EXPECTED and self.conflict) or "",
+        }
+
+
+@dataclass
+class ShardFindings:
+    listing: str  # A digest of the objects that were compared.
+    table_count: int
+    coverage: Coverage
+    same: int = 0  # Nearly all rows are, so they are only counted.
+    others: list[Finding] = field(default_factory=list)
+    revisions: list[Revision] = field(default_factory=list)  # Agreements that are not yet stored.
+    losses: list[Revision] = field(default_factory=list)  # Those that would accept a loss.
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if finding.outcome is Outcome.SAME:
+                self.same += 1
+            else:
+                self.others.append(finding)
+
+
+@dataclass
+class Comparison:
+    table: Table
+    started_at: int
+    shards: dict[str, ShardFindings] = field(default_factory=dict)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """All but those that are `same`."""
+        return list(self.findings_in(self.shards))
+
+    @property
+    def table_count(self) -> int:
+        return sum(shard.table_count for shard in self.shards.values())
+
+    def findings_in(self, shards: Iterable[str]) -> Iterator[Finding]:
+        return (finding for shard in shards for finding in self.shards[shard].others)
+
+    def having(self, *outcomes: Outcome) -> list[Finding]:
+        return [finding for finding in self.findings_in(self.shards) if finding.outcome in outcomes]
+
+    def update(self, later: "Comparison") -> None:
+        """Take a later comparison of some shards in place of the earlier. What is new in it has only just changed."""
+        earlier = self.findings_in(later.shards)
+        known = {(found.key, found.outcome) for found in earlier if not (found.is_moving and found.outcome in DRIFT)}
+        for finding in later.findings:
+            finding.is_moving |= (finding.key, finding.outcome) not in known
+        self.shards |= later.shards
+
+    def question_losses(self, fresh: Iterable[str]) -> None:
+        """After cut-over the app deletes rows as it likes. But most of a table, all at once, is for a person to see."""
+        lost, rows = [finding for finding in self.findings if finding.is_loss], self.table_count
+        is_emptied = not rows and len(self.shards) == len(self.table.shards())
+        if lost and (is_emptied or len(lost) > max(rows, _LOSSES_THAT_ARE_ORDINARY)):
+            for finding in lost:
+                finding.outcome = Outcome.CONFLICT
+                finding.reason = "the row has gone since the last comparison, with most of the table"
+        else:
+            for name in fresh:
+                self.shards[name].revisions += self.shards[name].losses
+
+    def count_as_repaired(self, done: Sequence[Finding]) -> None:
+        for finding in done:
+            shard, change = self.shards[finding.shard], finding.change
+            assert change
+            shard.table_count += (change.after is not None) - (change.before is not None)
+            if change.after is None:  # If an object is left, it is one that makes no row.
+                finding.outcome, finding.key = Outcome.EXPECTED if finding.source else Outcome.SAME, None
+            else:
+                finding.outcome, finding.reason = finding.outcome_once_repaired, finding.reason_once_repaired
+                shard.same += finding.outcome is Outcome.SAME
+            finding.change, finding.conflict, finding.is_refused = None, None, False
+        for name in {finding.shard for finding in done}:
+            shard = self.shards[name]
+            shard.others = [finding for finding in shard.others if finding.outcome is not Outcome.SAME]
+
+    def verdicts(
+        self, catalogue: Catalogue, run_id: str, earlier: Mapping[str, Verdict], repaired: set[str], problem: str | None
+    ) -> dict[str, Verdict]:
+        verdicts = {}
+        for name, shard in self.shards.items():
+            outcomes = Counter(finding.outcome.value for finding in shard.others)
+            examples = [
+                finding.describe(catalogue, self.table)
+                for outcome in sorted(outcomes)
+                for finding in [found for found in shard.others if found.outcome == outcome][:_EXAMPLES_PER_OUTCOME]
+            ]
+            is_clean = not (name in repaired or problem or any(outcomes[outcome] for outcome in OUT_OF_PARITY))
+            clean_since = (earlier[name].clean_since if name in earlier else None) or self.started_at
+            verdicts[name] = Verdict(
+                run_id,
+                self.started_at,
+                source_count=shard.same + sum(finding.source is not None for finding in shard.others),
+                table_count=shard.table_count,
+                outcomes=outcomes + Counter({Outcome.SAME.value: shard.same}),
+                examples=examples,
+                listing=shard.listing,
+                clean_since=clean_since if is_clean else None,
+                coverage=shard.coverage,
+                problem=problem,
+            )
+        return verdicts

@@ -1,0 +1,1 @@
+"""What may be done about a difference. Everything here is a pure function."""

@@ -1,0 +1,53 @@
+"""From a row's journal entries, and the row as it stands, to the row as it was before the run."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from assets.storage.catalogue.schema import row_digest
+from assets.storage.changes import Action
+from assets.storage.state.journal import JournalEntry, WriteStatus
+
+NamedValues = Mapping[str, Any]  # By column, in lower case.
+
+
+class RowChangedError(Exception):
+    """The row is neither as the run left it nor as the run found it."""
+
+
+def original_row(
+    history: Sequence[JournalEntry], current: NamedValues | None, unapplied_steps: Collection[int]
+) -> NamedValues | None:
+    """Whether a write with no known result was applied is settled by the row: it was, if the row is as it would be."""
+    row = current
+    for entry in reversed(history):
+        if not is_certain(entry) and entry.step.caused_by in unapplied_steps:
+            continue
+        if _is_as_left(entry, row, is_last=row is current):
+            row = entry.before if entry.action is not Action.UPDATE else {**(row or {}), **(entry.before or {})}
+        elif not (_is_as_found(entry, row) or (entry.action is Action.DELETE and not is_certain(entry))):
+            if _is_as_found(history[0], current):
+                return current
+            raise RowChangedError
+    return row
+
+
+def is_certain(entry: JournalEntry) -> bool:
+    return entry.status is WriteStatus.APPLIED
+
+
+def _is_as_left(entry: JournalEntry, row: NamedValues | None, *, is_last: bool) -> bool:
+    if entry.action is Action.DELETE or row is None:
+        return entry.action is Action.DELETE and row is None
+    if entry.read_back_digest and is_last:
+        return _digest(row, entry.step.read_back) == entry.read_back_digest
+    return entry.after_digest in (None, _digest(row, entry.step.written))
+
+
+def _is_as_found(entry: JournalEntry, row: NamedValues | None) -> bool:
+    if entry.before is None or row is None:
+        return entry.before is None and row is None
+    return all(row.get(name, value) == value for name, value in entry.before.items())
+
+
+def _digest(row: NamedValues, columns: Sequence[str]) -> str:
+    return row_digest(tuple([row.get(name.lower()) for name in columns]))

@@ -1,0 +1,129 @@
+"""Agreements in `ops`. Beside each stands the intent of a write that has not been confirmed, if there is one."""
+
+import marshal
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from assets.storage.agreement import Agreement
+from resources.database.base import Database
+from resources.database.paging import Scan, in_pages, read_together
+from resources.database.statements import Statement, among, insert_rows, json_rows
+from resources.ops.schema import ops_table
+
+AGREEMENTS = ops_table("agreements")
+ADOPTIONS = ops_table("adoptions")
+AUTHORED = ops_table("authored")  # Version 0.1's digests of the rows that it inserted.
+
+_PLACE = ["table_id", "shard", "key_digest"]
+_FORGET = ":::0:0"  # An intent that leaves no agreement, which empty text cannot say.
+
+Place = tuple[str, str]  # A shard, and a key's digest.
+
+
+class Adoption(StrEnum):
+    """Why a shard's agreements cannot be taken as they stand."""
+
+    AUTHORED = "authored"  # Version 0.1 kept only marks of authorship.
+    UNRECORDED = "unrecorded"  # Rows have none, because the table was derived, or keyed or sharded otherwise.
+    DOUBTED = "doubted"  # After a take-over they may be older or newer than the rows.
+
+
+class StoredAgreement(NamedTuple):
+    agreed: str = ""
+    intent: str = ""
+
+
+NOT_STORED = StoredAgreement()
+
+
+class Revision(NamedTuple):
+    shard: str
+    key_digest: str
+    old: StoredAgreement
+    new: str
+
+
+class AgreementPages:
+    """The agreements of a run's scope. They wait packed until their shard's turn."""
+
+    def __init__(self, ops: Database, shards: Mapping[str, Collection[str]]) -> None:
+        """`shards` is by table id."""
+        self._packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+        columns = AGREEMENTS.c
+        scans = {
+            table_id: Scan(
+                sa.select(*columns["shard", "key_digest", "agreed", "intent"]).where(
+                    columns.table_id == table_id, columns.shard.between(min(chosen), max(chosen))
+                ),
+                [columns.shard, columns.key_digest],
+            )
+            for table_id, chosen in shards.items()
+            if chosen
+        }
+        for table_id, page in read_together(ops, scans):
+            by_shard: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+            for shard, key, agreed, intent in page:
+                by_shard[shard][key] = agreed, intent
+            for shard in by_shard.keys() & shards[table_id]:
+                self._packed[table_id, shard].append(marshal.dumps(by_shard[shard]))
+
+    def take(self, table_id: str, shard: str) -> dict[str, StoredAgreement]:
+        pages = map(marshal.loads, self._packed.pop((table_id, shard), ()))
+        return {key: StoredAgreement(*stored) for page in pages for key, stored in page.items()}
+
+
+def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> dict[Place, StoredAgreement]:
+    query = sa.select(*AGREEMENTS.c["shard", "key_digest", "agreed", "intent"])
+    return {
+        (shard, key): StoredAgreement(*stored)
+        for page in in_pages(places)
+        for shard, key, *stored in ops.execute(query.where(_at(table_id, page))).rows
+    }
+
+
+def record_intents(table_id: str, intents: Mapping[Place, Agreement]) -> Statement:
+    rows = [{"shard": shard, "key_digest": key, "intent": a.encode() or _FORGET} for (shard, key), a in intents.items()]
+    statement = insert_rows(AGREEMENTS, rows, table_id=table_id, agreed="")
+    return statement.on_conflict_do_update(_PLACE, set_={"intent": statement.excluded.intent})
+
+
+def drop_intents(table_id: str, places: Sequence[Place]) -> list[Statement]:
+    at = _at(table_id, places)
+    return [
+        sa.delete(AGREEMENTS).where(at, AGREEMENTS.c.agreed == ""),
+        sa.update(AGREEMENTS).where(at).values(intent=""),
+    ]
+
+
+def store_agreements(table_id: str, agreed: Mapping[Place, str]) -> Iterator[Statement]:
+    """For the holder of the lease, who knows that no write is under way."""
+    for page in in_pages([place for place, text in agreed.items() if not text]):
+        yield sa.delete(AGREEMENTS).where(_at(table_id, page))
+    for page in in_pages([place for place, text in agreed.items() if text]):
+        rows = [{"shard": shard, "key_digest": key, "agreed": agreed[shard, key]} for shard, key in page]
+        yield insert_rows(AGREEMENTS, rows, table_id=table_id, intent="").prefix_with("OR REPLACE")
+
+
+def offer_agreements(table_id: str, revisions: Sequence[Revision]) -> list[Statement]:
+    """Without the lease: each applies only if no writer has touched the agreement since it was read."""
+    columns = AGREEMENTS.c
+    new = [{"shard": r.shard, "key_digest": r.key_digest, "agreed": r.new} for r in revisions if r.old == NOT_STORED]
+    given = json_rows(
+        ["shard", "key_digest", "agreed", "intent", "new"],
+        [(r.shard, r.key_digest, *r.old, r.new) for r in revisions if r.old != NOT_STORED],
+    )
+    as_read = [columns[name] == given.c[name] for name in ("shard", "key_digest", "agreed", "intent")]
+    emptied = _at(table_id, [(revision.shard, revision.key_digest) for revision in revisions if not revision.new])
+    return [
+        *([insert_rows(AGREEMENTS, new, table_id=table_id, intent="").on_conflict_do_nothing()] if new else []),
+        sa.update(AGREEMENTS).where(columns.table_id == table_id, *as_read).values(agreed=given.c.new),
+        sa.delete(AGREEMENTS).where(emptied, columns.agreed == "", columns.intent == ""),
+    ]
+
+
+def _at(table_id: str, places: Sequence[Place]) -> sa.ColumnElement[bool]:
+    return among([AGREEMENTS.c[name] for name in _PLACE], [(table_id, *place) for place in places])
