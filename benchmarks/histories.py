@@ -10,21 +10,24 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from tests.proof.built_in_history import BuiltInHistory
+from tests.proof.declared_history import DeclaredHistory
 from tests.proof.history import play
-from tests.proof.world import World
 
-SEEDS_PER_TASK = 250
+KINDS = (BuiltInHistory, DeclaredHistory)  # For even and odd seeds.
+SEEDS_PER_TASK = 100
 
 
 def play_all(seeds):
     logging.disable(logging.WARNING)  # The access layer warns of every failure that a history deals it.
     tally, failures = Counter(), []
-    with tempfile.TemporaryDirectory() as folder, closing(World(Path(folder))) as world:
-        for seed in seeds:
-            try:
-                tally += play(world, seed)
-            except AssertionError as failure:
-                failures.append(str(failure))
+    for position, kind in enumerate(KINDS):
+        with tempfile.TemporaryDirectory() as folder, closing(kind.open_world(Path(folder))) as world:
+            for seed in [seed for seed in seeds if seed % len(KINDS) == position]:
+                try:
+                    tally += play(kind, world, seed)
+                except AssertionError as failure:
+                    failures.append(str(failure))
     return tally, failures
 
 

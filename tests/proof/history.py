@@ -2,62 +2,44 @@
 
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from random import Random
 
-from assets.storage.actions.sync import Mode, SyncRequest, sync
 from assets.storage.actions.undo import undo
 from assets.storage.apply.lease import LEASE_MS
-from assets.storage.catalogue import SHARDS
-from assets.storage.erasure.erase import erase
-from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.clock import MINUTE
 from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
-from tests.proof.live_app import THEMES, LiveApp
-from tests.proof.oracle import GOING_BACK, Oracle
-from tests.support.migration import record_phase
 from tests.support.seams import Killed
 
-STEPS = {"request": 30, "backfill": 8, "reconcile": 8, "undo": 8, "wait": 4, "next_phase": 4, "erase": 0.3}
 FAULTS = (None, None, None, "lost replies", "half batches", "kill", "kill", "outage", "bad reads")
 
 
-def plan(seed):
-    """Each step has a seed of its own, so that the others can be left out when a failure is narrowed down."""
-    random = Random(seed)
-    names = ["request"] * 5 + ["next_phase"] * (random.random() < 0.6) + random.choices([*STEPS], STEPS.values(), k=12)
-    return [(name, random.getrandbits(32)) for name in names]
-
-
-def play(world, seed):
+def play(kind, world, seed):
     """Returns what the history met with. If it fails, the error tells the shortest history found that still does."""
-    steps = plan(seed)
-    history = History(world, seed)
+    random = Random(seed)
+    # Each step has a seed of its own, so that the others can be left out when a failure is narrowed down.
+    steps = [(name, random.getrandbits(32)) for name in kind.plan(random)]
+    history = kind(world, seed)
     if not (error := history.failure(steps)):
         return history.tally
     for step in reversed(steps):
-        shorter, fewer = History(world, seed), [other for other in steps if other != step]
+        shorter, fewer = kind(world, seed), [other for other in steps if other != step]
         if (again := shorter.failure(fewer)) and str(again)[:20] == str(error)[:20]:
             history, steps, error = shorter, fewer, again
-    raise AssertionError("\n".join([f"History {seed}: {error!r}", *history.lines])) from error
+    raise AssertionError("\n".join([f"{kind.__name__} {seed}: {error!r}", *history.lines])) from error
 
 
 class History:
-    def __init__(self, world, seed):
+    """Each kind adds `open_world`, `plan`, its steps and `converge`, and sets `app`, `oracle` and `services`."""
+
+    def __init__(self, world):
         world.empty()
-        random, self.world, self.lines, self.tally = Random(seed), world, [], Counter()
-        names, actions = THEMES[random.choice([*THEMES])]
-        self.tables, self.log = VOICEDROP.select(names), self.lines.append
-        self.oracle = Oracle(world, self.tables, self.log)
-        self.app = LiveApp(world, self.oracle, actions, self.log, is_faultless=random.random() < 0.25)
-        self.services = world.connect(pending_seconds=random.choice([0, 0, 60]))
-        self.runs, self.erasing = [], set()
-        self._set_phase("r2-only")
+        self.world, self.lines, self.tally, self.runs = world, [], Counter(), []
+        self.log = self.lines.append
 
     def failure(self, steps):
         try:
             for name, seed in steps:
-                getattr(self, name)(Random(seed))
+                self.take(name, Random(seed))
             self.tally["conflicts"] += self.converge()
         except (Exception, Killed) as error:
             return error
@@ -65,8 +47,11 @@ class History:
             with suppress(Exception):
                 self.app.finish()
         self.tally.update({f"rows changed by {writer}": rows for writer, rows in self.oracle.changes.items()})
-        self.tally.update({"accounts deleted": len(self.oracle.deleted), f"ended in {self.oracle.phase}": 1})
+        self.tally.update({f"ended in {self.oracle.phase}": 1})
         return None
+
+    def take(self, name, random):
+        getattr(self, name)(random)
 
     def request(self, random):
         self.app.act(random)
@@ -75,93 +60,21 @@ class History:
         self.log("two minutes pass")
         self.world.clock.advance(2 * MINUTE)
 
-    def backfill(self, random):
-        shards = random.choice([SHARDS, ["a"], ["b"]])
-        run = partial(self._sync, Mode.BACKFILL, shards=shards)
-        if report := self._disturbed("backfill", random, run):
-            self.oracle.assert_late_rows_were_noticed(report)
-
-    def reconcile(self, random):
-        gone = set(self.oracle.deleted)
-        if report := self._disturbed("reconcile", random, partial(self._sync, Mode.RECONCILE)):
-            self.oracle.assert_late_rows_were_noticed(report)
-            self.oracle.assert_gone(gone & self.oracle.deleted, report)
-
     def undo(self, random):
         def take_back(run_id):
-            with suppress(UsageError):  # It was stopped before its journal.
-                undo(self.services, VOICEDROP, undone, run_id)
+            with suppress(UsageError):  # It was stopped before its journal, or the journal has been lost.
+                undo(self.services, self.world.catalogue, undone, run_id)
 
         if self.runs:
             undone = random.choice(self.runs[-2:])
-            self.oracle.causes.add("an undo")
             self.log(f"taking back {undone}")
             self._disturbed("undo", random, take_back)
-
-    def erase(self, random):
-        self.app.finish()
-        self.app.retire(user := random.choice(self.app.users))
-        self.erasing.add(user)
-        self._disturbed("erase", random, partial(self._erase, user))
-
-    def next_phase(self, random):
-        """Dual writes may start on a table that lags. Cut-over waits for parity, as the gate would make it."""
-        self.app.finish()
-        if self.oracle.phase == "r2-only":
-            if random.random() < 0.3:
-                self.converge()
-            else:
-                self.oracle.causes.add("dual writes began before parity")
-            self._set_phase("dual-write")
-        elif self.oracle.phase == "dual-write" and random.random() < 0.5 and not self.converge():
-            self._set_phase("cut-over")
-        elif self.oracle.phase == "cut-over" and random.random() < 0.6:
-            self.oracle.causes.add(GOING_BACK)
-            self._set_phase("dual-write")
-
-    def converge(self):
-        """With the app at rest, one reconcile must put everything right, and the cache must not have misled it."""
-        self.app.finish()
-        self.log("the app rests")
-        for user in sorted(self.erasing):
-            self._watch("erase")
-            self._erase(user, "erase")
-        self.world.clock.advance(2 * MINUTE)
-        self._watch("reconcile")
-        repaired = self._sync(Mode.RECONCILE, run_id=f"quiet-{len(self.lines)}")
-        checked = self._sync(Mode.CHECK, cached=False)
-        conflicts = self.oracle.assert_converged(checked)
-        for name, table in checked.tables.items():
-            said, found = repaired.tables[name].parity.outcomes, table.parity.outcomes
-            assert said == found, f"the reconcile reported {said} for {name}, and a fresh look finds {found}"
-        return conflicts
-
-    def _sync(self, mode, **options):
-        confirm = {table.name: 1000 for table in self.tables}
-        report = sync(self.services, VOICEDROP, SyncRequest(mode=mode, tables=self.tables, confirm=confirm, **options))
-        assert not any(table.objection for table in report.tables.values())
-        return report
-
-    def _erase(self, user, run_id):
-        if not erase(self.services, VOICEDROP, user, run_id).problem:
-            self.erasing.remove(user)
-            self.oracle.deleted.add(user)
-            self.oracle.assert_gone({user})
-
-    def _set_phase(self, phase):
-        self.log(f"phase: {phase}")
-        self.world.clock.advance(1)
-        record_phase(self.world.unwatched, VOICEDROP, VOICEDROP.tables, phase)
-        self.oracle.enter(phase)
-        self.world.clock.advance(1)
-        self.app.app.refresh_phases()
 
     def _disturbed(self, writer, random, run):
         """Runs with the app at work inside it. Returns its result, unless a fault excuses an unfinished job."""
         run_id, fault = f"{writer}-{len(self.lines)}", random.choice(FAULTS)
         self.log(f"{run_id} starts" + (f", to meet {fault}" if fault else ""))
         self.tally.update([f"{writer} runs", *filter(None, [fault and f"runs with {fault}"])])
-        self.oracle.late.clear()
         changes_before = self.oracle.changes[writer]
         self._watch(writer, _Weather(self, fault, random))
         try:

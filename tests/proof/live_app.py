@@ -142,6 +142,7 @@ class LiveApp:
 
     def lose_token(self, user, name, value):
         """A client may delete any of its objects, and the row stays."""
+        self.oracle.causes.add("an object deleted alone")
         self.services.bucket.delete([f"{user}push-token.json"])
 
     def read_token(self, user, name, value):
@@ -207,6 +208,7 @@ class LiveApp:
                 self.oracle.causes.add("a failed half")
                 raise BucketError("R2 is down.")
             self.log(f"  app: {call} {' '.join(keys)}")
+            self.oracle.objects_written_at |= dict.fromkeys(keys, self.world.clock())
 
     def _before_database(self, statements):
         self._pause()
@@ -215,7 +217,7 @@ class LiveApp:
             raise DatabaseError("D1 is down.")
 
     def _after_database(self, statements):
-        self.oracle.observe("app", statements)
+        self.oracle.observe("app", statements, is_in_both=self.fault != "R2 fails")
         if self.fault == "a reply is lost" and self.random.random() < 0.3:
             raise TransientDatabaseError("Network connection lost.")
 

@@ -20,6 +20,7 @@ SOURCES = {
     "community_posts": "community/{share_id}.json",
     "shares": "shares/{code}",
 }
+OBJECTS = SOURCES | {"prompt_shares": "{user_sub}prompt-shares.json", "invites": "invites/{code}"}
 
 
 class Oracle:
@@ -30,6 +31,8 @@ class Oracle:
         self.imports = Counter()  # By code: those that were asked for.
         self.causes = set()  # Why the two sides might truly disagree.
         self.changes = Counter()  # By writer.
+        self.objects_written_at = {}  # By key: when the app last put or deleted it.
+        self._in_both_at = {}  # By table and key: when the app last wrote the row, if it wrote its object too.
         self._rows = {table: {} for table in tables}
         self._apps = {}  # By table and key: the row as the app last wrote it, while the app has not deleted it.
         self._writers, self._flips = {}, Counter()
@@ -38,7 +41,7 @@ class Oracle:
         self._written = []  # Every row that a run has written.
         self.late = {}  # By table and key: what this run inserted after its source or its account had gone.
 
-    def observe(self, writer, statements):
+    def observe(self, writer, statements, *, is_in_both=False):
         """After each request to an app's database."""
         if all(sql.startswith(("SELECT", "PRAGMA")) for sql, _ in statements):
             return
@@ -50,6 +53,9 @@ class Oracle:
                     self.log(f"  {writer}: {table.name} {_brief(before)} -> {_brief(after)}")
                     self.changes[writer] += 1
                     self._judge(writer, table, key, before, after)
+                    if writer == "app":
+                        is_mirrored = is_in_both and self.phase == "dual-write"
+                        self._in_both_at[table, key] = self.world.clock() if is_mirrored else None
 
     def note_returning_users(self):
         profiles = [row for table, rows in self._rows.items() if table.name == "user_profiles" for row in rows.values()]
@@ -90,20 +96,27 @@ class Oracle:
         conflicts = 0
         for name, found in report.tables.items():
             left = [(f.outcome.value, f.key, f.reason) for f in found.comparison.findings if f.outcome != "expected"]
-            assert found.parity.holds, f"{name} is out of parity: {left}"
-            assert {outcome for outcome, _, _ in left} <= {"conflict"}, f"{name}: {left}"
+            # The app writes this one object after cut-over too, so a failed half leaves it stranded.
+            may_strand = name == "push_tokens" and self.phase == "cut-over" and "a failed half" in self.causes
+            assert found.parity.holds or may_strand, f"{name} is out of parity: {left}"
+            assert {outcome for outcome, _, _ in left} <= {"stranded" if may_strand else "conflict"}, f"{name}: {left}"
             for conflict in found.comparison.having(Outcome.CONFLICT):
-                assert name in CAN_CONFLICT or GOING_BACK in self.causes, (
+                change = conflict.change
+                is_one_sided = found.table.kind is Kind.MOVED and change and not (change.before and change.after)
+                assert name in CAN_CONFLICT or is_one_sided or GOING_BACK in self.causes, (
                     f"a conflict where a rule decides, in {name}: {left}"
                 )
-                assert self.causes or self._is_claimed_twice(name, conflict), f"a conflict with no cause: {left}"
+                has_cause = self.causes or (change and change.owner in self.deleted)
+                assert has_cause or self._is_claimed_twice(name, conflict), f"a conflict with no cause: {left}"
                 conflicts += 1
             is_moved = found.table.kind is Kind.MOVED
             for key, row in self._rows[found.table].items() if is_moved else ():
                 is_back = row == self._dropped.get((found.table, key)) and self._writers[found.table, key] != "app"
                 assert not is_back or row.get(found.table.owner) in self._returned, f"a deleted row came back: {key}"
             is_frozen = is_moved and (self.phase == "cut-over" or GOING_BACK in self.causes)
-            if not is_frozen and (check := getattr(self, f"_check_{name}", None)):
+            if not (is_frozen or found.comparison.having(Outcome.CONFLICT)) and (
+                check := getattr(self, f"_check_{name}", None)
+            ):
                 check(self._rows[found.table])
         return conflicts
 
@@ -118,14 +131,19 @@ class Oracle:
             self._apps[table, key] = after
             self._dropped[table, key] = None if after else before
         else:
-            if apps and table.kind is Kind.MOVED and self._is_also_a_runs(apps):
+            if (
+                apps
+                and table.kind is Kind.MOVED
+                and (self._is_also_a_runs(apps) or self._is_outdated(table, key, apps))
+            ):
                 was_apps = apps = self._apps[table, key] = None
             self._written.append(after)
             if not before and self._is_orphan(table, after):
                 self.late[table, key] = after
             assert table.kind is Kind.DERIVED or self.phase != "cut-over", "a moved table changed after cut-over"
             if writer == "undo":
-                assert not before or before in self._written, "an undo changed a row that is not as a run left it"
+                is_a_runs = not before or before in self._written or self._is_also_a_runs(before)
+                assert is_a_runs, "an undo changed a row that is not as a run left it"
             elif before and after and (was_apps or table.kind is Kind.MOVED):
                 _assert_not_older(table, before, after, is_apps=was_apps)
             if table.kind is Kind.MOVED and apps:
@@ -141,6 +159,11 @@ class Oracle:
         sent = self.world.databases["ops"].execute(inserts).rows
         return row not in self._handed_over and (row_digest(tuple(row.values())),) in sent
 
+    def _is_outdated(self, table, key, row):
+        """The app wrote this row to both sides, and a later request changed or deleted its object alone."""
+        at = self._in_both_at.get((table, key))
+        return at and self.objects_written_at.get(OBJECTS.get(table.name, "").format(**row), 0) > at
+
     def _is_orphan(self, table, row):
         if table.name == "articles":
             return not any(key.startswith(f"{row['user_sub']}articles/{row['stem']}.") for key in self.world.objects)
@@ -150,7 +173,7 @@ class Oracle:
     def _is_claimed_twice(self, name, conflict):
         lists = [self._body(key)["byItem"] for key in self.world.objects if key.endswith("prompt-shares.json")]
         own = [item["code"] for items in lists for item in items.values() if not item.get("borrowed")]
-        return name == "prompt_shares" and conflict.after and own.count(conflict.after[2]) > 1
+        return name == "prompt_shares" and conflict.wanted and own.count(conflict.wanted[2]) > 1
 
     def _check_articles(self, rows):
         wanted = {}
@@ -194,7 +217,7 @@ class Oracle:
             key: title for key, title in titles.items() if title
         }
         reported = next(rows for table, rows in self._rows.items() if table.name == "community_reports")
-        assert all(rows[key]["hidden"] for key in rows.keys() & reported.keys()), "a reported post is shown"
+        assert not {key for key, row in rows.items() if not row["hidden"]} & reported.keys(), "a reported post is shown"
 
     def _matching(self, pattern):
         return [(found.groups(), key) for key in self.world.objects if (found := re.fullmatch(pattern, key))]

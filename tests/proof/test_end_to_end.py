@@ -78,4 +78,4 @@ def test_from_upload_through_cut_over_to_erasure(migration, clock):
     assert erase(services, catalogue, ADA, "erase").problem is None
     assert snapshot(migration) == bens
     assert ADA not in records(migration)
-    assert all(table.parity.holds and not table.changed for table in migration.reconcile().tables.values())
+    assert {(table.parity.holds, table.counts.total) for table in migration.reconcile().tables.values()} == {(True, 0)}

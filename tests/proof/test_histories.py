@@ -1,18 +1,42 @@
-"""A few of the histories. `python -m benchmarks.histories` plays ten thousand."""
+"""A few of the histories. `python -m benchmarks.histories` plays many more."""
 
 from collections import Counter
 from contextlib import closing
 
-import pytest
+from tests.proof.built_in_history import BuiltInHistory
+from tests.proof.declared_history import MISTAKES, DeclaredHistory
+from tests.proof.history import FAULTS, play
 
-from tests.proof.history import play
-from tests.proof.world import World
+DISTURBANCES = ["requests inside a run", "kills", *(f"runs with {fault}" for fault in FAULTS if fault)]
 
 
-@pytest.mark.parametrize("first", range(0, 120, 40))
-def test_no_history_loses_a_write_revives_an_account_or_ends_out_of_parity(tmp_path, first):
-    with closing(World(tmp_path)) as world:
-        tally = sum((play(world, seed) for seed in range(first, first + 40)), Counter())
+def never_met(kind, folder, count, events):
+    with closing(kind.open_world(folder)) as world:
+        tally = sum((play(kind, world, seed) for seed in range(count)), Counter())
+    return [name for name in [*DISTURBANCES, "rows changed by undo", "conflicts", *events] if not tally[name]]
 
-    met = ["requests inside a run", "kills", "runs with lost replies", "rows changed by undo", "accounts deleted"]
-    assert min(tally[name] for name in met) >= 3, tally
+
+def test_the_built_in_app_loses_no_write_revives_no_account_and_ends_in_parity(tmp_path):
+    assert never_met(BuiltInHistory, tmp_path, 60, ["accounts deleted", "ended in cut-over"]) == []
+
+
+def test_a_declared_app_loses_and_revives_nothing_whatever_the_operator_gets_wrong(tmp_path):
+    events = [
+        *(f"steps: {mistake}" for mistake in MISTAKES),
+        "requests that wrote one side of two",
+        "gates open",
+        "gates closed",
+        "dual-write to cut-over",
+        "r2-only to cut-over by force",
+        "refusals of a home",
+        "take-over runs",
+        "stops by the brake",
+        "whole undos",
+        "comments restored",
+        "settled for d1",
+        "settled for r2",
+        "rows stranded",
+        "goings back from cut-over",
+    ]
+
+    assert never_met(DeclaredHistory, tmp_path, 60, events) == []

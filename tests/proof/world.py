@@ -1,14 +1,15 @@
 """One bucket and its databases, which the app and Edgekeeper each reach through watched seams of their own."""
 
 import hashlib
+import sqlite3
 import threading
+from contextlib import closing
 
 from assets.storage.actions.init import initialise
 from assets.storage.compare.cache import clear_cache
-from assets.storage.voicedrop.catalogue import VOICEDROP
+from assets.storage.load import load_catalogue
 from resources.bucket.base import Bucket, Fetched, Listed
 from resources.database.statements import Compiled
-from resources.ops.schema import ops_columns
 from resources.services import Services
 from resources.settings import Settings
 from tests.support.seams import ManualClock, WatchedBucket, WatchedDatabase
@@ -58,23 +59,42 @@ class MemoryBucket(Bucket):
 class World:
     """Made once and emptied for each history, which is much cheaper than making it again."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, tables=(), schema=()):
+        """With no `tables` the catalogue is the built-in one. `schema`: the app's own statements for `core`."""
         self.clock, self.objects = ManualClock(START), {}
-        self.settings = Settings(folder=folder, home=folder / "home", bucket="memory")
+        self.settings = Settings(folder=folder, home=folder / "home", bucket="memory", table=list(tables))
+        self.catalogue = load_catalogue(self.settings)
         self.unwatched = Services(self.settings, bucket=MemoryBucket(self.objects, self.clock), clock=self.clock)
-        initialise(self.unwatched, VOICEDROP)
-        self.databases = {name: self.unwatched.database(name) for name in ("core", "reco", "ops")}
-        self._tables = {name: [t.name for t in VOICEDROP.schemas if t.database == name] for name in ("core", "reco")}
-        self._tables["ops"] = list(ops_columns())
+        names = [*sorted({table.database for table in self.catalogue.tables}), "ops"]
+        self.databases = {name: self.unwatched.database(name) for name in names}
+        if schema:
+            self.databases["core"].create()
+            self.databases["core"].batch(schema)
+        initialise(self.unwatched, self.catalogue)
+        _ = self.unwatched.ops
         for database in self.databases.values():
             database.execute("PRAGMA synchronous = OFF")
+        self.at_start = {name: self.copy_of(name) for name in names}
 
     def empty(self):
         self.clock.ms = START
         self.objects.clear()
         clear_cache(self.settings)
-        for name, tables in self._tables.items():
-            self.databases[name].send([Compiled(f"DELETE FROM {table}", []) for table in tables])
+        for name, copy in self.at_start.items():
+            self.put_back(name, copy)
+
+    def copy_of(self, name):
+        with closing(sqlite3.connect(self.databases[name].path)) as file, closing(sqlite3.connect(":memory:")) as copy:
+            file.backup(copy)
+            return copy.serialize()
+
+    def put_back(self, name, copy):
+        saved = self.settings.folder / "copy.sqlite"
+        saved.write_bytes(copy)
+        with closing(sqlite3.connect(saved)) as source, closing(sqlite3.connect(self.databases[name].path)) as file:
+            source.execute("PRAGMA synchronous = OFF")
+            file.execute("PRAGMA synchronous = OFF")
+            source.backup(file)
 
     def connect(self, pending_seconds=60):
         """Services whose `bucket` and `database(name)` are watched."""
