@@ -35,7 +35,11 @@ class DeclaredHistory(History):
             return random.choices([*STEPS], STEPS.values(), k=random.randint(1, most))
 
         steps = ["start", "backfill", "save_copies", *some(5), "dual_write", *some(8)]
-        return steps + (["cut_over", *some(8)] if random.random() < 0.5 else [])
+        for step in ("cut_over", "go_back"):
+            if random.random() < 0.4:
+                break
+            steps += [step, *some(5)]
+        return [*steps, "settle"] if random.random() < 0.5 else steps
 
     def __init__(self, world, seed):
         super().__init__(world)
@@ -100,6 +104,7 @@ class DeclaredHistory(History):
 
     def cut_over(self, random):
         """Mostly after a week of daily runs, with the app at work again before the gate is tried."""
+        is_open = False
         if random.random() < 0.7:
             self._quiet("reconcile", partial(self._sync, Mode.RECONCILE, True))
             self.settle(random)
@@ -110,10 +115,13 @@ class DeclaredHistory(History):
                 self.app.act(random)
             self.app.finish()
             self.world.clock.advance(random.choice([1, 2 * MINUTE]))
-            gate = self._quiet("gate", partial(try_gate, self.services, self.catalogue, self.tables))
-            self.tally["gates open" if gate.is_open else "gates closed"] += 1
-            assert not (gate.is_open and self.oracle.behind()), f"the gate is open: {self.oracle.behind()}"
-        self._move("cut-over", random, force=random.random() < 0.4)
+            is_open = self._quiet("gate", partial(try_gate, self.services, self.catalogue, self.tables)).is_open
+            self.tally["gates open" if is_open else "gates closed"] += 1
+            assert not (is_open and self.oracle.behind()), f"the gate is open: {self.oracle.behind()}"
+        self._move("cut-over", random, force=not is_open and random.random() < 0.7)
+
+    def go_back(self, random):
+        self._move(random.choice(["r2-only", "dual-write"]), random, force=True)
 
     def any_phase(self, random):
         self._move(random.choice([*SIDES]), random, force=random.random() < 0.7)
@@ -154,12 +162,12 @@ class DeclaredHistory(History):
             self.oracle.carried, self.was_rewound = set(), True
 
     def lifecycle_rule(self, random):
-        for action in ("comment", "colour"):  # Which no object could bring back.
+        for action in ("comment", "comment", "colour"):  # Which no object could bring back.
             self.app.act(random, action=action)
         expired = [key for key in self.world.objects if random.random() < 0.8]
         self.log(f"a lifecycle rule removes {expired}")
         self.world.unwatched.bucket.delete(expired)
-        self.reconcile_and_undo(random, confirms=random.random() < 0.3)
+        self.reconcile_and_undo(random, confirms=random.random() < 0.6)
 
     def converge(self):
         """With the app at rest, all that it did in R2 must be in D1 after one reconcile, or be reported."""

@@ -17,7 +17,7 @@ class ListsOracle:
         self.rows, self.changes = {}, Counter()
         self.mirrored = set()  # Values that the app has sent to R2, or that D1 was allowed to lose.
         self.deleted = set()  # Rows that the app has deleted.
-        self.seen = set()  # Rows that were there throughout a comparison.
+        self.seen = set()  # Rows that were there throughout a comparison, and that no run has deleted since.
         self.carried = set()  # Rows that are as a backfill or reconcile left them.
         self.accepted = []  # What the operator has settled for D1: keys, with what R2 called for.
         self.may_take_r2 = False  # The operator is settling for R2.
@@ -61,6 +61,7 @@ class ListsOracle:
             if writer != "app" and key[0] != "files":
                 self._judge(writer, key, before, after)
             self.deleted = self.deleted | {key} if writer == "app" and not after else self.deleted - {key}
+            self.seen -= set() if after or writer == "app" else {key}
             self.carried = self.carried | {key} if writer in ("backfill", "reconcile") else self.carried - {key}
 
     def behind(self):
