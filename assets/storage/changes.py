@@ -9,6 +9,8 @@ from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Schema, Table
 from assets.storage.catalogue.schema import Key, Record
 
+OR_ANOTHER_ROW = ", or a row that was written with it"  # Ends a cause that was not narrowed down to one row.
+
 
 class Action(StrEnum):
     DELETE = "delete"
@@ -28,6 +30,7 @@ class Change:
     agreement: Agreement = NO_AGREEMENT  # What holds once it is written.
     earlier: Agreement = NO_AGREEMENT  # What held before, and holds again after an undo.
     counted: int = 0  # Rows that it counts as for the brake.
+    refusal: str | None = None  # Why the database refused it at an earlier try.
 
     @property
     def action(self) -> Action:

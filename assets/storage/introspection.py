@@ -1,10 +1,11 @@
 """The app's tables as the database itself describes them: columns, keys, foreign keys and triggers."""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from assets.storage.catalogue import Column, Schema
@@ -21,7 +22,14 @@ _SETS_TIME = re.compile(
 _DELETES_FROM = re.compile(rf"\bDELETE\s+FROM\s+{_NAME}", re.IGNORECASE)
 _INSERTS_INTO = re.compile(rf"\b(?:INSERT|REPLACE)\s+(?:OR\s+\w+\s+)?INTO\s+{_NAME}", re.IGNORECASE)
 _UPDATES = re.compile(rf"\bUPDATE\s+(?:OR\s+\w+\s+)?{_NAME}\s+SET\b([^;]*)", re.IGNORECASE)
-ROWID = "rowid"
+_ASCII_CAPITALS = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+ROWID = "_rowid_"  # Of its three names, the one that a column is least likely to have taken.
+
+
+@cache
+def folded(name: str) -> str:
+    """In lower case as SQLite has it: to SQLite, `É` and `é` are two names."""
+    return name.translate(_ASCII_CAPITALS)
 
 
 @dataclass(frozen=True)
@@ -47,20 +55,20 @@ class TableInfo:
 
     @cached_property
     def primary_key(self) -> list[str]:
-        return [column["name"].lower() for column in sorted(self.columns, key=lambda c: c["pk"]) if column["pk"]]
+        return [folded(column["name"]) for column in sorted(self.columns, key=lambda c: c["pk"]) if column["pk"]]
 
     @cached_property
     def whole(self) -> Schema:
         """Every column that can be written. A table with no primary key goes by its rowid."""
-        names = [column["name"].lower() for column in self.columns if not column["hidden"]]
+        names = [folded(column["name"]) for column in self.columns if not column["hidden"]]
         names = names if self.primary_key else [ROWID, *names]
         return Schema(name=self.name, columns=[Column(name) for name in names], key=self.primary_key or [ROWID])
 
     @cached_property
     def stamped(self) -> frozenset[str]:
         """The columns that a trigger sets to the time of each write, and which therefore never equal their source."""
-        own = (sets for sql in self.triggers for name, sets in _UPDATES.findall(sql) if name.lower() == self.name)
-        return frozenset(name.lower() for sets in own for name in _SETS_TIME.findall(sets))
+        own = (sets for sql in self.triggers for name, sets in _UPDATES.findall(sql) if folded(name) == self.name)
+        return frozenset(folded(name) for sets in own for name in _SETS_TIME.findall(sets))
 
     @cached_property
     def emptied_by_triggers(self) -> list[str]:
@@ -68,15 +76,16 @@ class TableInfo:
 
         def targets(event: str, pattern: re.Pattern[str]) -> set[str]:
             fired = (sql for sql in self.triggers if (found := _EVENT.search(sql)) and found[1].upper() == event)
-            return {name.lower() for sql in fired for name in pattern.findall(sql)}
+            return {folded(name) for sql in fired for name in pattern.findall(sql)}
 
         return sorted(targets("DELETE", _DELETES_FROM) - targets("INSERT", _INSERTS_INTO))
 
     def has_trigger_on(self, column: str) -> bool:
         return any(re.search(rf"\b{re.escape(column)}\b", sql, re.IGNORECASE) for sql in self.triggers)
 
-    def ignores_case(self, column: str) -> bool:
-        return re.search(rf"\b{re.escape(column)}\b[^,]*COLLATE\s+\W?NOCASE", self.sql, re.IGNORECASE) is not None
+    def collation(self, column: str) -> str | None:
+        found = re.search(rf"\b{re.escape(column)}\b[^,]*?COLLATE\s+\W?(NOCASE|RTRIM)", self.sql, re.IGNORECASE)
+        return found[1].upper() if found else None
 
     @cached_property
     def resolves_conflicts(self) -> bool:
@@ -91,7 +100,7 @@ class Introspection:
         self._services = services
         self._wanted: dict[str, set[str]] = defaultdict(set)
         for table in tables:
-            self._wanted[table.database].add(table.name.lower())
+            self._wanted[table.database].add(folded(table.name))
         self._read: dict[str, dict[str, TableInfo]] = {}
 
     def tables(self, database: str) -> dict[str, TableInfo]:
@@ -101,7 +110,7 @@ class Introspection:
         return self._read[database]
 
     def of(self, table: Schema) -> TableInfo | None:
-        return self.tables(table.database).get(table.name.lower())
+        return self.tables(table.database).get(folded(table.name))
 
     def parents_first(self, tables: Sequence[Schema]) -> list[Schema]:
         """Tables that refer to each other in a ring keep their given order."""
@@ -113,8 +122,8 @@ class Introspection:
 
     def refers(self, child: Schema, parent: Schema) -> bool:
         """Whether one table has a foreign key to another."""
-        info, name = self.of(child), parent.name.lower()
-        is_other = child.database == parent.database and child.name.lower() != name
+        info, name = self.of(child), folded(parent.name)
+        is_other = child.database == parent.database and folded(child.name) != name
         return bool(is_other and info and any(key.parent == name for key in info.parents))
 
 
@@ -125,7 +134,7 @@ def _describe(database: Database, wanted: set[str]) -> dict[str, TableInfo]:
     sources = {name: _COMMENT.sub(" ", sql) for kind, name, sql in found.rows if kind == "table"}
     children = [name for name, sql in sources.items() if "REFERENCES" in sql.upper()]
     references = dict(zip(children, database.batch(_pragma("foreign_key_list", n) for n in children), strict=True))
-    parents = {row["table"].lower() for result in references.values() for row in result.dicts()}
+    parents = {folded(row["table"]) for result in references.values() for row in result.dicts()}
     related = sorted({*children, *parents} - wanted)
     columns |= zip(related, database.batch(_pragma("table_xinfo", name) for name in related), strict=True)
     tables = {
@@ -148,12 +157,12 @@ def _describe(database: Database, wanted: set[str]) -> dict[str, TableInfo]:
 def _foreign_keys(child: str, rows: list[dict[str, Any]], tables: dict[str, TableInfo]) -> Iterable[ForeignKey]:
     for number in sorted({row["id"] for row in rows}):
         parts = sorted((row for row in rows if row["id"] == number), key=lambda row: row["seq"])
-        if parent := tables.get(parts[0]["table"].lower()):
+        if parent := tables.get(folded(parts[0]["table"])):
             yield ForeignKey(
                 child,
-                tuple(part["from"].lower() for part in parts),
+                tuple(folded(part["from"]) for part in parts),
                 parent.name,
-                tuple([part["to"].lower() for part in parts if part["to"]] or parent.primary_key),
+                tuple([folded(part["to"]) for part in parts if part["to"]] or parent.primary_key),
                 parts[0]["on_delete"],
                 parts[0]["on_update"],
             )

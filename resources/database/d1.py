@@ -116,7 +116,7 @@ class D1Database(Database):
         said = f"Database {self.name}: {message.rstrip('.')} (HTTP {status})."
         if status == 403 or 7403 in codes:
             return UsageError(f"{said} Give CLOUDFLARE_API_TOKEN the D1 Edit permission on this account.")
-        if status == 401 or 10000 in codes:
+        if status == 401 or (10000 in codes and status < 500):  # workerd gives its own faults that code.
             return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
         if status == 404 or 7404 in codes:
             return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")

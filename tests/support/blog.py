@@ -91,7 +91,9 @@ class Blog(Migration):
         return change_phase(self.services, self.catalogue, self.catalogue.tables, Phase(phase), force=force, run_id="p")
 
     def blockers(self):
-        return [b for g in try_gate(self.services, self.catalogue, self.catalogue.tables, "g").gates for b in g.blockers]
+        return [
+            b for g in try_gate(self.services, self.catalogue, self.catalogue.tables, "g").gates for b in g.blockers
+        ]
 
     def at_request(self, number, action, moment="before"):
         """Acts at that request from now, to any database. Returns a list that is empty until it has."""

@@ -153,3 +153,13 @@ def test_an_upgraded_ops_has_the_schema_of_a_new_one(dual_write, tmp_path):
     query = query.format(", ".join(map(repr, ops_columns())))
     with Services(Settings(home=tmp_path / "new")) as new:
         assert dual_write.rows(query, OPS) == new.ops.execute(query).rows
+
+
+def test_a_derived_table_that_the_release_cut_over_keeps_the_apps_rows(cut_over):
+    cut_over.rows("UPDATE phases SET phase = 'cut-over'", OPS)
+    cut_over.rows("INSERT INTO orders VALUES ('o9', 900)")
+    cut_over.rows("UPDATE orders SET cents = 1 WHERE id = 'o1'")
+    cut_over.rows("DELETE FROM orders WHERE id = 'o2'")
+    before = table(cut_over, "orders")
+    assert changes(cut_over)["orders"] == (0, 0, 0)
+    assert table(cut_over, "orders") == before

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key, Record
-from assets.storage.changes import Applied, Change, Counts
+from assets.storage.changes import OR_ANOTHER_ROW, Applied, Change, Counts
 from assets.storage.compare.rows import SETTLED, change_id
 from assets.storage.findings import DRIFT, Comparison, Finding
 from assets.storage.plan.changes import Mode, to_act_on
@@ -191,4 +191,6 @@ class TableRun:
             finding.outcome, finding.reason, finding.change = Outcome.EXPECTED, f"{SETTLED}: {cause}", None
         else:
             finding.outcome, finding.reason, finding.is_refused = Outcome.INVALID, cause, True
+            if finding.change and not cause.endswith(OR_ANOTHER_ROW):
+                finding.change.refusal = cause
         finding.conflict = name

@@ -15,7 +15,7 @@ from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import Catalogue, Column, Schema, Table
 from assets.storage.catalogue.schema import Key
 from assets.storage.changes import Action, Applied, Change, ChangeSet, Counts
-from assets.storage.introspection import ROWID
+from assets.storage.introspection import ROWID, folded
 from assets.storage.plan.undo import NamedValues, RowChangedError, is_certain, original_row
 from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.agreements import NOT_STORED, read_agreements
@@ -128,8 +128,8 @@ class _Undoing:
         rows: dict[tuple[str, str, frozenset[tuple[str, Any]]], _JournalledRow] = {}
         for entry, table in sorted(entries, key=lambda each: each[0].step.number):
             if entry.status is not WriteStatus.UNDONE:
-                key = frozenset(zip(map(str.lower, entry.step.key), entry.key, strict=True))
-                rows.setdefault((table.database, entry.step.target.lower(), key), _JournalledRow(table)).history.append(
+                key = frozenset(zip(map(folded, entry.step.key), entry.key, strict=True))
+                rows.setdefault((table.database, folded(entry.step.target), key), _JournalledRow(table)).history.append(
                     entry
                 )
         alike: dict[tuple[str, str, tuple[str, ...]], dict[Key, _JournalledRow]] = defaultdict(dict)
@@ -141,7 +141,7 @@ class _Undoing:
         self, database: str, target: str, key: Sequence[str], rows: dict[Key, _JournalledRow]
     ) -> Iterator[_JournalledRow]:
         info = self._writer.state.introspection.tables(database).get(target)
-        if not info or set(info.whole.key) != set(map(str.lower, key)):
+        if not info or set(info.whole.key) != set(map(folded, key)):
             for row in rows.values():
                 self._leave(row, "the table has been dropped or given another key")
             return
@@ -161,16 +161,16 @@ class _Undoing:
 
     def _target(self, row: _JournalledRow, values: NamedValues) -> Schema:
         """A column that was added since the row was journalled is left to its default."""
-        info = self._writer.state.introspection.tables(row.table.database)[row.first.step.target.lower()]
+        info = self._writer.state.introspection.tables(row.table.database)[folded(row.first.step.target)]
         names = tuple(name for name in info.whole.names if name in values)
-        return self._schema(row.table.database, info.name, names, tuple(map(str.lower, row.first.step.key)))
+        return self._schema(row.table.database, info.name, names, tuple(map(folded, row.first.step.key)))
 
     def _change(self, row: _JournalledRow, target: Schema, restored: NamedValues | None) -> Change:
         before, after = (values and tuple(values[name] for name in target.names) for values in (row.current, restored))
         first, agreement = row.first, Agreement.decode(row.first.agreement)
         change = Change(first.key, before or None, after or None, first.shard, first.owner, agreement)
         if first.step.is_first_format:
-            record = tuple((restored or row.current or {}).get(name.lower()) for name in row.table.names)
+            record = tuple((restored or row.current or {}).get(folded(name)) for name in row.table.names)
             change.shard = row.table.shard_of(record)
             if agreement.row == UNKNOWN:
                 change.agreement = agreement._replace(row=self._writer.state[row.table].digests.row(record))
@@ -221,9 +221,9 @@ class _Undoing:
         return gone_accounts(self._services, self._catalogue, scopes, self._writer.state)
 
     def _declared(self, row: _JournalledRow) -> Schema | None:
-        target = row.table.database, row.first.step.target.lower()
+        target = row.table.database, folded(row.first.step.target)
         return next(
-            (table for table in self._catalogue.schemas if (table.database, table.name.lower()) == target), None
+            (table for table in self._catalogue.schemas if (table.database, folded(table.name)) == target), None
         )
 
     def _name(self, row: _JournalledRow) -> str:
@@ -231,9 +231,9 @@ class _Undoing:
 
     def _leave(self, row: _JournalledRow, reason: str) -> None:
         """Nothing says which parts of an undeclared table's key are personal, so only its numbers are shown."""
-        named, declared = dict(zip(map(str.lower, row.first.step.key), row.first.key, strict=True)), self._declared(row)
-        if declared and set(map(str.lower, declared.key)) == named.keys():
-            key = self._catalogue.mask_row_key(declared, tuple(named[name.lower()] for name in declared.key))
+        named, declared = dict(zip(map(folded, row.first.step.key), row.first.key, strict=True)), self._declared(row)
+        if declared and set(map(folded, declared.key)) == named.keys():
+            key = self._catalogue.mask_row_key(declared, tuple(named[folded(name)] for name in declared.key))
         else:
             key = [str(part) if isinstance(part, int) else "***" for part in row.first.key]
         self._results[self._name(row)].left.append({"row": ", ".join(key), "reason": reason})

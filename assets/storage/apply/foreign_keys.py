@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,20 +12,21 @@ from assets.storage.apply.images import RowImage, fingerprint, read_images, read
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import Action, Change
-from assets.storage.introspection import ForeignKey, TableInfo
+from assets.storage.introspection import ForeignKey, TableInfo, folded
 from resources.database.base import Database
 from resources.database.paging import in_pages
 from resources.database.statements import ROWS_PER_STATEMENT, among, json_rows
 
 MAX_CASCADE_ROWS = 100_000
 _MAX_CASCADE_CHARACTERS = 30_000_000  # Their fingerprints guard the delete, and must fit its parameters.
+_TOO_LARGE = f"it would take more rows along than can be journalled at once: {MAX_CASCADE_ROWS:,}, or 15 MB"
 _UNLINKS = ("SET NULL", "SET DEFAULT")
 
 Tables = Mapping[str, TableInfo]
 
 
-class CascadeTooLargeError(Exception):
-    pass
+class UnjournalledCascadeError(Exception):
+    """The journal could not give back the rows that a delete takes along. Its text says why."""
 
 
 @dataclass
@@ -71,7 +71,9 @@ def find_dependents(database: Database, tables: Tables, info: TableInfo, images:
                 for image in read_images(database, child.whole, _refers_to(child.whole.sql, link, page, tables)):
                     rows, characters = rows + 1, characters + image.size
                     if rows > MAX_CASCADE_ROWS or characters > _MAX_CASCADE_CHARACTERS:
-                        raise CascadeTooLargeError
+                        raise UnjournalledCascadeError(_TOO_LARGE)
+                    if flaw := image.flaw:
+                        raise UnjournalledCascadeError(f"it would take along a row of {link.child} that {flaw}")
                     found._fingerprints[link].append(image.fingerprint)
                     if image.key not in seen and not (child is info and image.key in own):
                         seen[image.key] = image
@@ -84,13 +86,13 @@ def find_dependents(database: Database, tables: Tables, info: TableInfo, images:
 def cascading_rows(
     database: Database, tables: Tables, info: TableInfo, key: Sequence[str], keys: Sequence[Key]
 ) -> set[tuple[str, Key]]:
-    """By table and key. A row whose cascade is too large to journal adds none, since it will not be deleted."""
+    """By table and key. A row whose cascade cannot be journalled adds none, since it will not be deleted."""
     rows: set[tuple[str, Key]] = set()
     for page in in_pages(keys, ROWS_PER_STATEMENT) if has_dependents(info) else ():
         try:
             images = list(read_images_by_key(database, info.whole, key, page))
             rows |= find_dependents(database, tables, info, images).rows()
-        except CascadeTooLargeError:
+        except UnjournalledCascadeError:
             for half in in_pages(page, (len(page) + 1) // 2) if len(page) > 1 else ():
                 rows |= cascading_rows(database, tables, info, key, half)
     return rows
@@ -100,10 +102,12 @@ def obstacles(
     database: Database, tables: Tables, target: Schema, changes: Sequence[Change]
 ) -> Iterator[tuple[Change, str]]:
     """Changes of one kind that a foreign key rules out. Left to the database, one would fail a whole statement."""
-    info, action = tables[target.name.lower()], changes[0].action
+    info, action = tables[folded(target.name)], changes[0].action
     for link in info.parents if action is not Action.DELETE else ():
-        if link.parent != info.name and (values := _values(target, link.columns, changes)):
+        if values := _values(target, link.columns, changes):
             absent = _matching(database, link.parent, link.parent_columns, set(values.values()), exists=False)
+            if link.parent == info.name:
+                absent = _never_written(absent, values, _values(target, link.parent_columns, changes))
             cause = f"its {', '.join(link.columns)} names no row of {link.parent}"
             yield from ((change, cause) for change, value in values.items() if value in absent)
     for link in info.children if action is Action.UPDATE else ():
@@ -138,12 +142,26 @@ def _values(
     target: Schema, columns: Sequence[str], changes: Sequence[Change], side: str = "after"
 ) -> dict[Change, Record]:
     """Without those that hold a NULL, which refer to nothing. Empty if `target` lacks one of the columns."""
-    names = [name.lower() for name in target.names]
+    names = [folded(name) for name in target.names]
     if not set(columns) <= set(names):
         return {}
     positions = [names.index(name) for name in columns]
     values = {change: tuple([getattr(change, side)[at] for at in positions]) for change in changes}
     return {change: value for change, value in values.items() if None not in value}
+
+
+def _never_written(absent: set[Record], needs: dict[Change, Record], gives: dict[Change, Record]) -> set[Record]:
+    """Of the absent parents in a table that refers to itself, those that no change brings, or only an orphan."""
+    children = defaultdict(list)
+    for change, parent in needs.items():
+        children[parent].append(gives.get(change))
+    lost = absent - set(gives.values())
+    waiting = list(lost)
+    while waiting:
+        found = {child for child in children[waiting.pop()] if child and child in absent} - lost
+        lost |= found
+        waiting += found
+    return lost
 
 
 def _matching(
@@ -164,12 +182,14 @@ def _matching(
 def _refers_to(
     child: sa.FromClause, link: ForeignKey, parents: Sequence[Record], tables: Tables
 ) -> sa.ColumnElement[bool]:
-    """A foreign key compares by the collation of its parent's columns."""
-    columns: list[Any] = [
-        child.c[name].collate("NOCASE") if tables[link.parent].ignores_case(parent) else child.c[name]
-        for name, parent in zip(link.columns, link.parent_columns, strict=True)
+    """A foreign key compares by the collation and the affinity of its parent's columns."""
+    parent = tables[link.parent]
+    stored = sa.table(parent.name, *map(sa.column, link.parent_columns)).alias("referred")
+    columns = [
+        child.c[name].collate(collation) if (collation := parent.collation(referred)) else child.c[name]
+        for name, referred in zip(link.columns, link.parent_columns, strict=True)
     ]
-    return among(columns, parents)
+    return sa.tuple_(*columns).in_(sa.select(stored).where(among(stored.c.values(), parents)))
 
 
 def _complete(values: set[Record]) -> list[Record]:

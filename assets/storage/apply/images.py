@@ -5,6 +5,7 @@ that spells out each value. The same text then guards the write, which applies o
 """
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import Key, Record
+from assets.storage.introspection import folded
 from resources.database.base import Database
 from resources.database.paging import CHARACTERS_PER_PAGE, Rows, Scan, read_all
 from resources.database.statements import ROWS_PER_STATEMENT, RawText, among, json_rows
@@ -38,8 +40,16 @@ class RowImage(NamedTuple):
     def size(self) -> int:
         return len(self.fingerprint) + sum(len(piece.digits) for piece in self.pieces)
 
+    @property
+    def flaw(self) -> str | None:
+        """Why the journal could not give this row back."""
+        if None in self.key:
+            return "has NULL in its key"
+        is_infinite = any(isinstance(value, float) and math.isinf(value) for value in self.values.values())
+        return "holds an infinite number, which the journal cannot" if is_infinite else None
+
     def record(self, names: Sequence[str]) -> Record:
-        return tuple([self.values.get(name.lower()) for name in names])
+        return tuple([self.values.get(folded(name)) for name in names])
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,7 @@ def read_images(
     database: Database, whole: Schema, condition: sa.ColumnElement[bool], key: Sequence[str] | None = None
 ) -> Iterator[RowImage]:
     """`whole` has all the table's columns, and `condition` is about `whole.sql`. `key` gives the key's own order."""
-    key = [name.lower() for name in key or whole.key]
+    key = [folded(name) for name in key or whole.key]
     columns, spelled = [whole.sql.c[name] for name in key], fingerprint(whole)
     query = sa.select(spelled_key(whole.name, key), spelled).select_from(whole.sql).where(condition)
     for key_text, text in read_all(database, _ImageScan(query, columns, sa.func.length(spelled))):
@@ -75,7 +85,7 @@ def read_images_by_key(
     for start in range(
         0, len(keys), ROWS_PER_STATEMENT - 1
     ):  # One short of a page, which is then known to be the last.
-        chosen = among([whole.sql.c[name.lower()] for name in key], keys[start : start + ROWS_PER_STATEMENT - 1])
+        chosen = among([whole.sql.c[folded(name)] for name in key], keys[start : start + ROWS_PER_STATEMENT - 1])
         yield from read_images(database, whole, chosen, key)
 
 

@@ -18,7 +18,7 @@ from assets.storage.apply.lease import Lease
 from assets.storage.catalogue import Catalogue, Kind, Phase, Schema
 from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action, Change
-from assets.storage.introspection import TableInfo
+from assets.storage.introspection import TableInfo, folded
 from assets.storage.state import agreements, journal, ownership
 from assets.storage.state.agreements import Place
 from assets.storage.state.brake_counts import record_count
@@ -98,14 +98,14 @@ class WriteRequest:
 
     @cached_property
     def _info(self) -> TableInfo:
-        return self.tables[self.target.name.lower()]
+        return self.tables[folded(self.target.name)]
 
     @cached_property
     def _step(self) -> Step:
         """Defaults and triggers make a row other than it was written, so such a row is read back."""
         info, names = self._info, self.target.names
-        written = [name for name in names if name.lower() not in info.stamped]
-        undeclared = [name for name in info.whole.names if name not in map(str.lower, names)]
+        written = [name for name in names if folded(name) not in info.stamped]
+        undeclared = [name for name in info.whole.names if name not in map(folded, names)]
         read_back = [*names, *undeclared] if self._action is Action.INSERT else list(names)
         is_altered = self._action is not Action.DELETE and (info.triggers or len(read_back) > len(names))
         return Step(self.run.next_step(), info.name, self.target.key, written, read_back if is_altered else [])
@@ -230,6 +230,6 @@ class WriteRequest:
     def _entry(self, write: Write) -> JournalEntry:
         change, before = write.change, write.image and write.image.values
         if before and self._action is Action.UPDATE:
-            before = {name.lower(): before[name.lower()] for name in changed_columns(self.target, change)}
+            before = {folded(name): before[folded(name)] for name in changed_columns(self.target, change)}
         after, earlier = self._after_digest(change), change.earlier.encode()
         return JournalEntry(self._step, change.key, self._action, before, after, change.owner, change.shard, earlier)

@@ -1,7 +1,7 @@
 """Applies sets of changes in an order that the database accepts. One row that it refuses stops no other."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,14 +9,14 @@ from itertools import groupby
 
 from assets.storage.apply import foreign_keys, records
 from assets.storage.apply.batches import Group, Write, changed_columns, requests, sized, statement_groups
-from assets.storage.apply.foreign_keys import MAX_CASCADE_ROWS, CascadeTooLargeError, find_dependents, has_dependents
+from assets.storage.apply.foreign_keys import UnjournalledCascadeError, find_dependents, has_dependents
 from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.lease import Lease, writer_lease
 from assets.storage.apply.request import WriteRequest
 from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.catalogue.schema import Key, as_read
-from assets.storage.changes import Action, Applied, Change, ChangeSet
-from assets.storage.introspection import Introspection, TableInfo
+from assets.storage.changes import OR_ANOTHER_ROW, Action, Applied, Change, ChangeSet
+from assets.storage.introspection import Introspection, TableInfo, folded
 from assets.storage.progress import Ticker
 from assets.storage.state.journal import BOOKMARKS
 from assets.storage.state.state import State, read_state
@@ -117,7 +117,7 @@ class _TableWriter:
         self._known = writer.state[changes.table] if changes.table else None
         self._database = writer.lease.services.database(changes.target.database)
         self._tables = writer.state.introspection.tables(changes.target.database)
-        self._info: TableInfo = self._tables[changes.target.name.lower()]
+        self._info: TableInfo = self._tables[folded(changes.target.name)]
         self._rows_per_request = math.inf
 
     def write(self, changes: list[Change]) -> None:
@@ -125,12 +125,13 @@ class _TableWriter:
         changes = [change for change in changes if change not in self._result.refused]
         # Only a strict statement says why it refuses a row, and only it leaves a trigger's own statements as they are.
         missed, always = self._writer.missed, bool(self._info.triggers)
-        for is_strict in (False, True):
-            chosen = [
-                c for c in changes if (always or bool(missed and (self._info.name, c.key) in missed)) == is_strict
-            ]
-            if chosen:
-                self._send_all(self._ordered(chosen), is_strict)
+        turns: dict[tuple[bool, bool], list[Change]] = defaultdict(list)
+        for change in changes:
+            is_strict = always or bool(missed and (self._info.name, change.key) in missed)
+            # Rows known to be refused go last, or each run would spend its requests on the same ones.
+            turns[is_strict, bool(change.refusal)].append(change)
+        for (is_strict, _), chosen in sorted(turns.items()):
+            self._send_all(self._ordered(chosen), is_strict)
 
     def _ordered(self, changes: list[Change]) -> list[Change]:
         if changes[0].action is Action.UPDATE:
@@ -157,8 +158,8 @@ class _TableWriter:
                 change = by_key.get(image.key)
                 if not change or not _is_same(change.before or (), image.record(self._target.names)):
                     continue
-                if any(isinstance(value, float) and math.isinf(value) for value in image.values.values()):
-                    self._result.refused[change] = "it holds an infinite number, which the journal cannot"
+                if self._writer.is_journalled and (flaw := image.flaw):
+                    self._result.refused[change] = f"it {flaw}"
                 elif image.pieces:  # Not held back, so that few are in memory at once.
                     yield sized(change, image)
                 else:
@@ -175,9 +176,8 @@ class _TableWriter:
                 dependents = find_dependents(
                     self._database, self._tables, self._info, [w.image for w in writes if w.image]
                 )
-            except CascadeTooLargeError:
-                cause = f"it would take more rows along than can be journalled at once: {MAX_CASCADE_ROWS:,}, or 15 MB"
-                return self._narrow_down(changes, cause, is_strict)
+            except UnjournalledCascadeError as error:
+                return self._narrow_down(changes, str(error), is_strict)
             if not writer.cascades and (rows := dependents.rows()):
                 return self._narrow_down(changes, f"rows of {min(table for table, _ in rows)} refer to it", is_strict)
         sent = WriteRequest(
@@ -207,7 +207,7 @@ class _TableWriter:
         if len(changes) == 1:
             self._result.refused[changes[0]] = cause
         elif refused[self._info.name] > _REFUSED_REQUESTS + 2 * len(self._result.done) // 100:
-            self._result.refused |= dict.fromkeys(changes, f"{cause}, or a row that was written with it")
+            self._result.refused |= {change: change.refusal or cause + OR_ANOTHER_ROW for change in changes}
         else:
             self._send_halves(changes, is_strict)
 

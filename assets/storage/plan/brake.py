@@ -41,7 +41,7 @@ def objection(table: Table, harm: Harm) -> str | None:
         cause = f"delete, overwrite or repair {_rows(harm.rows - harm.cascaded)} of its {harm.table_rows:,}"
         cause += f", and take {_rows(harm.cascaded)} of other tables along" if harm.cascaded else ""
         cause += f", after {harm.earlier:,} in the last 24 hours" if harm.earlier else ""
-    elif harm.empties_table and table.brake.share < 1:
+    elif harm.empties_table and 0 < table.brake.share < 1:  # A limit in rows holds for a table's last ones too.
         cause = "empty the table"
     elif harm.prior:
         cause = f"delete {_rows(harm.prior)} that the table may have had before Edgekeeper first wrote to it"

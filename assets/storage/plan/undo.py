@@ -5,6 +5,7 @@ from typing import Any
 
 from assets.storage.catalogue.schema import row_digest
 from assets.storage.changes import Action
+from assets.storage.introspection import folded
 from assets.storage.state.journal import JournalEntry, WriteStatus
 
 NamedValues = Mapping[str, Any]  # By column, in lower case.
@@ -50,4 +51,4 @@ def _is_as_found(entry: JournalEntry, row: NamedValues | None) -> bool:
 
 
 def _digest(row: NamedValues, columns: Sequence[str]) -> str:
-    return row_digest(tuple([row.get(name.lower()) for name in columns]))
+    return row_digest(tuple([row.get(folded(name)) for name in columns]))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from assets.storage.catalogue import Index, Invalid, Kind, Note, Outcome, Phase, Row, Source, Table, Unit, Values
+from assets.storage.catalogue import Brake, Index, Invalid, Kind, Note, Outcome, Phase, Row, Source, Table, Unit, Values
 from assets.storage.voicedrop.articles import DOCUMENTS, current_articles
 from assets.storage.voicedrop.common import integer, json_object, text
 from assets.storage.voicedrop.post_text import cover_path, preview
@@ -159,6 +159,7 @@ COMMUNITY_REPORTS = Table(
     key=["share_id"],
     sources=[REPORT_OBJECTS],
     derive=_report,
+    brake=Brake(rows=100, share=0),  # A moderator empties it in the ordinary course of work.
 )
 
 COMMUNITY_POSTS = Table(

@@ -50,7 +50,9 @@ def assert_undone_whole(blog, *tables):
 @pytest.mark.parametrize("options", ["", "WITHOUT ROWID", "STRICT"])
 def test_values_that_only_d1_holds_survive_an_update_a_delete_and_their_undo(either_blog, options):
     own = "own ANY" if options == "STRICT" else "own"
-    blog = either_blog(f"CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, {own}, size INT AS (length(id))) {options}")
+    blog = either_blog(
+        f"CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, {own}, size INT AS (length(id))) {options}"
+    )
     blog.fill(*range(2 * len(ODD_VALUES)))
     for number, value in enumerate(ODD_VALUES * 2):
         blog.sql(f"UPDATE posts SET own = {value} WHERE id = '{number}'")
@@ -76,12 +78,11 @@ def test_values_that_only_d1_holds_survive_an_update_a_delete_and_their_undo(eit
 def test_a_row_near_the_limit_comes_back(either_blog, value):
     blog = either_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, own)").fill("a", "b", "c")
     blog.sql(f"UPDATE posts SET own = {value} WHERE id = 'a'")
-    pieces = ", ".join(f"hex(substr(CAST(own AS BLOB), {at}, 500000))" for at in range(1, 2_000_000, 500_000))
 
     def read():
-        return [blog.sql(f"SELECT typeof(own), {piece}) FROM posts ORDER BY id").rows for piece in cells]
+        query = "SELECT typeof(own), hex(substr(CAST(own AS BLOB), {}, 500000)) FROM posts ORDER BY id"
+        return [blog.sql(query.format(start)).rows for start in range(1, 2_000_000, 500_000)]
 
-    cells = [piece.removesuffix(")") for piece in pieces.replace("), hex", ")|hex").split("|")]
     before = read()
     blog.delete("a", "b")
     assert blog.sync(run_id="run").counts.deleted == 2
@@ -107,7 +108,9 @@ def test_cascades_at_every_depth_come_back(either_blog):
         "CREATE TABLE pins (name PRIMARY KEY, post REFERENCES posts ON DELETE SET NULL) WITHOUT ROWID",
         "CREATE TABLE menus (name PRIMARY KEY, post DEFAULT 'b' REFERENCES posts ON DELETE SET DEFAULT)",
     ).fill("a", "b")
-    blog.sql("""INSERT INTO "Re plies" VALUES (9007199254740993, 'a', NULL), (2, NULL, 9007199254740993), (1, 'b', 2)""")
+    blog.sql(
+        """INSERT INTO "Re plies" VALUES (9007199254740993, 'a', NULL), (2, NULL, 9007199254740993), (1, 'b', 2)"""
+    )
     blog.sql("INSERT INTO votes VALUES (1, 'x'), (1, 'x'), (9007199254740993, x'00')")
     blog.sql("INSERT INTO pins VALUES ('top', 'a'), ('side', 'b')")
     blog.sql("INSERT INTO menus VALUES ('main', 'a')")

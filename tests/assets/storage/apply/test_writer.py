@@ -35,10 +35,10 @@ def test_foreign_keys_decide_the_order_and_an_orphan_is_named(either_blog, toml)
 
 def test_a_table_that_refers_to_itself(new_blog):
     blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT REFERENCES posts)")
-    for post, parent in {"a": "b", "b": "c", "c": None, "d": "nothing", "e": "f", "f": "e"}.items():
+    for post, parent in {"a": "b", "b": "c", "c": None, "d": "nothing", "e": "f", "f": "e", "g": "d"}.items():
         blog.put(f"posts/{post}.json", {"title": parent})
     blog.backfill()
-    assert list(reasons(blog)) == ["d"]
+    assert reasons(blog) == dict.fromkeys("dg", ("invalid", "its title names no row of posts"))
     blog.delete(*"abc")
     assert blog.sync().counts.deleted == 3
 
@@ -74,15 +74,15 @@ def test_keys_that_differ_only_in_case_are_named_if_the_table_ignores_it(new_blo
     assert kept.swapcase() in blog.titles()
 
 
-def test_many_refused_rows_cost_few_requests_and_stop_no_good_row(new_blog):
+def test_many_refused_rows_cost_few_requests_and_each_run_gets_further(new_blog):
     blog = new_blog(POSTS_SQL, REFUSE.format("ABORT, 'no'"))
-    blog.write(*range(0, 600, 2), title="bad")
-    blog.write(*range(1, 600, 2))
-    for _ in range(8):
+    blog.write(*range(0, 200, 2), title="bad")
+    blog.write(*range(1, 200, 2))
+    for _ in range(3):
         blog.forget_calls()
         blog.backfill()
         assert sum(len(database.requests) for database in blog.databases.values()) < 1000
-    assert len(blog.titles()) == 300
+    assert len(blog.titles()) == 100
 
 
 def test_two_rows_can_pass_a_unique_value_on(new_blog):

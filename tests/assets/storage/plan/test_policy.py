@@ -34,11 +34,8 @@ CELLS = {
 @pytest.mark.parametrize("changes", CELLS)
 def test_each_cell_and_its_settlement(blog, changes, phase):
     def state():
-        report = blog.sync()
-        return blog.titles().get("n" if "add" in changes else "a"), min(report.parity.outcomes - same(report), default=None)
-
-    def same(report):
-        return type(report.parity.outcomes)(same=report.parity.outcomes["same"])
+        outcomes = set(blog.sync().parity.outcomes) - {"same"}
+        return blog.titles().get("n" if "add" in changes else "a"), ", ".join(outcomes) or None
 
     blog.fill("a", "b", "c").set_phase(phase)
     for change in changes.split(", "):
