@@ -13,7 +13,7 @@ from assets.storage.catalogue import SHARDS, Catalogue
 from assets.storage.catalogue.sharding import parse_shards
 from assets.storage.definitions.checks import CLAIMED, checks_of
 from assets.storage.definitions.specs import keys_to_fill
-from assets.storage.definitions.tables import STEP, ConfirmConfig, SyncConfig
+from assets.storage.definitions.tables import DELETES_TAG, STEP, ConfirmConfig, SyncConfig
 from resources.services import Databases, Services, Stores
 
 # The instance runs one job with the first tag at a time.
@@ -34,7 +34,11 @@ def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any
     }
     return [
         dg.define_asset_job(
-            mode.value, selection, sync_config(mode), description=description, executor_def=executor, tags=STORAGE_TAGS
+            mode.value,
+            selection,
+            description=description,
+            executor_def=executor,
+            tags=STORAGE_TAGS | ({DELETES_TAG: "true"} if mode is Mode.RECONCILE else {}),
         )
         for mode, description in descriptions.items()
     ]

@@ -122,7 +122,10 @@ def _print_change(change: "PhaseChange") -> None:
     _print_some(
         ["row that exists only in D1"], {name: [[key] for key in keys] for name, keys in change.only_in_d1.items()}
     )
-    if not change.closed_gates:
+    if change.phase == "r2-only":  # The app reads no row yet, so none is left behind.
+        for name, rows in change.left_behind.items():
+            say(f"In {name}, {len(rows):,} to backfill or look at. See `edgekeeper diff {name}`.")
+    elif not change.closed_gates:
         headings = ["outcome", "row", "object", "reason"]
         _print_some(
             headings, {name: [[row[h] for h in headings] for row in rows] for name, rows in change.left_behind.items()}
@@ -131,15 +134,16 @@ def _print_change(change: "PhaseChange") -> None:
             say(f"In {name}, {len(rows):,} left behind. See `edgekeeper diff {name}`.")
     for name, gaps in change.gaps.items():
         say(f"In {name}, {'; '.join(gaps)}.")
-    _print_left_out(change.left_out)
     if not change.refusal:
+        _print_left_out(change.left_out)
         say(f"Now in {change.phase}: {', '.join(change.changed)}." if change.changed else f"Already in {change.phase}.")
 
 
 def _print_gates(gates: Iterable["Gate"]) -> None:
     rows: list[list[str | None]] = []
     for found in gates:
-        earliest = None if found.is_open else to_iso(found.earliest)[:16].replace("T", " ")
+        can_open = not found.is_open and found.table.kind == "moved" and found.phase != "cut-over"
+        earliest = to_iso(found.earliest)[:16].replace("T", " ") if can_open else None
         first, *rest = found.blockers or ["-"]
         rows.append([found.table.name, found.phase, "open" if found.is_open else "closed", earliest, first])
         rows += [["", "", "", "", blocker] for blocker in rest]

@@ -79,7 +79,7 @@ def restore(
     if copied.phases_left_out:
         note(
             f"{copied.phases_left_out} phases were left out, as their tables may have been cut over since. "
-            "Record them with `edgekeeper phase set`, or restore again with --force --phases."
+            "Run `edgekeeper init --take-over`, and record any that `status` still lacks with `edgekeeper phase set`."
         )
 
 

@@ -145,8 +145,9 @@ def status(as_json: Json = False) -> None:
         print_table(["table", *headings], ([name, *map(table.get, headings)] for name, table in tables.items()))
     for erasure in erasures:
         say(str(erasure))
-    say()
-    print_table(["fleet", ""], ([name.replace("_", " "), _in_words(value)] for name, value in fleet.items()))
+    if fleet["servers"] or tables is None:
+        say()
+        print_table(["fleet", ""], ([name.replace("_", " "), _in_words(value)] for name, value in fleet.items()))
 
 
 def _open_browser(url: str) -> None:

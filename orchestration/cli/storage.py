@@ -96,13 +96,17 @@ def diff(
         return print_json({"table": table, **counts, "outcomes": parity.outcomes, "differences": rows})
     if rows:
         headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        print_table(headings, ([row[heading] for heading in headings] for row in rows))
+        titles = ["id" if heading == "conflict" else heading for heading in headings]
+        print_table(titles, ([row[heading] for heading in headings] for row in rows))
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in parity.outcomes.most_common()) or "both are empty"
     say(f"{table}: {parity.source_count:,} in the source, {parity.table_count:,} in the table; {outcomes}.")
     for remark in filter(None, [parity.problem, *([] if phase == "cut-over" else parity.gaps)]):
         say(f"{remark[0].upper()}{remark[1:]}.")
-    if any(row["conflict"] for row in rows):
-        say(f"Settle one by its id under `conflict`: `edgekeeper settle {table} ID --keep-d1`, or `--take-r2`.")
+    waiting = {row["outcome"] for row in rows if row["conflict"]}
+    if waiting & {"conflict", "stranded"}:
+        say(f"Choose a side with `edgekeeper settle {table} ID --take-r2`, or `--keep-d1`.")
+    if waiting & {"invalid", "unreadable"}:
+        say(f"Put right what the reason names, or do without that row: `edgekeeper settle {table} ID --keep-d1`.")
 
 
 def _confirmation(text: str) -> tuple[str, int]:

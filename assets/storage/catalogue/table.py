@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +42,7 @@ class Brake:
 
 
 DEFAULT_BRAKE = Brake()
+_IN_TOML = {"in_toml": True}  # A `[[table]]` entry takes this option too, with the same name, type and default.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,10 +59,11 @@ class Table(Schema):
     expiry: Expiry | None = None
     step: str | None = None  # The migration step, as an asset tag.
     brake: Brake = DEFAULT_BRAKE
-    optional: bool = False  # It is no mistake if its sources, or any of its columns, match nothing.
+    # It is no mistake if its sources, or any of its columns, match nothing.
+    optional: bool = field(default=False, metadata=_IN_TOML)
     auxiliary: bool = False  # The app does not need it, so it is left out until it has been created.
     # The next three are for moved tables.
-    outlives_objects: bool = False  # A row stays when its object goes.
+    outlives_objects: bool = field(default=False, metadata=_IN_TOML)  # A row stays when its object goes.
     may_precede_account: bool = False  # Its object can be written before the account has any other.
     returns_with_account: bool = False  # The app uses its object again if a deleted account comes back.
     version: str = "1"  # Change it when the mapping changes in a file other than its own.

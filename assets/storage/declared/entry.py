@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import fields
 from difflib import get_close_matches
 from functools import cached_property, partial
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,11 +16,12 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     ValidationError,
+    create_model,
     model_validator,
 )
 from pydantic_core import to_jsonable_python
 
-from assets.storage.catalogue import Brake, Kind, Merge, Source
+from assets.storage.catalogue import Brake, Kind, Merge, Source, Table
 from assets.storage.catalogue.table import DEFAULT_BRAKE
 from assets.storage.declared.expression import Expression
 from assets.storage.declared.values import CONVERSIONS, EpochUnit, Stored, TimeForm, Unfit, ValueType, as_time
@@ -132,7 +134,18 @@ class IndexEntry(_Form):
     unique: bool = False
 
 
-class TableEntry(_Form):
+def _plain_options() -> dict[str, Any]:
+    """Each option of `Table` that is marked `in_toml`, with its type and default."""
+    return {option.name: (option.type, option.default) for option in fields(Table) if option.metadata.get("in_toml")}
+
+
+if TYPE_CHECKING:
+    _PlainOptions = _Form
+else:
+    _PlainOptions = create_model("_PlainOptions", __base__=_Form, **_plain_options())
+
+
+class TableEntry(_PlainOptions):
     name: str
     kind: Annotated[Kind, _lower]
     database: str = "core"
@@ -149,10 +162,13 @@ class TableEntry(_Form):
     shard: Annotated[ShardEntry, _short_for("column")] | None = None
     indexes: list[Annotated[IndexEntry, _short_for("columns")]] = []
     brake: Annotated[Brake, PlainValidator(_brake), PlainSerializer(repr)] = DEFAULT_BRAKE
-    optional: bool = False
-    outlives_objects: bool = False
     # TOML puts a line at the end of the file into the last entry.
     ignore: Annotated[list[Annotated[str, AfterValidator(Source.check)]], BeforeValidator(_listed)] = []
+
+    @property
+    def plain_options(self) -> dict[str, Any]:
+        """What `Table` takes just as it is written."""
+        return {name: getattr(self, name) for name in _PlainOptions.model_fields}
 
     @cached_property
     def parts(self) -> tuple[str, ...]:

@@ -125,9 +125,8 @@ def _table(entry: TableEntry, personal_places: set[str], version: str) -> Table:
         sharding=_sharding(entry),
         timestamp=entry.timestamp,
         brake=entry.brake,
-        optional=entry.optional,
-        outlives_objects=entry.outlives_objects,
         version=version,
+        **entry.plain_options,
     )
 
 

@@ -120,7 +120,7 @@ def _gate(gate: Gate) -> CheckResult:
     figures = {"phase": gate.phase.value, "blockers": blockers, "earliest": to_iso(gate.earliest)}
     if gate.phase is Phase.CUT_OVER:
         return CheckResult(
-            gate.is_open, "It has been cut over." if gate.is_open else f"Cut over, with {blockers}.", figures
+            gate.is_open, "It has been cut over." if gate.is_open else f"Already cut over, but: {blockers}.", figures
         )
     closed = f"Closed until {to_iso(gate.earliest)[:10]} at the earliest: {blockers}."
     return CheckResult(gate.is_open, "The gate is open." if gate.is_open else closed, figures)

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from assets.storage.actions.sync import TableReport
+from assets.storage.audits.audits import run_audit, size_audits
 from assets.storage.definitions.checks import evaluate
 from assets.storage.definitions.keys import table_key
 from resources.services import Services
@@ -29,5 +30,10 @@ def table_events(
 def show_tables(
     context: dg.OpExecutionContext, services: Services, reports: Iterable[TableReport], *, with_gate: bool | None = None
 ) -> None:
-    for event in table_events(services, reports, with_gate=with_gate):
+    events = list(table_events(services, reports, with_gate=with_gate))
+    shown = {event.asset_key for event in events}
+    for audit in size_audits(context.resources.catalogue):
+        if (check := audit.checks[0]).key.asset_key in shown:
+            events.append(check.evaluation(run_audit(services, audit)[0]))
+    for event in events:
         context.log_event(event)  # type: ignore[arg-type]  # Its annotation leaves out evaluations.

@@ -20,6 +20,9 @@ from resources.errors import EdgekeeperError
 from resources.services import Databases, Services, Stores
 
 STEP = "sync_tables"
+# A job's default for `delete`. Its default config cannot be that: of a partitioned job, Dagster uses it neither in the
+# launchpad nor in a launch without a partition, and refuses a partition backfill that brings config of its own.
+DELETES_TAG = "edgekeeper/deletes"
 
 Figures = dict[str, Any]
 
@@ -29,7 +32,9 @@ class ConfirmConfig(dg.Config):
 
 
 class SyncConfig(ConfirmConfig):
-    delete: bool = Field(False, description="Also delete the rows whose source has gone, as a reconcile does.")
+    delete: bool | None = Field(
+        None, description="Also delete the rows whose source has gone. By default, only the job `reconcile` does."
+    )
 
 
 def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
@@ -57,8 +62,9 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
         shards = context.partition_keys if selected and _is_ranged(context) else SHARDS
         counted = {path: spec for path, spec in prefixes.items() if spec.key in selected}
         if selected:
+            deletes = context.run.tags.get(DELETES_TAG) == "true" if config.delete is None else config.delete
             request = SyncRequest(
-                mode=Mode.RECONCILE if config.delete else Mode.BACKFILL,
+                mode=Mode.RECONCILE if deletes else Mode.BACKFILL,
                 tables=[table for table in catalogue.tables if table_key(table) in selected],
                 shards=shards,
                 confirm={catalogue.table(name).name: rows for name, rows in config.confirm.items()},

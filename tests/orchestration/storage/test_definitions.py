@@ -84,6 +84,42 @@ def test_a_launch_without_a_partition_covers_every_shard(m, instance):
     assert m.column("articles", "stem") == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("job", "config", "deletes"),
+    [
+        ("reconcile", None, True),
+        ("reconcile", {"confirm": {"articles": 1}}, True),
+        ("reconcile", {"delete": False}, False),
+        ("backfill", None, False),
+        ("backfill", {"delete": True}, True),
+        ("__ASSET_JOB", None, False),
+    ],
+)
+def test_only_a_reconcile_deletes_unless_the_config_says_otherwise(m, job, config, deletes):
+    m.backfill()
+    m.remove(f"{ADA}articles/a.json")
+    launched = build_definitions(m.services).get_repository_def().get_job(job)
+    run_config = {"ops": {"sync_tables": {"config": config}}} if config else {}
+    launched.execute_in_process(run_config, asset_selection=[key("d1/core/articles")])
+    assert m.column("articles", "stem") == (["b"] if deletes else ["a", "b"])
+
+
+def test_a_partition_backfill_may_bring_its_own_config(m):
+    """Dagster refuses one if the job has config for its partitions."""
+    assert not build_definitions(m.services).resolve_job_def("reconcile").get_run_config_for_partition_key("0")
+
+
+def test_after_an_action_a_sharded_table_shows_its_new_state_and_its_checks(m, instance):
+    backfill = run_sync(m.services, m.catalogue, Mode.BACKFILL, m.catalogue.tables)
+    config = {"ops": {"revert_changes": {"config": {"run_id": backfill.run_ids[0]}}}}
+    undone = build_definitions(m.services).resolve_job_def("undo").execute_in_process(config, instance=instance)
+    shown = instance.get_latest_materialization_event(key("d1/core/articles"))
+    assert (shown.run_id, shown.asset_materialization.metadata["dagster/row_count"].value) == (undone.run_id, 0)
+    checks = {(found.asset_key.path[-1], found.check_name): found for found in undone.get_asset_check_evaluations()}
+    assert not checks["articles", "count_parity"].passed
+    assert checks["community_posts", "database_has_room"].passed
+
+
 def test_the_gate_check_shows_what_blocks_and_until_when(m):
     m.backfill()
     m.set_phase("dual-write", "invites", "articles")
