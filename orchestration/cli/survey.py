@@ -53,5 +53,5 @@ def survey(
         say("Names that could be personal stand as {parts}. To show one that is not, add --word NAME.")
         if drafts:
             say(f"\n# Drafts from sampled objects. To adopt them: edgekeeper survey --draft >> {SETTINGS_FILE}")
-            say('# Write kind = "moved" for a table whose objects the app will stop writing.')
+            say('# Write kind = "derived" for a table whose objects are to stay the truth.')
             say(f"\n{drafts}")

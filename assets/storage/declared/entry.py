@@ -157,13 +157,13 @@ class TableEntry(_PlainOptions):
     where: JmesPath | None = None
     key: Names = Field(min_length=1)
     columns: dict[str, Annotated[ColumnEntry, _short_for("from")]]
-    personal: Names = []
+    personal: Names = Field([])
     timestamp: str | None = None
     shard: Annotated[ShardEntry, _short_for("column")] | None = None
-    indexes: list[Annotated[IndexEntry, _short_for("columns")]] = []
+    indexes: list[Annotated[IndexEntry, _short_for("columns")]] = Field([])
     brake: Annotated[Brake, PlainValidator(_brake), PlainSerializer(repr)] = DEFAULT_BRAKE
     # TOML puts a line at the end of the file into the last entry.
-    ignore: Annotated[list[Annotated[str, AfterValidator(Source.check)]], BeforeValidator(_listed)] = []
+    ignore: Annotated[list[Annotated[str, AfterValidator(Source.check)]], BeforeValidator(_listed)] = Field([])
 
     @property
     def plain_options(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
     yield from _expression_mistakes(entry)
     yield from _key_mistakes(entry)
     yield from _merge_mistakes(entry)
-    if entry.outlives_objects and entry.kind is Kind.DERIVED:
+    if entry.plain_options["outlives_objects"] and entry.kind is Kind.DERIVED:
         yield 'outlives_objects: the rows of a derived table follow their objects. Write kind = "moved"'
 
 
