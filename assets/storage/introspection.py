@@ -22,6 +22,7 @@ _SETS_TIME = re.compile(
 _DELETES_FROM = re.compile(rf"\bDELETE\s+FROM\s+{_NAME}", re.IGNORECASE)
 _INSERTS_INTO = re.compile(rf"\b(?:INSERT|REPLACE)\s+(?:OR\s+\w+\s+)?INTO\s+{_NAME}", re.IGNORECASE)
 _UPDATES = re.compile(rf"\bUPDATE\s+(?:OR\s+\w+\s+)?{_NAME}\s+SET\b([^;]*)", re.IGNORECASE)
+_ASSIGNED = re.compile(rf"(?:^|,)\s*{_NAME}\s*=")
 _ASCII_CAPITALS = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 ROWID = "_rowid_"  # Of its three names, the one that a column is least likely to have taken.
 
@@ -79,6 +80,11 @@ class TableInfo:
             return {folded(name) for sql in fired for name in pattern.findall(sql)}
 
         return sorted(targets("DELETE", _DELETES_FROM) - targets("INSERT", _INSERTS_INTO))
+
+    def sets_by_trigger(self, table: str) -> set[str]:
+        """The columns of a table that this one's triggers update."""
+        updates = (sets for sql in self.triggers for name, sets in _UPDATES.findall(sql) if folded(name) == table)
+        return {folded(name) for sets in updates for name in _ASSIGNED.findall(sets)}
 
     def has_trigger_on(self, column: str) -> bool:
         return any(re.search(rf"\b{re.escape(column)}\b", sql, re.IGNORECASE) for sql in self.triggers)

@@ -163,3 +163,10 @@ def test_a_derived_table_that_the_release_cut_over_keeps_the_apps_rows(cut_over)
     before = table(cut_over, "orders")
     assert changes(cut_over)["orders"] == (0, 0, 0)
     assert table(cut_over, "orders") == before
+
+
+def test_in_r2_only_the_apps_rows_wait_for_a_person(dual_write):
+    dual_write.rows("UPDATE phases SET phase = 'r2-only'", OPS)
+    dual_write.rows("INSERT INTO customers VALUES ('c9', 'Only in D1', 1)")
+    before = table(dual_write, "customers")
+    assert (changes(dual_write)["customers"], table(dual_write, "customers")) == ((0, 0, 0), before)

@@ -30,7 +30,7 @@ def apply_brake(services: Services, runs: Sequence[TableRun], confirm: Mapping[s
         cascade = cascading_rows(services.database(table.database), tables, info, table.key, [c.key for c in deletes])
         run.planned_cascade = len(cascade - deleted - own)
         if counted:
-            harm = _harm(services, run, counted, deletes)
+            harm = _harm(services, run, counted, deletes, {name for name, _ in own | cascade})
             run.objection = objection(run.table, harm)
             if run.objection and harm.rows <= confirm.get(table.name, 0):
                 run.objection, run.is_confirmed = None, True
@@ -69,16 +69,18 @@ def _recall_last_writes(services: Services, run: TableRun) -> None:
             change.agreement = change.agreement._replace(mark=change.earlier.mark)
 
 
-def _harm(services: Services, run: TableRun, counted: list[Change], deletes: list[Change]) -> Harm:
+def _harm(services: Services, run: TableRun, counted: list[Change], deletes: list[Change], losing: set[str]) -> Harm:
+    """`losing`: the tables that would lose rows, this one's own or by a cascade."""
     known, cascaded = run.known, run.counts.cascaded + run.planned_cascade
     if run.counted_earlier is None:
         run.counted_earlier = read_count(services, known)
+    tables = known.introspection.tables(run.table.database)
     harm = Harm(
         rows=len(run.counted) + len(counted) + cascaded,
         cascaded=cascaded,
         prior=sum(not change.earlier.is_ours for change in deletes) if known.may_have_prior_rows else 0,
         earlier=run.counted_earlier,
-        emptied_by_triggers=known.info.emptied_by_triggers if deletes else (),
+        emptied_by_triggers=sorted({name for table in losing for name in tables[table].emptied_by_triggers}),
     )
     is_all_deletes = len(deletes) == len(run.planned) >= run.comparison.table_count
     if not is_all_deletes and harm.rows + harm.earlier <= run.table.brake.rows:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -116,9 +116,27 @@ class _Undoing:
         sets = [
             ChangeSet(target, self._completed(target, table, each), table) for (target, table), each in changes.items()
         ]
-        for each, applied in self._writer.apply_all(sets).items():
+        results = self._writer.apply_all(sets)
+        for each, applied in results.items():
+            self._correct_triggers(each, applied)
+        for each, applied in results.items():
             self._note(each, applied)
         return dict(self._results)
+
+    def _correct_triggers(self, changes: ChangeSet, applied: Applied) -> None:
+        """To a trigger, a row that is put back is a new one: it stamps the time, or counts each child a second time."""
+        target, tables = changes.target, self._writer.state.introspection.tables(changes.target.database)
+        columns = {name for info in tables.values() for name in info.sets_by_trigger(target.name)}
+        restored = {change.key: change.after for change in applied.done if change.before is None and change.after}
+        database, corrections = self._services.database(target.database), []
+        for image in read_images_by_key(
+            database, tables[target.name].whole, target.key, [*restored] if columns else []
+        ):
+            now, wanted = image.record(target.names), target.named(restored[image.key])
+            after = tuple(wanted[name] if name in columns else image.values[name] for name in target.names)
+            corrections += [Change(image.key, now, after)] if after != now else []
+        # The journal already has these rows as they are meant to be.
+        replace(self._writer, is_journalled=False).apply([ChangeSet(target, corrections, changes.table)])
 
     def _read_rows(self, tables: Sequence[Table]) -> list[_JournalledRow]:
         """One run can write a row more than once."""

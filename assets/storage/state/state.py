@@ -82,6 +82,8 @@ class TableState:
             return self.recorded.frozen_at
         if not self.is_up_to_date and self.parity.holds:
             return min(verdict.compared_at for verdict in self.verdicts.values())
+        if not self.is_up_to_date and self.tracking.is_filled:  # Nothing says which missing rows the app deleted.
+            return self.services.now()
         return self.tracking.agreed_at
 
     @property

@@ -1,5 +1,7 @@
 """The gate opens only on proof, and a phase change says what it leaves behind."""
 
+from dataclasses import replace
+
 import pytest
 
 from resources.clock import DAY
@@ -103,3 +105,12 @@ def test_traffic_at_any_moment_of_a_reconcile_is_no_drift(blog, phase):
         report = blog.sync(confirm={"posts": 99})
         assert set(report.parity.outcomes) <= {"same", "pending", "expected"}, request
         assert phase == "r2-only" or not report.counts.total, request
+
+
+def test_a_crash_in_a_mapping_fails_parity_and_deletes_nothing(blog):
+    blog.fill(*"abc").delete("c")
+    (table,) = blog.catalogue.tables
+    crashing = replace(table, derive=lambda unit: 1 / 0 if unit.parts["id"] == "a" else table.derive(unit))
+    blog.catalogue = replace(blog.catalogue, tables=[crashing])
+    report = blog.sync(cached=False)
+    assert (report.parity.outcomes["unreadable"], report.parity.holds, len(blog.titles())) == (1, False, 3)

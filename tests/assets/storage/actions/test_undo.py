@@ -1,6 +1,7 @@
 """Undo gives back every byte that a run took, or says what it has left."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from itertools import count
 
 import pytest
@@ -227,3 +228,39 @@ def test_one_housekeeping_with_the_clock_far_ahead_keeps_the_journal(blog):
         blog.clock.advance(days * DAY)
         expire_storage(blog.services, blog.catalogue, "housekeeping")
     assert (blog.undo("run").left, blog.titles()) == (0, {})
+
+
+def test_triggers_neither_stamp_a_restored_row_nor_count_its_children_twice(either_blog):
+    blog = either_blog(
+        "CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, n INT DEFAULT 0, made)",
+        comments_sql(),
+        "CREATE TRIGGER m AFTER INSERT ON posts BEGIN UPDATE posts SET made = random() WHERE id = new.id; END",
+        "CREATE TRIGGER c AFTER INSERT ON comments BEGIN UPDATE posts SET n = n + 1 WHERE id = new.post; END",
+    ).fill("a", "b")
+    blog.sql("INSERT INTO comments VALUES ('1', 'a'), ('2', 'a')")
+    before = blog.dump("posts", "comments")
+    blog.delete("a")
+    assert blog.sync(run_id="run").counts.total == 3
+    assert (blog.undo("run").left, blog.dump("posts", "comments")) == (0, before)
+
+
+def test_thousands_of_children_come_back(either_blog):
+    blog = either_blog(POSTS_SQL, comments_sql()).fill("a", "b")
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 11000)"
+    blog.sql(f"INSERT INTO comments {numbers} SELECT i, 'a' FROM n")
+    blog.delete("a")
+    assert blog.sync(run_id="run", confirm=ANY).counts.cascaded == 11000
+    assert (blog.undo("run").left, blog.sql("SELECT count(*) FROM comments").scalar()) == (0, 11000)
+
+
+def test_the_command_takes_a_short_id_and_exits_1_if_it_leaves_anything(edgekeeper, tmp_path):
+    (tmp_path / "edgekeeper.toml").write_text('bucket = "bucket"\ndb.core = "sqlite:///app.sqlite"' + POSTS)
+    (tmp_path / "bucket/posts").mkdir(parents=True)
+    for post in "ab":
+        (tmp_path / f"bucket/posts/{post}.json").write_text('{"title": "R2"}')
+    edgekeeper("init")
+    run = edgekeeper.json("backfill")["run_id"]
+    with closing(sqlite3.connect(tmp_path / "app.sqlite")) as app, app:
+        app.execute("UPDATE posts SET title = 'D1' WHERE id = 'a'")
+    undone = edgekeeper.json("undo", run[:8], status=1)["tables"]["posts"]
+    assert (undone["deleted"], [left["row"] for left in undone["left"]]) == (1, ["a"])

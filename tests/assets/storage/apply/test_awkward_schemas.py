@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.blog import POSTS, POSTS_SQL
+from tests.support.blog import COMMENTS, POSTS, POSTS_SQL
 
 
 def test_a_large_edit_of_a_large_row_is_undone(either_blog):
@@ -106,3 +106,65 @@ def test_a_value_that_a_generated_column_cannot_take_refuses_one_row_only(either
     blog.write("a", title="{}")
     blog.write("b", title="{")
     assert blog.sync().parity.outcomes == {"same": 1, "invalid": 1}
+
+
+def test_rows_with_64_bit_keys_are_told_apart(either_blog):
+    toml = POSTS.replace('"key.id"', '{ from = "key.id", type = "integer" }').replace("moved", "derived")
+    blog = either_blog("CREATE TABLE posts (id INTEGER PRIMARY KEY, title TEXT)", toml=toml).fill(1, 2)
+    blog.sql("INSERT INTO posts VALUES (9007199254740993, 'one'), (9007199254740995, 'one'), (9007199254740996, 'one')")
+    before = blog.dump("posts")
+    report = blog.sync(run_id="run")
+    assert report.counts.deleted == 3 or report.parity.outcomes["invalid"]
+    assert (blog.undo("run").left, blog.dump("posts")) == (0, before)
+
+
+@pytest.mark.parametrize("value", ["9007199254740993", "x'00'", "9e999", "CAST(x'ff' AS TEXT)", "0.1 + 0.2"])
+def test_an_odd_value_in_a_declared_column_stops_nothing_and_is_not_lost(either_blog, value):
+    blog = either_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title)", toml=POSTS.replace("moved", "derived"))
+    blog.fill(*"abcd").sql(f"UPDATE posts SET title = {value} WHERE id IN ('a', 'b')")
+    before = blog.dump("posts")
+    blog.delete("a", "c")
+    assert blog.sync(run_id="run").counts.total == (1 if value == "9e999" else 3)
+    assert (blog.undo("run").left, blog.dump("posts")) == (0, before)
+
+
+def test_a_child_of_two_parents_that_go_in_one_run_comes_back(new_blog):
+    blog = new_blog(
+        POSTS_SQL,
+        "CREATE TABLE comments (id TEXT PRIMARY KEY, post TEXT)",
+        "CREATE TABLE links (post REFERENCES posts ON DELETE CASCADE, other REFERENCES posts ON DELETE SET NULL, "
+        "comment REFERENCES comments ON DELETE SET NULL)",
+        toml=POSTS + COMMENTS,
+    )
+    for comment in "xy":
+        blog.put(f"comments/{comment}.json", {"post": "a"})
+    blog.fill(*"abc").sql("INSERT INTO links VALUES ('a', 'b', 'x'), ('c', 'a', 'x'), ('c', 'c', 'y')")
+    before = blog.dump("posts", "comments", "links")
+    blog.delete("a", "b")
+    blog.remove("comments/x.json")
+    assert blog.sync(run_id="run").counts.deleted == 2
+    assert (blog.undo("run").left, blog.dump("posts", "comments", "links")) == (0, before)
+
+
+def test_a_link_with_two_columns_that_are_part_of_the_childs_key(either_blog):
+    blog = either_blog(
+        "CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, UNIQUE (title, id))",
+        "CREATE TABLE tags (post, title, tag, PRIMARY KEY (tag, post), "
+        "FOREIGN KEY (title, post) REFERENCES posts (title, id) ON DELETE CASCADE) WITHOUT ROWID",
+    ).fill("a", "b")
+    blog.sql("INSERT INTO tags VALUES ('a', 'Post a', 1), ('a', 'Post a', 2), ('b', 'Post b', 1)")
+    before = blog.dump("posts", "tags")
+    blog.delete("a")
+    assert blog.sync(run_id="run").counts.cascaded == 2
+    assert (blog.undo("run").left, blog.dump("posts", "tags")) == (0, before)
+
+
+def test_a_parent_and_a_child_that_need_each_other_come_back(new_blog):
+    blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, best REFERENCES comments)", comments_sql())
+    blog.fill("a", "b").sql("INSERT INTO comments VALUES ('1', 'a')")
+    blog.sql("UPDATE posts SET best = '1' WHERE id = 'a'")
+    before = blog.dump("posts", "comments")
+    blog.delete("a")
+    if blog.sync(run_id="run").counts.total:
+        assert blog.undo("run").left == 0
+    assert blog.dump("posts", "comments") == before

@@ -101,3 +101,19 @@ def test_a_busy_app_does_not_trip_it(new_blog, toml, phase, has_old_times):
             blog.sql("INSERT INTO posts VALUES " + ", ".join(f"('{post}', '{title}')" for post in ids))
         report = blog.sync()
         assert (report.objection, report.parity.outcomes) == (None, {"same": len(ids)})
+
+
+@pytest.mark.parametrize("table", ["posts", "comments"])
+def test_a_trigger_that_deletes_what_undo_cannot_restore_waits(new_blog, table):
+    trigger = f"CREATE TRIGGER t AFTER DELETE ON {table} BEGIN DELETE FROM likes; END"
+    blog = new_blog(POSTS_SQL, comments_sql(), "CREATE TABLE likes (id)", trigger).fill("a", "b")
+    blog.sql("INSERT INTO comments VALUES ('1', 'a')")
+    blog.delete("a")
+    assert "deletes from likes" in blog.sync().objection
+
+
+@pytest.mark.parametrize(("limit", "deleted"), [("", 0), ('brake = "50%"', 0), ("brake = 2", 2)])
+def test_only_a_limit_in_rows_lets_a_table_be_emptied(new_blog, limit, deleted):
+    blog = new_blog(toml=POSTS + limit).fill("a", "b")
+    blog.delete("a", "b")
+    assert blog.sync().counts.deleted == deleted

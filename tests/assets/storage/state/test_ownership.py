@@ -157,5 +157,15 @@ def test_a_table_in_cut_over_that_is_declared_derived_keeps_its_rows(blog, open_
 def test_new_sharding_revives_no_row(blog, open_blog):
     blog.fill(*"abcd").set_phase("dual-write")
     blog.sql("DELETE FROM posts WHERE id = 'a'")
-    sharded = open_blog(blog.settings, toml=POSTS + 'shard = "id"')
+    sharded = open_blog(blog.settings, toml=POSTS + "shard = false")
+    assert sharded.catalogue.tables[0].shards() != blog.catalogue.tables[0].shards()
     assert sharded.sync().parity.outcomes == {"same": 3, "conflict": 1}
+
+
+def test_a_new_key_revives_no_row(blog, open_blog):
+    blog.fill(*"abcd").set_phase("dual-write")
+    blog.sql("ALTER TABLE posts RENAME TO old")
+    blog.sql("CREATE TABLE posts (id TEXT, title TEXT, PRIMARY KEY (id, title))")
+    blog.sql("INSERT INTO posts SELECT * FROM old WHERE id != 'a'")
+    rekeyed = open_blog(blog.settings, toml=POSTS.replace('["id"]', '["id", "title"]'))
+    assert rekeyed.sync().parity.outcomes == {"same": 3, "conflict": 1}
