@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.agreement import UNKNOWN, Agreement, key_digest
 from assets.storage.apply.images import read_images_by_key
+from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import Catalogue, Column, Schema, Table
 from assets.storage.catalogue.schema import Key
@@ -116,27 +117,9 @@ class _Undoing:
         sets = [
             ChangeSet(target, self._completed(target, table, each), table) for (target, table), each in changes.items()
         ]
-        results = self._writer.apply_all(sets)
-        for each, applied in results.items():
-            self._correct_triggers(each, applied)
-        for each, applied in results.items():
+        for each, applied in apply_exactly(self._writer, sets).items():
             self._note(each, applied)
         return dict(self._results)
-
-    def _correct_triggers(self, changes: ChangeSet, applied: Applied) -> None:
-        """To a trigger, a row that is put back is a new one: it stamps the time, or counts each child a second time."""
-        target, tables = changes.target, self._writer.state.introspection.tables(changes.target.database)
-        columns = {name for info in tables.values() for name in info.sets_by_trigger(target.name)}
-        restored = {change.key: change.after for change in applied.done if change.before is None and change.after}
-        database, corrections = self._services.database(target.database), []
-        for image in read_images_by_key(
-            database, tables[target.name].whole, target.key, [*restored] if columns else []
-        ):
-            now, wanted = image.record(target.names), target.named(restored[image.key])
-            after = tuple(wanted[name] if name in columns else image.values[name] for name in target.names)
-            corrections += [Change(image.key, now, after)] if after != now else []
-        # The journal already has these rows as they are meant to be.
-        replace(self._writer, is_journalled=False).apply([ChangeSet(target, corrections, changes.table)])
 
     def _read_rows(self, tables: Sequence[Table]) -> list[_JournalledRow]:
         """One run can write a row more than once."""

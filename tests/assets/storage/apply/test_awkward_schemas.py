@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.blog import COMMENTS, POSTS, POSTS_SQL
+from tests.support.blog import COMMENTS, POSTS, POSTS_SQL, comments_sql
 
 
 def test_a_large_edit_of_a_large_row_is_undone(either_blog):
@@ -159,12 +159,12 @@ def test_a_link_with_two_columns_that_are_part_of_the_childs_key(either_blog):
     assert (blog.undo("run").left, blog.dump("posts", "tags")) == (0, before)
 
 
-def test_a_parent_and_a_child_that_need_each_other_come_back(new_blog):
-    blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, best REFERENCES comments)", comments_sql())
+@pytest.mark.parametrize("link", ["REFERENCES comments", "REFERENCES comments ON DELETE SET NULL"])
+def test_a_parent_and_a_child_that_need_each_other_come_back(either_blog, link):
+    blog = either_blog(f"CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, best {link})", comments_sql())
     blog.fill("a", "b").sql("INSERT INTO comments VALUES ('1', 'a')")
     blog.sql("UPDATE posts SET best = '1' WHERE id = 'a'")
     before = blog.dump("posts", "comments")
     blog.delete("a")
-    if blog.sync(run_id="run").counts.total:
-        assert blog.undo("run").left == 0
-    assert blog.dump("posts", "comments") == before
+    assert blog.sync(run_id="run").counts.total == 2
+    assert (blog.undo("run").left, blog.dump("posts", "comments")) == (0, before)
