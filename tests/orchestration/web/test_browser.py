@@ -2,11 +2,10 @@
 
 import json
 import os
-import shutil
 from urllib.parse import urlencode
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.command import EDGEKEEPER
 from tests.support.servers import http_server
@@ -29,20 +28,6 @@ OTHER_PAGE = """async ({graphql, inUrl, body}) => {
         new WebSocket(graphql.replace("http", "ws"), "graphql-ws"),
         {onopen: () => done(true), onerror: () => done(false)}));
 }"""
-
-
-@pytest.fixture
-def page():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    assert chromium, "Chromium is not on PATH"
-    with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=chromium, args=[only_loopback, "--disable-quic"])
-        opened = browser.new_page()
-        opened.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        yield opened
-        browser.close()
 
 
 def visit_another_origin(page, server):
