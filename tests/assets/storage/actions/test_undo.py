@@ -264,3 +264,20 @@ def test_the_command_takes_a_short_id_and_exits_1_if_it_leaves_anything(edgekeep
         app.execute("UPDATE posts SET title = 'D1' WHERE id = 'a'")
     undone = edgekeeper.json("undo", run[:8], status=1)["tables"]["posts"]
     assert (undone["deleted"], [left["row"] for left in undone["left"]]) == (1, ["a"])
+
+
+@pytest.mark.parametrize(
+    ("then", "reason"),
+    [
+        (lambda blog: blog.clock.advance(7 * DAY + 1), "seven days"),
+        (lambda blog: blog.set_phase("dual-write"), "phase has changed"),
+    ],
+)
+def test_undo_holds_for_seven_days_and_one_phase(blog, then, reason):
+    blog.write("a")
+    blog.backfill(run_id="run")
+    then(blog)
+    assert reason in blog.undo("run").tables["posts"].left[0]["reason"]
+    assert list(blog.titles()) == ["a"]
+    with pytest.raises(UsageError, match="no change by run nope"):
+        blog.undo("nope")

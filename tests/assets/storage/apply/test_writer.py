@@ -155,3 +155,14 @@ def test_a_write_that_arrives_after_a_take_over_does_nothing(blog, open_blog, tm
 
 def core_of(blog):
     return blog.databases["core"].identity
+
+
+def test_a_bookmark_is_recorded_before_the_first_write(blog):
+    blog.write("a")
+    core, recorded = blog.databases["core"], []
+    core.bookmark = lambda: "0000-mark"
+    core.before = once(
+        lambda: recorded.extend(blog.sql("SELECT run_id, bookmark FROM bookmarks", "ops").rows), sending("INSERT")
+    )
+    assert blog.backfill(run_id="run").bookmarks == {"core": "0000-mark"}
+    assert recorded == [("run", "0000-mark")]

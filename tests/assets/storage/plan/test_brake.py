@@ -5,7 +5,7 @@ import os
 import pytest
 
 from resources.clock import DAY, HOUR
-from tests.support.blog import POSTS, POSTS_SQL, comments_sql
+from tests.support.blog import COMMENTS, POSTS, POSTS_SQL, comments_sql
 
 DERIVED = POSTS.replace("moved", "derived")
 
@@ -117,3 +117,12 @@ def test_only_a_limit_in_rows_lets_a_table_be_emptied(new_blog, limit, deleted):
     blog = new_blog(toml=POSTS + limit).fill("a", "b")
     blog.delete("a", "b")
     assert blog.sync().counts.deleted == deleted
+
+
+@pytest.mark.parametrize(("rows", "lost", "deleted"), [(30, 10, 10), (30, 11, 0), (240, 12, 12), (240, 13, 0)])
+def test_it_stops_one_table_past_ten_rows_and_five_percent(new_blog, rows, lost, deleted):
+    blog = new_blog(POSTS_SQL, comments_sql(), toml=POSTS + COMMENTS).fill(*range(rows))
+    blog.delete(*range(lost))
+    blog.put("comments/new.json", {"post": None})
+    tables = blog.reconcile().tables
+    assert (tables["posts"].counts.deleted, tables["comments"].counts.inserted) == (deleted, 1)
