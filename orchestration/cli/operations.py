@@ -79,7 +79,7 @@ def restore(
     if copied.phases_left_out:
         note(
             f"{copied.phases_left_out} phases were left out, as their tables may have been cut over since. "
-            "Run `edgekeeper init --take-over`, and record any that `status` still lacks with `edgekeeper phase set`."
+            "`edgekeeper init --take-over` adopts those that the app's databases record."
         )
 
 

@@ -33,11 +33,9 @@ class App:
         self.community = Community(router)
 
     @property
-    def tolerated_failures(self) -> Counter[tuple[str, str]]:
+    def lapses(self) -> Counter[tuple[str, str]]:
         """By table and side (`r2` or `d1`): failures that were not raised, because the other side stood in."""
         return self._router.tolerated_failures
-
-    lapses = tolerated_failures  # Its name in version 0.1.0.
 
     def mining_work(self, limit: int | None = None) -> list[NamedRow]:
         """What the miner has yet to do, as of the last reconcile: one SELECT that reads no finished row."""

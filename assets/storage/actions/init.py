@@ -45,8 +45,8 @@ def initialise(
     present = [table for table in catalogue.tables if table not in done.withheld]
     state = read_state(services, catalogue, present)
     done.foreign = {table.name: problem for table in present if (problem := state[table].problem)}
-    if take_over and done.foreign:
-        done.taken_over = _take_over(services, catalogue, [table for table in present if table.name in done.foreign])
+    if take_over and (unknown := [table for table in present if state[table].problem or _lacks_phase(state[table])]):
+        done.taken_over = _take_over(services, catalogue, unknown)
         done.foreign = {}
     return done
 
@@ -73,6 +73,11 @@ def _take_over(services: Services, catalogue: Catalogue, tables: Sequence[Table]
         records.take_over(lease, [state[table] for table in tables])
         request = SyncRequest(mode=Mode.CHECK, tables=tables, run_id=run_id)
         return list(sync(services, catalogue, request, Writer(lease, catalogue, state, run_id)).tables.values())
+
+
+def _lacks_phase(known: TableState) -> bool:
+    """As after a restore, which brings back only `cut-over`."""
+    return known.phase is Phase.NONE and known.owner_record is not None
 
 
 def _is_cut_over(known: TableState) -> bool:

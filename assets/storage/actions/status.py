@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from assets.storage.catalogue import Catalogue, Outcome, Table
+from assets.storage.catalogue import Catalogue, Kind, Outcome, Phase, Table
 from assets.storage.state.phases import read_phases
 from assets.storage.state.run_counts import read_counts
 from assets.storage.state.verdicts import UNRESOLVED, Parity, read_parities
@@ -44,4 +44,6 @@ def _in_words(parity: Parity, phase: str) -> str:
     remarks = ["holds" if parity.holds else "", parity.describe(UNRESOLVED), uncompared]
     remarks += ["needs `init --take-over`" if parity.problem else ""]
     remarks += ["something matches nothing: see `edgekeeper check`" if parity.gaps and phase != "cut-over" else ""]
+    is_held = parity.table.kind is Kind.DERIVED and phase == Phase.CUT_OVER
+    remarks += ["not written until it leaves cut-over" if is_held else ""]
     return ", ".join(filter(None, remarks))

@@ -125,7 +125,7 @@ def test_r2_stands_in_for_d1_but_not_the_other_way(app, migration):
     with d1_down(migration):
         app.articles.save(ADA, "x", article("Run"))
         assert titles(app) == ["Run"]
-    assert app.tolerated_failures == {("articles", "d1"): 2}
+    assert app.lapses == {("articles", "d1"): 2}
 
     with r2_refusing_writes(migration), pytest.raises(BucketError):
         app.articles.save(ADA, "y", article("Lost"))

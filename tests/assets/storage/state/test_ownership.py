@@ -75,6 +75,13 @@ def test_no_other_ops_undoes_a_cut_over(blog, elsewhere, tmp_path, mistake):
     assert (report.phase, other.titles()) == ("cut-over", rows)
 
 
+def test_a_take_over_adopts_a_phase_that_a_restore_left_out(blog):
+    blog.fill("a").set_phase("dual-write")
+    blog.services.ops.execute("DELETE FROM phases")
+    take_over(blog)
+    assert blog.sync().phase == "dual-write"
+
+
 def test_a_database_rewound_past_its_cut_over_is_held(blog):
     blog.fill(*"abcd")
     restore = snapshot(blog, "core")
