@@ -6,7 +6,7 @@ from itertools import count
 
 from resources.database.statements import Compiled
 
-BRAKE = 3
+BRAKE = 2
 TABLES = tomllib.loads(f"""
 [[table]]
 name = "lists"
@@ -55,6 +55,7 @@ SCHEMA = [
       UPDATE lists SET updated_at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE id = new.id; END""",
 ]
 SIDES = {"r2-only": ["R2"], "dual-write": ["R2", "D1"], "cut-over": ["D1"]}  # What each version writes.
+EDITS = ["rename", "edit"] * 2
 STATEMENTS = {
     "create": [
         "INSERT OR IGNORE INTO lists (id, text, views) VALUES ('{value}', '{value}', 0)",
@@ -87,12 +88,13 @@ class ListsApp:
             {*(self.oracle.called_for() if "R2" in sides else ()), *(self.oracle.rows if "D1" in sides else ())}
         )
         keys = [key for key in known if key[0] in ("lists", "items")]
-        action = action or random.choice(["remove", "delete"] if removes else [*STATEMENTS, "create", "file"])
-        action, key = (action, random.choice(keys)) if keys else ("create", ("lists", value))
+        action = action or random.choice(["remove", "delete"] if removes else [*STATEMENTS, "create", "file", *EDITS])
+        # Most requests go to one list, so that its two sides often both change.
+        action, key = (action, random.choice([*keys, *keys[:1] * len(keys)])) if keys else ("create", ("lists", value))
         item = random.choice([other[2] for other in keys if other[:2] == ("items", key[1])] or [None])
         if action in ("colour", "comment", "file"):
             sides = ["R2" if action == "file" else "D1"]
-        elif len(sides) == 2 and random.random() < 0.25:
+        elif len(sides) == 2 and random.random() < 0.4:
             sides = [random.choice(sides)]
             self.tally["requests that wrote one side of two"] += 1
         names = {"list": key[1], "item": item, "value": value}

@@ -47,7 +47,8 @@ class DeclaredHistory(History):
         self.oracle = ListsOracle(world, self.log)
         self.app = ListsApp(world, self.oracle, self.log, self.tally)
         self.services = world.connect(pending_seconds=Random(seed).choice([0, 0, 60]))
-        self.second_ops, self.backup, self.bookmark = world.at_start["ops"], None, None
+        self.new_ops = self.second_ops = world.at_start["ops"], 0  # With the number of writes that it knows of.
+        self.backup = self.bookmark = None
         self.has_changed_ops = self.was_rewound = False
 
     def take(self, name, random):
@@ -62,7 +63,7 @@ class DeclaredHistory(History):
                 self._disturbed("take-over", random, self._take_over)
 
     def start(self, random):
-        for _ in range(random.randint(2, 4)):
+        for _ in range(random.randint(3, 4)):
             self.app.act(random, action="create")
         if random.random() < 0.9:
             self._quiet("phase", partial(self._change_phase, "r2-only", False))
@@ -135,23 +136,23 @@ class DeclaredHistory(History):
         self.log("a backup, a bookmark, and perhaps a copy of the home")
         self.app.finish()
         back_up(self.world.unwatched, backup := self.world.settings.folder / "backup.sqlite")
-        self.backup, self.bookmark = backup, (self.world.copy_of("core"), self.oracle.deleted)
+        self.backup = backup, self.oracle.lists_written
+        self.bookmark = self.world.copy_of("core"), self.oracle.deleted
         if random.random() < 0.5:
-            self.second_ops = self.world.copy_of("ops")
+            self.second_ops = self.world.copy_of("ops"), self.oracle.lists_written
 
     def other_home(self, random):
-        other, self.second_ops = self.second_ops, self.world.copy_of("ops")
+        other, self.second_ops = self.second_ops, (self.world.copy_of("ops"), self.oracle.lists_written)
         clear_cache(self.world.settings)
-        self._use_ops("the other home is used", other)
+        self._use_ops("the other home is used", *other)
 
     def lose_ops(self, random):
-        self._use_ops("ops is lost", self.world.at_start["ops"])
+        self._use_ops("ops is lost", *self.new_ops)
 
     def restore(self, random):
         if self.backup:
-            self._use_ops("the backup is restored", self.world.at_start["ops"])
-            restore(self.world.unwatched, self.backup, with_phases=random.random() < 0.5)
-            self.oracle.forbidden = None
+            self._use_ops("the backup is restored", self.new_ops[0], self.backup[1])
+            restore(self.world.unwatched, self.backup[0], with_phases=random.random() < 0.5)
 
     def rewind(self, random):
         if self.bookmark:
@@ -160,6 +161,7 @@ class DeclaredHistory(History):
             self.world.put_back("core", self.bookmark[0])
             self.oracle.rows, self.oracle.deleted = self.oracle.read_rows(), self.bookmark[1]
             self.oracle.carried, self.was_rewound = set(), True
+            self.oracle.is_home_outdated = False  # The two may be of the same moment again.
 
     def lifecycle_rule(self, random):
         for action in ("comment", "comment", "colour"):  # Which no object could bring back.
@@ -228,17 +230,16 @@ class DeclaredHistory(History):
         """A new home cannot know what only the old one saw."""
         if self.has_changed_ops:
             self.oracle.seen = set()
-        self.oracle.carried, self.oracle.forbidden = set(), None
+        self.oracle.carried, self.oracle.is_home_outdated = set(), False
         there = set(self.oracle.rows)
         taken = initialise(self.services, self.catalogue, take_over=True).taken_over
         names = {report.table.name for report in taken if report.phase is not Phase.NONE}
         self.oracle.seen |= {key for key in there & self.oracle.rows.keys() if key[0] in names}
 
-    def _use_ops(self, line, copy):
+    def _use_ops(self, line, copy, lists_written):
         self.log(line)
         self.world.put_back("ops", copy)
-        is_stranger = copy is self.world.at_start["ops"] and self.oracle.phase != "none"
-        self.oracle.forbidden = "a new home has not taken over" if is_stranger else None
+        self.oracle.is_home_outdated = lists_written < self.oracle.lists_written and not self.was_rewound
         self.has_changed_ops = True
 
     def _knows_phase(self):

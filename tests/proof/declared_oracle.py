@@ -21,7 +21,8 @@ class ListsOracle:
         self.carried = set()  # Rows that are as a backfill or reconcile left them.
         self.accepted = []  # What the operator has settled for D1: keys, with what R2 called for.
         self.may_take_r2 = False  # The operator is settling for R2.
-        self.forbidden = None  # Why Edgekeeper may change no moved row, whatever the phase.
+        self.lists_written = 0  # By Edgekeeper.
+        self.is_home_outdated = False  # It has missed some of those writes, and has not taken over.
 
     @property
     def phase(self):
@@ -75,7 +76,9 @@ class ListsOracle:
         return {key: fields for key, fields in lacking.items() if (key, fields) not in self.accepted}
 
     def _judge(self, writer, key, before, after):
-        assert not self.forbidden, f"a row changed although {self.forbidden}"
+        if key[0] == "lists":
+            assert not self.is_home_outdated, "an outdated home wrote without taking over"
+            self.lists_written += 1
         is_asked_for = writer == "undo" or self.may_take_r2
         assert is_asked_for or self.phase != "cut-over", "a moved table changed after cut-over"
         if not before:
