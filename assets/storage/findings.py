@@ -88,6 +88,12 @@ class Comparison:
     def table_count(self) -> int:
         return sum(shard.table_count for shard in self.shards.values())
 
+    @property
+    def agreed_until(self) -> int:
+        """Every object that is older was looked at, and has nothing that D1 is still to take."""
+        waiting = self.having(*DRIFT, Outcome.CONFLICT, Outcome.PENDING)
+        return min([self.started_at, *(finding.uploaded for finding in waiting if finding.source)])
+
     def findings_in(self, shards: Iterable[str]) -> Iterator[Finding]:
         return (finding for shard in shards for finding in self.shards[shard].others)
 

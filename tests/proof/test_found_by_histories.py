@@ -3,7 +3,31 @@
 import pytest
 
 from assets.storage.access.app import App
-from tests.support.migration import ADA, BEN
+from assets.storage.actions.init import initialise
+from assets.storage.actions.phase import change_phase
+from assets.storage.actions.undo import undo
+from assets.storage.catalogue import Phase
+from resources.clock import HOUR
+from tests.support.declared import declared
+from tests.support.migration import ADA, BEN, once, sending
+from tests.support.seams import Killed
+
+NOTES = """
+[[table]]
+name = "notes"
+kind = "moved"
+source = "notes/{id}.json"
+key = ["id"]
+columns.id = "key.id"
+columns.text = "body.text"
+"""
+
+
+@pytest.fixture
+def notes(settings, clock):
+    with declared(settings, clock, NOTES) as migration:
+        migration.put("notes/a.json", {"text": "first"})
+        yield migration
 
 
 def delete_objects(migration, *prefixes):
@@ -38,3 +62,44 @@ def test_one_reconcile_moves_a_code_from_a_deleted_account_to_its_holder_in_anot
 
     assert [(row["user_sub"], row["code"]) for row in migration.rows("prompt_shares")] == [(BEN, "1002")]
     assert report.tables["prompt_shares"].parity.outcomes == {"same": 1}
+
+
+@pytest.mark.parametrize("left_behind", ["a late object", "a conflict"])
+def test_what_a_forced_cut_over_left_behind_is_still_stranded_after_a_take_over(notes, left_behind):
+    notes.backfill()
+    notes.set_phase("dual-write")
+    if left_behind == "a conflict":
+        notes.sql("UPDATE notes SET text = 'in D1'")
+        notes.put("notes/a.json", {"text": "in R2"})
+    else:
+
+        def write_late():
+            notes.put("notes/b.json", {"text": "late"}, settled=False)
+            notes.clock.advance(1)
+
+        notes.databases["ops"].after = once(write_late, lambda sent: "INTO compared_days" in str(sent))
+    change_phase(notes.services, notes.catalogue, notes.catalogue.tables, Phase.CUT_OVER, force=True, run_id="force")
+    notes.sql("DELETE FROM tracked_tables", "ops")
+    notes.sql("DELETE FROM agreements", "ops")
+
+    initialise(notes.services, notes.catalogue, take_over=True)
+
+    assert notes.outcomes("notes").get("stranded") == 1
+
+
+@pytest.mark.parametrize("default", ["", "DEFAULT 'white'", "DEFAULT 0"])
+def test_undoing_a_killed_insert_keeps_the_row_whose_undeclared_column_the_app_has_set(notes, default):
+    def kill():
+        raise Killed
+
+    notes.put("notes/b.json", {"text": "second"})
+    notes.sql(f"ALTER TABLE notes ADD COLUMN colour {default}")
+    notes.databases["core"].after = once(kill, sending("INSERT"))
+    with pytest.raises(Killed):
+        notes.backfill(run_id="killed")
+    notes.clock.advance(HOUR)
+    notes.sql("UPDATE notes SET colour = 'red' WHERE id = 'a'")
+
+    report = undo(notes.services, notes.catalogue, "killed", "undo")
+
+    assert (notes.column("notes", "id"), report.left) == (["a"], 1)

@@ -90,7 +90,8 @@ class _Changing:
     def record(self, tables: Sequence[Table]) -> None:
         state, unknown = self.writer.state, self._in(tables, Phase.NONE)
         records.claim(self.writer.lease, [state[table] for table in unknown])
-        records.record_phase(self.writer.lease, [state[table] for table in tables], self.result.phase)
+        agreed_until = {name: report.comparison.agreed_until for name, report in self.result.compared.items()}
+        records.record_phase(self.writer.lease, [state[table] for table in tables], self.result.phase, agreed_until)
         self.result.changed = [table.name for table in tables]
         # A table with no phase is never written, so it can catch up only now.
         late = unknown if self.result.phase is Phase.DUAL_WRITE else []

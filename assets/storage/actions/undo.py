@@ -99,8 +99,9 @@ class _Undoing:
         gone = self._gone({row.first.owner for row in rows if row.first.before})
         changes: dict[tuple[Schema, Table], list[Change]] = defaultdict(list)
         for row in rows:
+            info = self._writer.state.introspection.tables(row.table.database)[folded(row.first.step.target)]
             try:
-                restored = original_row(row.history, row.current, unapplied)
+                restored = original_row(row.history, row.current, unapplied, info)
             except RowChangedError:
                 if not (list(row.first.step.key) == [ROWID] and row.first.action is Action.DELETE):
                     self._leave(row, _CHANGED)

@@ -93,14 +93,21 @@ def take_over(lease: Lease, tables: Sequence[TableState], *, is_empty: bool = Fa
     _write_records(lease, tables, "OR REPLACE")
 
 
-def record_phase(lease: Lease, tables: Sequence[TableState], phase: Phase) -> None:
-    """With no questions asked: `actions.phase` is the guarded way."""
+def record_phase(
+    lease: Lease, tables: Sequence[TableState], phase: Phase, agreed_until: Mapping[str, int] | None = None
+) -> None:
+    """With no questions asked: `actions.phase` is the guarded way.
+
+    `agreed_until` is by table: every object that is older was found to agree with its rows.
+    """
     services, now, epoch = lease.services, lease.services.now(), uuid4().hex
     records = {}
     for known in tables:
         # Back in dual-write the frozen objects are still there. Back in r2-only they are the truth again.
         kept = known.recorded.frozen_at if phase is Phase.DUAL_WRITE else None
-        records[known] = PhaseRecord(phase, now, epoch, now if phase is Phase.CUT_OVER and known.parity.holds else kept)
+        is_frozen = phase is Phase.CUT_OVER and known.parity.holds
+        frozen_at = (agreed_until or {}).get(known.table.name, now) if is_frozen else kept
+        records[known] = PhaseRecord(phase, now, epoch, frozen_at)
     confirmations = _advance(
         services, lease.write, tables, lambda k, _: {**records[k]._asdict(), "set_by": _name(services)}
     )

@@ -19,7 +19,7 @@ class PhaseRecord(NamedTuple):
     phase: Phase = Phase.NONE
     since: int = 0
     epoch: str = ""  # New at each change of phase, also when a table comes back to an earlier one.
-    frozen_at: int | None = None  # The table went into cut-over at parity then, so older objects all had their rows.
+    frozen_at: int | None = None  # Objects older than this all had their rows when the table went into cut-over.
 
 
 def read_phases(services: Services, tables: Sequence[Table]) -> dict[str, PhaseRecord]:
