@@ -47,5 +47,5 @@ def test_the_shop_goes_from_init_to_cut_over(tmp_path, edgekeeper, monkeypatch):
         ["customers", "short_links"],
         ["orders", "order_lines", "invoices"],
     )
-    assert "never cut over" in edgekeeper("phase", "set", "orders", "cut-over", "--force", status=1).stdout
+    assert "Nothing can be cut over" in edgekeeper("phase", "set", "orders", "cut-over", "--force", status=1).stderr
     assert edgekeeper.json("phase", "set", "all", "cut-over", "--force")["changed"] == ["customers", "short_links"]
