@@ -178,7 +178,9 @@ class TableRun:
         if not (cause or finding.is_refused):
             self._again.add(finding.shard)
             cause = _LEFT_OUT if self._misses[name] > 1 else None
-        if cause:
+        if cause and cause.endswith(OR_ANOTHER_ROW):  # It may be a good row, so it stays drift.
+            finding.reason = cause
+        elif cause:
             self.known.refusals[name] = finding.shard, cause
             if finding.outcome in DRIFT or finding.is_refused:
                 self._mark_refused(finding, name)
@@ -191,6 +193,6 @@ class TableRun:
             finding.outcome, finding.reason, finding.change = Outcome.EXPECTED, f"{SETTLED}: {cause}", None
         else:
             finding.outcome, finding.reason, finding.is_refused = Outcome.INVALID, cause, True
-            if finding.change and not cause.endswith(OR_ANOTHER_ROW):
+            if finding.change:
                 finding.change.refusal = cause
         finding.conflict = name

@@ -80,8 +80,10 @@ def test_many_refused_rows_cost_few_requests_and_each_run_gets_further(new_blog)
     blog.write(*range(1, 200, 2))
     for _ in range(3):
         blog.forget_calls()
-        blog.backfill()
+        outcomes = blog.backfill().tables["posts"].parity.outcomes
         assert sum(len(database.requests) for database in blog.databases.values()) < 1000
+        assert outcomes["invalid"] <= 100
+        assert outcomes["same"] == 100 or outcomes["missing"]
     assert len(blog.titles()) == 100
 
 
