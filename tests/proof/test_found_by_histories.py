@@ -5,6 +5,7 @@ import pytest
 from assets.storage.access.app import App
 from assets.storage.actions.init import initialise
 from assets.storage.actions.phase import change_phase
+from assets.storage.actions.settle import Side, settle
 from assets.storage.actions.undo import undo
 from assets.storage.catalogue import Phase
 from resources.clock import HOUR
@@ -20,6 +21,7 @@ source = "notes/{id}.json"
 key = ["id"]
 columns.id = "key.id"
 columns.text = "body.text"
+columns.views = { from = "body.views", type = "integer", merge = "counter", optional = true }
 """
 
 
@@ -103,3 +105,17 @@ def test_undoing_a_killed_insert_keeps_the_row_whose_undeclared_column_the_app_h
     report = undo(notes.services, notes.catalogue, "killed", "undo")
 
     assert (notes.column("notes", "id"), report.left) == (["a"], 1)
+
+
+def test_keeping_d1s_value_in_one_column_does_not_hide_a_later_change_of_another(notes):
+    notes.backfill()
+    notes.set_phase("dual-write")
+    notes.sql("UPDATE notes SET text = 'in D1', views = 1")
+    notes.put("notes/a.json", {"text": "in R2", "views": 1})
+    settle(notes.services, notes.catalogue, notes.catalogue.table("notes"), ["all"], Side.D1, "settle")
+    notes.put("notes/a.json", {"text": "in R2", "views": 2})
+
+    assert notes.outcomes("notes") == {"different": 1}
+    notes.reconcile()
+    assert notes.rows("notes") == [{"id": "a", "text": "in D1", "views": 2}]
+    assert notes.outcomes("notes") == {"expected": 1}

@@ -116,7 +116,12 @@ class RowComparison:
         if rule in (Rule.CONFLICT, Rule.STRANDED):
             return self._ask(Note(f"{situation.value}: {_differs_in(columns)}" if stored else self._why(situation)))
         if merged.disputed:
-            return self._ask(Note(_differs_in(merged.disputed)), merged)
+            asked = self._ask(Note(_differs_in(merged.disputed)), merged)
+            if asked.outcome is not Outcome.EXPECTED or not merged.source:
+                return asked
+            # A settlement is of the disputed columns. It must not hide what the rules decide about the others.
+            merged = Merged(merged.source, [*merged.row, *merged.disputed], [])
+            is_row_unchanged = False
         after = self._taking(merged.source)
         agreed = self._behind(after, is_row_unchanged) if merged.row else self._agreed(after, is_inserted=not stored)
         found = self._drift(after, _differs_in(merged.source) or self.row.remark, agreed)
