@@ -93,7 +93,7 @@ def rows_of(table, unit):
     rows = []
     for made in table.derive(unit):
         row = made if isinstance(made, Row | Note) else Row(made)
-        review = row if isinstance(row, Note) else row.review and row.review(None)
+        review = row if isinstance(row, Note) else row.before_write and row.before_write(None)
         if not isinstance(review, Note):
             values = table.named(table.record({**row.values, **(review or {})}))
             rows.append({name: None if value is WRITE_TIME else value for name, value in values.items()})
