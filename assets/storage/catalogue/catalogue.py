@@ -95,13 +95,17 @@ class Catalogue:
 
     def is_claimed(self, key: str) -> bool:
         """Whether some table reads the object, or none is meant to."""
-        return any(pattern.fullmatch(key) for pattern in self._claims)
+        patterns = self._claims.get(key[: key.find("/") + 1]) or self._claims[""]
+        return any(pattern.fullmatch(key) for pattern in patterns)
 
     @cached_property
-    def _claims(self) -> list[re.Pattern[str]]:
+    def _claims(self) -> dict[str, list[re.Pattern[str]]]:
+        """By the prefix of the keys that they can match."""
         logs = [Source(prefix.path, f"{re.escape(prefix.path)}.*") for prefix in self.prefixes if prefix.daily]
         read = [source for table in self.tables for source in (*table.sources, *table.also_reads)]
-        return [source.pattern for source in (*map(Source.template, self.ignore), *logs, *read)]
+        sources = [*map(Source.template, self.ignore), *logs, *read]
+        paths = {"", *(source.prefix for source in sources)}
+        return {path: [source.pattern for source in sources if source.prefix in (path, "")] for path in paths}
 
     def mask_object_key(self, key: str) -> str:
         for table in self.tables:

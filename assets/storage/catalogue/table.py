@@ -104,4 +104,6 @@ class Table(Schema):
         file = getattr(inspect.getmodule(self.derive), "__file__", None)
         code = Path(file).read_bytes() if file else b""
         patterns = [source.pattern.pattern for source in (*self.sources, *self.also_reads)]
-        return digest((self.version, self.kind, self.columns, self.key, self.timestamp, self.owner, patterns, code))
+        return digest(
+            (self.version, self.optional, self.kind, self.columns, self.key, self.timestamp, self.owner, patterns, code)
+        )

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from assets.storage.agreement import NO_AGREEMENT, Agreement, key_digest
+from assets.storage.agreement import NO_AGREEMENT, Agreement, filled_columns, key_digest
 from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Row
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
 from assets.storage.catalogue.schema import Key, Record
@@ -116,9 +116,8 @@ class ShardComparison:
                     continue
                 row = item if isinstance(item, Row) else Row(item)
                 findings.append(self._compare_row(unit, row))
-                matched |= sum(
-                    [1 << at for at, name in enumerate(self.table.names) if row.values.get(name) is not None]
-                )
+                if not self.table.optional:
+                    matched |= filled_columns(tuple(map(row.values.get, self.table.names)))
             except FetchRequired as required:
                 needed += required.questions
             except Invalid as problem:
