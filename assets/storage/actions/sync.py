@@ -73,7 +73,7 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
         reports = {
             report.table.name: report
             for stage in _stages(tables, first.listing, introspection)
-            for report in run.bring_into_line(stage, first)
+            for report in run.converge(stage, first)
         }
     bookmarks = {name: mark for name, mark in writer.bookmarks.items() if mark} if writer else {}
     cascaded_into = {}
@@ -96,7 +96,8 @@ class _Sync:
     writer: Writer | None
     cascaded_into: Counter[tuple[str, str]] = field(default_factory=Counter)  # By database and table.
 
-    def bring_into_line(self, tables: Sequence[Table], first: ComparisonPass) -> list[TableReport]:
+    def converge(self, tables: Sequence[Table], first: ComparisonPass) -> list[TableReport]:
+        """Compare, record what agreed, plan, brake and apply. Then again, for the shards that need it."""
         request, waits = self.request, self.request.mode is not Mode.CATCH_UP
         found = first.compare(tables, cached=request.cached, waits=waits)
         runs = {each.table: TableRun(self.state[each.table], each, request.mode) for each in found}

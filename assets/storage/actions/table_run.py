@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import OR_ANOTHER_ROW, Applied, Change, Counts
-from assets.storage.compare.rows import SETTLED, change_id
+from assets.storage.compare.conflicts import SETTLED, change_id
 from assets.storage.findings import DRIFT, Comparison, Finding
 from assets.storage.plan.changes import Mode, to_act_on
 from assets.storage.state.agreements import Revision

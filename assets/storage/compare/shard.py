@@ -11,9 +11,12 @@ from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Row
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.cache import ShardCache, UnitFindings
+from assets.storage.compare.conflicts import SETTLED, conflict_id
 from assets.storage.compare.listing import Listing
 from assets.storage.compare.lookups import FetchRequired, LookupKey
-from assets.storage.compare.rows import EXPIRING, SETTLED, RowComparison, compare_sourceless, conflict_id
+from assets.storage.compare.rows import compare_row
+from assets.storage.compare.sides import Sides
+from assets.storage.compare.sourceless import EXPIRING, compare_sourceless
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import Finding, ShardFindings
 from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
@@ -132,7 +135,7 @@ class ShardComparison:
         key = self.table.key_of(wanted := self.table.record(row.values))
         stored = self.stored.get(key)
         agreement = self._agreement(key, stored, wanted)
-        return RowComparison(self.known, unit, row, wanted, key, stored, agreement, self._now).finding()
+        return compare_row(Sides(self.known, unit, row, wanted, key, stored, agreement, self._now))
 
     def _invalid_row(self, unit: TrackedUnit, problem: Invalid) -> Finding:
         if not problem.row:
