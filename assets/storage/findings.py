@@ -92,6 +92,7 @@ class Comparison:
     def agreed_until(self) -> int:
         """Every object that is older was looked at, and has nothing that D1 is still to take."""
         waiting = self.having(*DRIFT, Outcome.CONFLICT, Outcome.PENDING)
+        waiting += [finding for finding in self.having(Outcome.INVALID) if finding.is_refused]
         return min([self.started_at, *(finding.uploaded for finding in waiting if finding.source)])
 
     def findings_in(self, shards: Iterable[str]) -> Iterator[Finding]:

@@ -73,6 +73,8 @@ class BuiltInHistory(History):
             self._set_phase("cut-over")
         elif self.oracle.phase == "cut-over" and random.random() < 0.6:
             self.oracle.causes.add(GOING_BACK)
+            self._watch("check")
+            self._sync(Mode.CHECK)  # As `phase set` does before it leaves cut-over.
             self._set_phase("dual-write")
 
     def failure(self, steps):

@@ -74,6 +74,12 @@ class DeclaredHistory(History):
     def reconcile(self, random):
         self._disturbed("reconcile", random, partial(self._sync, Mode.RECONCILE, random.random() < 0.7))
 
+    def _disturbed(self, writer, random, run):
+        deleted, result = self.oracle.deleted, super()._disturbed(writer, random, run)
+        if result is None:
+            self.oracle.deleted_by_either |= self.oracle.deleted - deleted - self.oracle.called_for().keys()
+        return result
+
     def reconcile_and_undo(self, random, *, confirms=True):
         self.app.finish()
         before, name = self.oracle.rows, f"reconcile-{len(self.lines)}"
@@ -159,6 +165,7 @@ class DeclaredHistory(History):
             self.log("the app's database is rewound")
             self.app.finish()
             self.world.put_back("core", self.bookmark[0])
+            self.oracle.deleted_before_rewind |= self.oracle.deleted
             self.oracle.rows, self.oracle.deleted = self.oracle.read_rows(), self.bookmark[1]
             self.oracle.carried, self.was_rewound = set(), True
             self.oracle.is_home_outdated = False  # The two may be of the same moment again.

@@ -17,6 +17,9 @@ class ListsOracle:
         self.rows, self.changes = {}, Counter()
         self.mirrored = set()  # Values that the app has sent to R2, or that D1 was allowed to lose.
         self.deleted = set()  # Rows that the app has deleted.
+        # Those of them that had no source and went during a run that lost answers, which cannot tell who deleted them.
+        self.deleted_by_either = set()
+        self.deleted_before_rewind = set()
         self.seen = set()  # Rows that were there throughout a comparison, and that no run has deleted since.
         self.carried = set()  # Rows that are as a backfill or reconcile left them.
         self.accepted = []  # What the operator has settled for D1: keys, with what R2 called for.
@@ -69,9 +72,12 @@ class ListsOracle:
         """The moved rows that lack something which the app did in R2, with what R2 calls for."""
         wanted = {key: fields for key, fields in self.called_for().items() if key[0] in MOVED}
         lacking = {key: None for key in (self.carried & self.rows.keys()) - wanted.keys() if key[0] in MOVED}
+        deleted = self.deleted | self.deleted_before_rewind
         for key, fields in wanted.items():
             row = self.rows.get(key)
-            if any(row[name] < value for name, value in fields.items()) if row else key not in self.deleted:
+            settled = {cell for other, each in self.accepted if other == key and each for cell in each.items()}
+            unsettled = fields.items() - settled
+            if any(row[name] < value for name, value in unsettled) if row else key not in deleted:
                 lacking[key] = fields
         return {key: fields for key, fields in lacking.items() if (key, fields) not in self.accepted}
 
@@ -84,6 +90,7 @@ class ListsOracle:
         if not before:
             is_put_back_by_rule = self.phase == "r2-only" and writer in ("backfill", "reconcile")
             is_revived = key in self.deleted and key in self.seen
+            is_revived &= not (writer == "undo" and key in self.deleted_by_either)
             assert not is_revived or is_put_back_by_rule or self.may_take_r2, f"a deleted row came back: {key}"
             return
         lost = {name: old for name, old in before.items() if old and (after or {}).get(name) != old}

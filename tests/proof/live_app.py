@@ -217,7 +217,8 @@ class LiveApp:
             raise DatabaseError("D1 is down.")
 
     def _after_database(self, statements):
-        self.oracle.observe("app", statements, is_in_both=self.fault != "R2 fails")
+        is_copied_from_r2 = any("json_each" in sql and sql.endswith("DO NOTHING") for sql, _ in statements)
+        self.oracle.observe("app", statements, is_in_both=is_copied_from_r2 or self.fault != "R2 fails")
         if self.fault == "a reply is lost" and self.random.random() < 0.3:
             raise TransientDatabaseError("Network connection lost.")
 

@@ -54,7 +54,7 @@ class Oracle:
                     self.changes[writer] += 1
                     self._judge(writer, table, key, before, after)
                     if writer == "app":
-                        is_mirrored = is_in_both and self.phase == "dual-write"
+                        is_mirrored = is_in_both and self.phase != "r2-only"
                         self._in_both_at[table, key] = self.world.clock() if is_mirrored else None
 
     def note_returning_users(self):
@@ -140,7 +140,9 @@ class Oracle:
             self._written.append(after)
             if not before and self._is_orphan(table, after):
                 self.late[table, key] = after
-            assert table.kind is Kind.DERIVED or self.phase != "cut-over", "a moved table changed after cut-over"
+            is_restored = writer == "undo" and not before  # As the operator asked, in any phase.
+            is_frozen = table.kind is Kind.MOVED and self.phase == "cut-over"
+            assert is_restored or not is_frozen, "a moved table changed after cut-over"
             if writer == "undo":
                 is_a_runs = not before or before in self._written or self._is_also_a_runs(before)
                 assert is_a_runs, "an undo changed a row that is not as a run left it"
@@ -240,6 +242,8 @@ def _assert_not_older(table, before, after, *, is_apps):
             assert name == "preview" or _serial(after[name] or "v999") >= _serial(old), "a newer row was overwritten"
         elif table.name == "share_stats":
             assert after["import_count"] > before["import_count"], "a counter fell"
+        elif table.name == "prompt_shares":
+            assert after["created_at"] > before["created_at"], f"the app's {name} was overwritten by an older one"
         else:
             assert time, f"the app's {name} was overwritten"
             assert after[time] > before[time], f"the app's {name} was overwritten by one that is no newer"

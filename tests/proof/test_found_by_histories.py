@@ -119,3 +119,38 @@ def test_keeping_d1s_value_in_one_column_does_not_hide_a_later_change_of_another
     notes.reconcile()
     assert notes.rows("notes") == [{"id": "a", "text": "in D1", "views": 2}]
     assert notes.outcomes("notes") == {"expected": 1}
+
+
+def test_a_killed_undo_of_a_killed_run_leaves_its_row_known_as_ours(notes):
+    def kill():
+        raise Killed
+
+    notes.put("notes/b.json", {"text": "second"})
+    notes.databases["core"].after = once(kill, sending("INSERT"))
+    with pytest.raises(Killed):
+        notes.backfill(run_id="killed")
+    notes.clock.advance(HOUR)
+    notes.databases["core"].before = once(kill, sending("DELETE"))
+    with pytest.raises(Killed):
+        undo(notes.services, notes.catalogue, "killed", "undo")
+    notes.clock.advance(HOUR)
+
+    notes.remove("notes/b.json")
+
+    assert notes.outcomes("notes") == {"same": 1, "extra": 1}
+
+
+def test_the_first_share_after_going_back_keeps_the_users_other_codes(migration):
+    codes = iter(["1001", "1002"])
+    app = App(migration.services, new_code=lambda: next(codes))
+    app.prompts.share(ADA, "p_1", "Shorten", "Cut it.")
+    migration.backfill("prompt_shares")
+    for phase in ("cut-over", "dual-write"):
+        migration.clock.advance(HOUR)
+        migration.set_phase(phase, "prompt_shares")
+    app.refresh_phases()
+
+    app.prompts.share(ADA, "p_2", "Lengthen", "Pad it.")
+
+    migration.clock.advance(HOUR)
+    assert migration.reconcile("prompt_shares").tables["prompt_shares"].parity.outcomes == {"same": 2}

@@ -15,7 +15,7 @@ from assets.storage.voicedrop.sharing import PROMPT_SHARES, SHARE_STATS, prompt_
 from resources.clock import to_iso
 from resources.database.statements import compile_statement
 from resources.errors import EdgekeeperError, TransientDatabaseError
-from resources.javascript import is_number
+from resources.javascript import is_number, member
 
 _CODES_TO_TRY = 8
 
@@ -100,7 +100,7 @@ class Prompts:
         router, today = self._router, now[:10]
         listed = self._read_list(scope)
         known = [row for row in self.codes(scope) if row["item_id"] == item_id]
-        if not known and listed:  # D1 can have the user's other rows and lack this one.
+        if not known and member(listed.get("byItem"), item_id):  # D1 can have the user's other rows and lack this one.
             reader = router.reader()
             rows = reader.rows(PROMPT_SHARES, reader.fetch([_list_key(scope)]), reviewed=False)
             known = [row for row in rows if row["item_id"] == item_id]
@@ -150,16 +150,20 @@ class Prompts:
             items = by_item if isinstance(by_item := listed.get("byItem"), dict) else {}
             items.pop(item_id, None)
             if row:
-                borrowed = {"borrowed": True} if row["borrowed"] else {}
-                items[item_id] = {"code": row["code"], "createdAt": row["created_at"], **borrowed}
+                items[item_id] = _item(row)
             log = [*_mint_log(listed), *filter(None, [minted_at])][-max(self._daily_limit, 1) :]
             router.put(_list_key(scope), listed | {"byItem": items, "mintLog": log})
 
     def _read_list(self, scope: str) -> NamedRow:
-        """Empty from cut-over until it is next written. Saving the old list would revive items withdrawn since."""
+        """A list from before cut-over is made anew from the rows. As it is, it would revive items withdrawn since."""
         router, key = self._router, _list_key(scope)
-        is_stale = router.is_in_d1_only(PROMPT_SHARES) or router.stale_since_cut_over(PROMPT_SHARES, [key])
-        return {} if is_stale else router.get(key)
+        if router.is_in_d1_only(PROMPT_SHARES):
+            return {}
+        if router.stale_since_cut_over(PROMPT_SHARES, [key]):
+            mine = sa.select(PROMPT_SHARES.sql).where(where_equal(PROMPT_SHARES, user_sub=scope))
+            if results := router.run_on_d1(PROMPT_SHARES, mine):
+                return {"byItem": {row["item_id"]: _item(row) for row in results[0].dicts()}}
+        return router.get(key)
 
     def _shared(self, code: str) -> NamedRow | None:
         fetched = self._router.bucket.get(f"shares/{code}")
@@ -179,6 +183,10 @@ class Prompts:
 
 def _list_key(scope: str) -> str:
     return f"{require_scope(scope)}prompt-shares.json"
+
+
+def _item(row: NamedRow) -> NamedRow:
+    return {"code": row["code"], "createdAt": row["created_at"], **({"borrowed": True} if row["borrowed"] else {})}
 
 
 def _mint_log(listed: NamedRow) -> list[str]:

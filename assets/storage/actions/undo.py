@@ -19,7 +19,7 @@ from assets.storage.changes import Action, Applied, Change, ChangeSet, Counts
 from assets.storage.introspection import ROWID, folded
 from assets.storage.plan.undo import NamedValues, RowChangedError, is_certain, original_row
 from assets.storage.state.accounts import gone_accounts
-from assets.storage.state.agreements import NOT_STORED, read_agreements
+from assets.storage.state.agreements import NOT_STORED, read_agreements, store_agreements
 from assets.storage.state.identity import for_tables
 from assets.storage.state.journal import JOURNAL, UNDO_MS, JournalEntry, WriteStatus, read_entries, set_status
 from resources.database.paging import in_pages
@@ -183,9 +183,18 @@ class _Undoing:
         """With the agreement that each replaces, and a free rowid for a row that needs one."""
         tracked = [change for change in changes if change.shard is not None]
         places = [(change.shard or "", key_digest(change.key)) for change in tracked]
-        stored = read_agreements(self._services.ops, self._writer.state[table].id, places)
+        known = self._writer.state[table]
+        stored = read_agreements(self._services.ops, known.id, places)
         for change, place in zip(tracked, places, strict=True):
-            change.earlier = Agreement.decode(stored.get(place, NOT_STORED).agreed)
+            current = self._rows[change].current
+            row = tuple(current.get(folded(name)) for name in table.names) if current else None
+            change.earlier = known.agreement(place[0], stored.get(place, NOT_STORED), row)
+        # A killed run leaves intents, which ours would replace. So what came of them is stored first.
+        resolved = {
+            p: c.earlier.encode() for c, p in zip(tracked, places, strict=True) if stored.get(p, NOT_STORED).intent
+        }
+        if resolved:
+            self._writer.lease.write(store_agreements(known.id, resolved))
         if homeless := [
             change for change in changes if target.key[0] == ROWID and change.after and change.after[0] is None
         ]:

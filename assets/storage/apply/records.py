@@ -81,7 +81,8 @@ def take_over(lease: Lease, tables: Sequence[TableState], *, is_empty: bool = Fa
     for known in tables:
         was_cut_over = known.phase is Phase.CUT_OVER and ownership.is_rewound(known.tracking, known.owner_record)
         is_held = bool(known.tracking and known.tracking.is_held)
-        known.recorded = known.owner_record.phase if known.owner_record else known.recorded
+        # A database without the record is from before any cut-over, so it may lack rows that were there at one.
+        known.recorded = known.owner_record.phase if known.owner_record else known.recorded._replace(frozen_at=None)
         fresh[known] = tracking = _tracking(known)
         tracking.token, tracking.sent, tracking.confirmed = uuid4().hex, 1, 0
         tracking.is_held = (was_cut_over or is_held) and known.phase is not Phase.CUT_OVER

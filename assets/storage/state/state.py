@@ -16,7 +16,7 @@ from assets.storage.state.identity import for_tables, table_id
 from assets.storage.state.ownership import OwnerRecord, Tracking
 from assets.storage.state.phases import PhaseRecord, phases_in, phases_query
 from assets.storage.state.tombstones import TOMBSTONES
-from assets.storage.state.verdicts import Parity, Verdict, verdicts_in, verdicts_query
+from assets.storage.state.verdicts import FOR_A_PERSON, Parity, Verdict, verdicts_in, verdicts_query
 from resources.database.paging import Scan, read_all, read_together
 from resources.digest import digest
 from resources.ops.schema import ops_table
@@ -80,10 +80,9 @@ class TableState:
             return None
         if self.tracking is None:
             return self.recorded.frozen_at
-        if not self.is_up_to_date and self.parity.holds:
+        is_clean = self.parity.holds and not self.parity.count([*FOR_A_PERSON, Outcome.PENDING])
+        if is_clean and not self.is_up_to_date:
             return min(verdict.compared_at for verdict in self.verdicts.values())
-        if not self.is_up_to_date and self.tracking.is_filled:  # Nothing says which missing rows the app deleted.
-            return self.services.now()
         return self.tracking.agreed_at
 
     @property
@@ -133,7 +132,9 @@ class TableState:
         if agreement:
             return agreement.doubted() if adoption is Adoption.DOUBTED else agreement
         if adoption is not Adoption.AUTHORED:
-            return agreement.doubted() if row else agreement
+            # With the old agreements gone, nothing says which of the missing rows the app has deleted.
+            may_be_deleted = adoption is Adoption.UNRECORDED and self.is_filled and self.phase is not Phase.R2_ONLY
+            return agreement.doubted() if row or may_be_deleted else agreement
         if row and row_digest(row) in self._authored:
             return Agreement(UNKNOWN, self.digests.row(row), Mark.OURS, filled=filled_columns(row))
         if wanted and not row and row_digest(wanted) in self._authored:

@@ -94,6 +94,15 @@ def test_a_database_rewound_past_its_cut_over_is_held(blog):
     assert (blog.sync().counts.total, sorted(blog.titles())) == (0, list("abcd"))
 
 
+def test_rows_that_a_replaced_database_lacks_are_not_taken_for_the_apps_deletions(blog):
+    blog.fill(*"abcd").change_phase("cut-over", force=True)
+    blog.sql("DROP TABLE _edgekeeper")
+    blog.sql("DELETE FROM posts WHERE id = 'a'")
+    take_over(blog)
+    report = blog.sync()
+    assert (report.phase, report.parity.outcomes) == ("cut-over", {"same": 3, "stranded": 1})
+
+
 def test_a_rewound_database_is_filled_again_after_a_take_over(blog):
     blog.fill("a")
     restore = snapshot(blog, "core")
@@ -167,6 +176,22 @@ def test_new_sharding_revives_no_row(blog, open_blog):
     sharded = open_blog(blog.settings, toml=POSTS + "shard = false")
     assert sharded.catalogue.tables[0].shards() != blog.catalogue.tables[0].shards()
     assert sharded.sync().parity.outcomes == {"same": 3, "conflict": 1}
+
+
+def test_new_sharding_hides_no_stale_row(blog, open_blog):
+    blog.fill(*"ab").set_phase("dual-write")
+    blog.write("a", title="Edited")
+    assert blog.sync(mode="check").parity.outcomes == {"same": 1, "different": 1}
+    sharded = open_blog(blog.settings, toml=POSTS + "shard = false")
+    assert sharded.sync().parity.outcomes == {"same": 1, "conflict": 1}
+
+
+def test_a_row_that_was_refused_before_a_forced_cut_over_is_stranded_after_a_take_over(new_blog):
+    blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT CHECK (title != 'Post b'))").fill(*"abc")
+    blog.change_phase("cut-over", force=True)
+    blog.services.ops.batch(["DELETE FROM tracked_tables", "DELETE FROM agreements"])
+    take_over(blog)
+    assert blog.sync().parity.outcomes == {"same": 2, "stranded": 1}
 
 
 def test_a_new_key_revives_no_row(blog, open_blog):
