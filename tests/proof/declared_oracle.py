@@ -17,7 +17,8 @@ class ListsOracle:
         self.rows, self.changes = {}, Counter()
         self.mirrored = set()  # Values that the app has sent to R2, or that D1 was allowed to lose.
         self.deleted = set()  # Rows that the app has deleted.
-        # Those of them that had no source and went during a run that lost answers, which cannot tell who deleted them.
+        # Rows that an undo may restore all the same, since its run deleted them too: before a rewind brought them
+        # back, or at a moment when it lost the answer and so cannot tell who was first.
         self.deleted_by_either = set()
         self.deleted_before_rewind = set()
         self.seen = set()  # Rows that were there throughout a comparison, and that no run has deleted since.
@@ -29,9 +30,13 @@ class ListsOracle:
 
     @property
     def phase(self):
+        return self.phase_of("lists")
+
+    def phase_of(self, table):
+        """A change of phase that is killed can leave the tables in different ones."""
         core = self.world.databases["core"]
         is_recorded = core.execute("SELECT 1 FROM sqlite_master WHERE name = '_edgekeeper'").rows
-        found = is_recorded and core.execute("SELECT phase FROM _edgekeeper WHERE table_name = 'lists'").rows
+        found = is_recorded and core.execute(f"SELECT phase FROM _edgekeeper WHERE table_name = '{table}'").rows
         return found[0][0] if found else "none"
 
     def read_rows(self):
@@ -86,9 +91,12 @@ class ListsOracle:
             assert not self.is_home_outdated, "an outdated home wrote without taking over"
             self.lists_written += 1
         is_asked_for = writer == "undo" or self.may_take_r2
-        assert is_asked_for or self.phase != "cut-over", "a moved table changed after cut-over"
+        phase = self.phase_of("lists" if key[0] == "lists" else "items")
+        if before and not after and ("lists", key[1]) not in self.rows:  # It went with its list.
+            phase = self.phase
+        assert is_asked_for or phase != "cut-over", "a moved table changed after cut-over"
         if not before:
-            is_put_back_by_rule = self.phase == "r2-only" and writer in ("backfill", "reconcile")
+            is_put_back_by_rule = phase == "r2-only" and writer in ("backfill", "reconcile")
             is_revived = key in self.deleted and key in self.seen
             is_revived &= not (writer == "undo" and key in self.deleted_by_either)
             assert not is_revived or is_put_back_by_rule or self.may_take_r2, f"a deleted row came back: {key}"

@@ -74,6 +74,8 @@ class Oracle:
 
     def enter(self, phase):
         """From cut-over on every row of a moved table is the app's."""
+        if self.phase == "cut-over":  # From here on, a change to an object counts again.
+            self._in_both_at |= dict.fromkeys(self._apps, self.world.clock())
         self.phase = phase
         for table in [table for table in self.tables if table.kind is Kind.MOVED and phase == "cut-over"]:
             self._apps |= {(table, key): row for key, row in self._rows[table].items()}

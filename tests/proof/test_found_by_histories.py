@@ -154,3 +154,33 @@ def test_the_first_share_after_going_back_keeps_the_users_other_codes(migration)
 
     migration.clock.advance(HOUR)
     assert migration.reconcile("prompt_shares").tables["prompt_shares"].parity.outcomes == {"same": 2}
+
+
+def test_a_change_of_phase_that_was_killed_after_its_record_reaches_ops(notes):
+    def kill():
+        raise Killed
+
+    def cut_over():
+        change_phase(notes.services, notes.catalogue, notes.catalogue.tables, Phase.CUT_OVER, force=True, run_id="p")
+
+    notes.databases["core"].after = once(kill, lambda sent: "SET phase" in sent[0].sql)
+    with pytest.raises(Killed):
+        cut_over()
+    cut_over()
+
+    assert notes.sql("SELECT phase FROM phases", "ops").rows == [("cut-over",)]
+
+
+def test_undo_does_not_restore_a_row_that_came_back_and_was_deleted_again(notes):
+    notes.put("notes/b.json", {"text": "second"})
+    notes.backfill()
+    notes.set_phase("dual-write")
+    notes.remove("notes/b.json")
+    notes.reconcile(run_id="deletes")
+    notes.sql("INSERT INTO notes (id, text) VALUES ('b', 'second')")
+    notes.outcomes("notes")
+    notes.sql("DELETE FROM notes WHERE id = 'b'")
+
+    report = undo(notes.services, notes.catalogue, "deletes", "undo")
+
+    assert (notes.column("notes", "id"), report.left) == (["a"], 1)

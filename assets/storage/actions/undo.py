@@ -180,7 +180,7 @@ class _Undoing:
         return change
 
     def _completed(self, target: Schema, table: Table, changes: list[Change]) -> list[Change]:
-        """With the agreement that each replaces, and a free rowid for a row that needs one."""
+        """Those that their agreements allow, with the one that each replaces, and a free rowid where needed."""
         tracked = [change for change in changes if change.shard is not None]
         places = [(change.shard or "", key_digest(change.key)) for change in tracked]
         known = self._writer.state[table]
@@ -195,6 +195,13 @@ class _Undoing:
         }
         if resolved:
             self._writer.lease.write(store_agreements(known.id, resolved))
+        # Our delete left no agreement. If there is one, the row has been back, and somebody else has deleted it.
+        deleted_again = {
+            c for c in tracked if c.before is None and c.earlier.row and is_certain(self._rows[c].history[-1])
+        }
+        for change in deleted_again:
+            self._leave(self._rows[change], _CHANGED)
+        changes = [change for change in changes if change not in deleted_again]
         if homeless := [
             change for change in changes if target.key[0] == ROWID and change.after and change.after[0] is None
         ]:

@@ -62,11 +62,13 @@ def confirm_serial(known: TableState, serial: int) -> Statement:
 
 
 def claim(lease: Lease, tables: Sequence[TableState]) -> None:
-    """Gives a record to each table that has none, and brings `ops` up to date with its declaration."""
+    """Gives a record to each table that has none, and brings `ops` up to date with its declaration and phase."""
     if stale := [known for known in tables if not known.is_up_to_date]:
         _track(lease, {known: _tracking(known) for known in stale}, {k: k.adoption("") for k in stale})
     if unclaimed := [known for known in tables if not known.owner_record]:
         _write_records(lease, unclaimed, "OR IGNORE")
+    if newer := {known.table: known.recorded for known in tables if known.is_phase_stale}:
+        lease.write([store_phases(lease.services, newer)])
     if displaced := [known for known in tables if known.table.name in lease.displaced]:
         # A write that the last holder has already sent must not land after ours.
         lease.write(_advance(lease.services, lease.write, displaced, lambda known, serial: {"floor": serial}))

@@ -90,7 +90,7 @@ def _by_rule(sides: Sides, situation: Situation, rule: Rule) -> Finding:
     else:
         agreement = sides.agreeing(after, is_inserted=not sides.stored)
     found = sides.drift(after, differs_in(merged.source) or sides.row.remark, agreement)
-    found.reason_once_repaired = ahead_in(merged.row) or sides.row.remark
+    found.reason_once_repaired = ahead_in(merged.row) or found.reason_once_repaired
     return found
 
 

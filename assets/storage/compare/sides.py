@@ -27,6 +27,7 @@ class Sides:
     now: int
     owner: Any = None
     _source: str = ""
+    _amendment: str | None = None  # Why the row that is written will differ from its source.
     _asked_before_write: dict[LookupKey, Any] | None = None
 
     @property
@@ -67,10 +68,12 @@ class Sides:
         if not answer:
             self._asked_before_write = asked
             return None
+        given = self.wanted
         self._source, self.wanted = self.source, table.record({**self.row.values, **answer})
+        doubt = f"{', '.join(answer)} cannot be trusted yet"
         if self.stored and not self.differing():
-            return Note(f"{', '.join(answer)} cannot be trusted yet")
-        self.unit.is_cacheable = False
+            return Note(doubt)
+        self.unit.is_cacheable, self._amendment = False, doubt if self.wanted != given else None
         return None
 
     def agreeing(self, row: Record | None, *, is_inserted: bool = False) -> Agreement:
@@ -107,7 +110,7 @@ class Sides:
         outcome = Outcome.EXTRA if after is None else Outcome.DIFFERENT if self.stored else Outcome.MISSING
         found = self.found(outcome, reason)
         found.change, found.wanted = self._change(after, agreement), self.wanted
-        found.reason_once_repaired = self.row.remark
+        found.reason_once_repaired = self._amendment or self.row.remark
         return unless_held(self.known, found)
 
     def for_a_person(self, reason: str, merged: Merged | None = None) -> Finding:

@@ -50,6 +50,7 @@ class TableState:
     refusals: dict[str, tuple[str, str]] = field(default_factory=dict)  # By a change's id: its shard, and the cause.
     owner_record: OwnerRecord | None = None
     problem: str | None = None  # Why this `ops` may not write the table.
+    is_phase_stale: bool = False  # `ops` has an older phase than `recorded`.
 
     @property
     def phase(self) -> Phase:
@@ -239,7 +240,7 @@ def _check_ownership(services: Services, state: State, tables: Sequence[Table]) 
         known, record = state[table], records.get(table)
         known.owner_record, known.problem = record, ownership.ownership_problem(table, known.tracking, record)
         # A change of phase reaches the record first, so after a crash it is the newer one.
-        if (record and not known.problem and Phase.NONE not in (known.phase, record.phase.phase)) or (
-            record and not known.problem and record.phase.phase is Phase.CUT_OVER
-        ):
-            known.recorded = record.phase
+        if record and not known.problem:
+            theirs = record.phase.phase
+            if Phase.NONE not in (known.phase, theirs) or theirs is Phase.CUT_OVER:
+                known.is_phase_stale, known.recorded = known.recorded != record.phase, record.phase

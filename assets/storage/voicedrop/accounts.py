@@ -14,6 +14,7 @@ from assets.storage.catalogue import (
     Merge,
     Note,
     Outcome,
+    Phase,
     Row,
     Search,
     Source,
@@ -78,11 +79,12 @@ def _links_of(body: bytes) -> Iterator[str]:
 def _review_ids(unit: Unit, values: Values, stored: Values | None) -> Note | Values | None:
     """Any id marks the user as verified, and a client can upload an `ACCOUNT.json` of its own making.
 
-    The app never clears a field of a profile, so an object that lacks one leaves it as it is.
+    The app never clears a field in D1. So once it writes there, an object that lacks one leaves it as it is.
     """
     scope, stored = values["user_sub"], stored or {}
     new_ids = [column for column in LINK_NAMES if values[column] not in (None, stored.get(column))]
     kept = {column: old for column, old in stored.items() if old is not None and values[column] is None}
+    kept = kept if kept and unit.phase("user_profiles") is not Phase.R2_ONLY else {}
     if not new_ids:
         return kept or None
     linked = {column: _linked_scope(unit, link_key(column, values[column])) for column in LINK_NAMES if values[column]}
