@@ -144,7 +144,6 @@ class DeclaredHistory(History):
         back_up(self.world.unwatched, backup := self.world.settings.folder / "backup.sqlite")
         self.backup = backup, self.oracle.lists_written
         self.bookmark = self.world.copy_of("core"), self.oracle.deleted
-        self.bookmark_rows = set(self.oracle.rows)
         if random.random() < 0.5:
             self.second_ops = self.world.copy_of("ops"), self.oracle.lists_written
 
@@ -166,7 +165,6 @@ class DeclaredHistory(History):
             self.log("the app's database is rewound")
             self.app.finish()
             self.world.put_back("core", self.bookmark[0])
-            self.oracle.deleted_by_either |= self.bookmark_rows - self.oracle.rows.keys() - self.oracle.deleted
             self.oracle.deleted_before_rewind |= self.oracle.deleted
             self.oracle.rows, self.oracle.deleted = self.oracle.read_rows(), self.bookmark[1]
             self.oracle.carried, self.was_rewound = set(), True

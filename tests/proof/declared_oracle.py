@@ -17,8 +17,8 @@ class ListsOracle:
         self.rows, self.changes = {}, Counter()
         self.mirrored = set()  # Values that the app has sent to R2, or that D1 was allowed to lose.
         self.deleted = set()  # Rows that the app has deleted.
-        # Rows that an undo may restore all the same, since its run deleted them too: before a rewind brought them
-        # back, or at a moment when it lost the answer and so cannot tell who was first.
+        # Rows that an undo may restore all the same, since a run deleted them too: at an earlier time, or at a
+        # moment when it lost the answer and so cannot tell who was first.
         self.deleted_by_either = set()
         self.deleted_before_rewind = set()
         self.seen = set()  # Rows that were there throughout a comparison, and that no run has deleted since.
@@ -70,6 +70,7 @@ class ListsOracle:
             if writer != "app" and key[0] != "files":
                 self._judge(writer, key, before, after)
             self.deleted = self.deleted | {key} if writer == "app" and not after else self.deleted - {key}
+            self.deleted_by_either |= set() if after or writer == "app" else {key}
             self.seen -= set() if after or writer == "app" else {key}
             self.carried = self.carried | {key} if writer in ("backfill", "reconcile") else self.carried - {key}
 

@@ -114,6 +114,8 @@ class Oracle:
             is_moved = found.table.kind is Kind.MOVED
             for key, row in self._rows[found.table].items() if is_moved else ():
                 is_back = row == self._dropped.get((found.table, key)) and self._writers[found.table, key] != "app"
+                # After a lost reply an insert is repeated, and nothing takes back a row that outlives its object.
+                is_back &= not (found.table.outlives_objects and self._written.count(row) > 1)
                 assert not is_back or row.get(found.table.owner) in self._returned, f"a deleted row came back: {key}"
             is_frozen = is_moved and (self.phase == "cut-over" or GOING_BACK in self.causes)
             if not (is_frozen or found.comparison.having(Outcome.CONFLICT)) and (

@@ -43,12 +43,15 @@ class Dependents:
         return deleted | {(link.child, key) for link, images in self.unlinked.items() for key in images}
 
     def are_unchanged(self, tables: Tables) -> sa.ColumnElement[bool]:
-        """Whether the delete would reach no row but these, as they were read."""
+        """Whether the delete would reach just these rows, as they were read."""
         conditions = []
         for link, parents in self._parents.items():
             child = tables[link.child].whole.sql.alias("dependent")
-            known = among([fingerprint(tables[link.child].whole, child.name)], [(f,) for f in self._fingerprints[link]])
-            conditions.append(~sa.exists().where(_refers_to(child, link, parents, tables), ~known))
+            read = [(text,) for text in dict.fromkeys(self._fingerprints[link])]
+            is_known = among([fingerprint(tables[link.child].whole, child.name)], read)
+            # One row that was not read makes the sum too high, and one that has gone too low.
+            total = sa.select(sa.func.total(sa.func.iif(is_known, 1, len(read) + 1))).select_from(child)
+            conditions.append(total.where(_refers_to(child, link, parents, tables)).scalar_subquery() == len(read))
         return sa.and_(sa.true(), *conditions)
 
 

@@ -139,6 +139,15 @@ def test_a_child_added_just_before_the_delete_comes_back(new_blog):
     assert (blog.undo("run").left, blog.sql("SELECT * FROM comments").rows) == (0, [("1", "a")])
 
 
+def test_a_child_deleted_just_before_the_delete_stays_deleted(either_blog):
+    blog = either_blog(POSTS_SQL, comments_sql()).fill("a", "b")
+    blog.sql("INSERT INTO comments VALUES ('1', 'a'), ('2', 'a')")
+    blog.delete("a")
+    blog.databases["core"].before = once(lambda: blog.sql("DELETE FROM comments WHERE id = '1'"), sending("DELETE"))
+    assert blog.sync(run_id="run").counts.cascaded == 1
+    assert (blog.undo("run").left, blog.sql("SELECT * FROM comments").rows) == (0, [("2", "a")])
+
+
 def test_undoing_an_insert_takes_no_child_of_the_app_along(new_blog):
     blog = new_blog(POSTS_SQL, comments_sql())
     blog.write("a", "b")
