@@ -71,9 +71,9 @@ def run_sync(
             "asset_selection": None if is_everything else keys,
         }
         if services.settings.cluster.redis:
-            runs.add(run_job_on_executor(services.settings, mode, **options))
+            runs.add(run_job_on_executor(services.settings, mode.value, **options))
         else:
-            runs.add(run_job(services, mode, may_fail=True, **options))
+            runs.add(run_job(services, mode.value, may_fail=True, **options))
     if runs.checks:  # Otherwise it never got as far as the tables.
         runs.tables = written_by(services, runs.run_ids, tables)
     return runs

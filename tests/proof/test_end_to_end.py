@@ -62,7 +62,7 @@ def test_from_upload_through_cut_over_to_erasure(migration, clock):
     assert [row["leaf"] for row in app.recordings.list(ADA)] == [f"{STEM}.m4a"]
     assert not migration.bucket.calls
 
-    repaired = {name for name, table in migration.reconcile().tables.items() if table.changed}
+    repaired = {name for name, table in migration.reconcile().tables.items() if table.counts.total}
     assert (repaired, app.mining_work(), app.lapses) == ({"mining_queue"}, [], {})
     assert "gate is closed" in enter("cut-over").refusal
     for _ in range(7):
