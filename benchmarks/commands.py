@@ -63,7 +63,7 @@ class Session:
         self.tamper("UPDATE identities SET linked_at = 1 WHERE rowid = 1")
         self("settle identities all --take-r2", label="settle")
         self("gate", statuses=(1,))
-        self("phase set articles cut-over")
+        self("phase set invites cut-over --force")
 
     def monitor(self, servers):
         with SimulatedFleet(plan_fleet(1, seconds=0, mix={ServerKind.MODERN: 1})) as fleet:
