@@ -30,7 +30,7 @@ def join_definitions(settings: Settings, resources: Mapping[str, Any]) -> dg.Def
         if isinstance(asset, dg.AssetsDefinition)
     ]
     observed = [key for asset in assets if asset.execution_type.value == "OBSERVATION" for key in asset.keys]
-    daily = load_catalogue(settings).audited_daily if settings.bucket else ()
+    daily = load_catalogue(settings).audited_daily if settings.has_storage else ()
     shared = dg.Definitions(
         jobs=[audit_job(observed)],
         schedules=[audit_schedule(observed, [key for asset in assets for key in asset.check_keys], daily)],

@@ -76,7 +76,7 @@ def resources_from(settings: Settings) -> dict[str, Any]:
         "caller": CallerResource(),
         **(
             {"stores": StoresResource(settings=shared), "catalogue": CatalogueResource(settings=shared)}
-            if settings.bucket
+            if settings.has_storage
             else {}
         ),
     }
@@ -91,5 +91,5 @@ def resources_of(services: Services) -> dict[str, Any]:
         "databases": services.databases,
         "signer": services.signer,
         "caller": Caller(),
-        **({"stores": services.stores, "catalogue": load_catalogue(settings)} if settings.bucket else {}),
+        **({"stores": services.stores, "catalogue": load_catalogue(settings)} if settings.has_storage else {}),
     }

@@ -2,7 +2,7 @@
 
 EdgekeeperError          exit status 1
 ├── UsageError           exit status 2: wrong usage or settings
-├── BucketError
+├── StoreError
 │   └── ObjectTooLargeError
 └── DatabaseError
     ├── RowRefusedError
@@ -20,11 +20,11 @@ class UsageError(EdgekeeperError):
     exit_status = 2
 
 
-class BucketError(EdgekeeperError):
-    """The bucket could not be listed, read or written. It never means that an object is absent."""
+class StoreError(EdgekeeperError):
+    """A store could not be listed, read or written. It never means that an object is absent."""
 
 
-class ObjectTooLargeError(BucketError):
+class ObjectTooLargeError(StoreError):
     """The object is there, but past the limit of what is read."""
 
 

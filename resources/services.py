@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
 
-from resources.bucket.base import Bucket
-from resources.bucket.stores import Stores
 from resources.clock import Clock, wall_clock
 from resources.database.base import Database
 from resources.database.databases import Databases
-from resources.settings import Settings
+from resources.settings import BUCKET, Settings
+from resources.stores.base import Store
+from resources.stores.by_name import Stores
 
 if TYPE_CHECKING:
     from resources.signing.signer import Signer
@@ -34,13 +34,14 @@ class Signing:
 
 
 class Services:
-    """Tests hand in their own bucket, databases and clock; the rest follows from the settings."""
+    """Tests hand in their own stores, databases and clock; the rest follows from the settings."""
 
     def __init__(
         self,
         settings: Settings,
         *,
-        bucket: Bucket | None = None,
+        bucket: Store | None = None,
+        stores: Mapping[str, Store] | None = None,
         databases: Mapping[str, Database] | None = None,
         clock: Clock | None = None,
         progress: Callable[[str], None] = lambda line: None,
@@ -49,7 +50,8 @@ class Services:
         self.now = clock or wall_clock
         self.progress = progress  # Where long work says how far it is.
         self.databases = Databases(settings, self.now, progress, databases)
-        self._stores: Stores | None = Stores(settings, self.now, bucket)
+        given = {**(stores or {}), **({BUCKET: bucket} if bucket else {})}
+        self._stores: Stores | None = Stores(settings, self.now, progress, given)
         self._signer: Signing | None = Signing(settings)
 
     @classmethod
@@ -70,8 +72,12 @@ class Services:
         return self._signer
 
     @property
-    def bucket(self) -> Bucket:
-        return self.stores.bucket
+    def bucket(self) -> Store:
+        return self.store(BUCKET)
+
+    def store(self, name: str) -> Store:
+        """The bucket, or a namespace under `kv`."""
+        return self.stores.get(name)
 
     def database(self, name: str, *, for_probes: bool = False) -> Database:
         """A database as it is. With `for_probes`, its requests may use the reserved part of the budget."""

@@ -35,6 +35,7 @@ from pydantic_settings import (
 
 from resources.errors import UsageError
 
+BUCKET = "bucket"  # Its name among the stores.
 SETTINGS_FILE = "edgekeeper.toml"
 HANDED_DOWN = "RESOLVED_EDGEKEEPER_SETTINGS"
 SECTION_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
@@ -55,6 +56,13 @@ def _web_address(value: str) -> str:
         raise ValueError("give a URL that starts with http:// or https://")
     _ = urlsplit(value).port  # Raises if it is no number.
     return value
+
+
+def _namespace_names(addresses: dict[str, str]) -> dict[str, str]:
+    for name in addresses:
+        if name == BUCKET or not SECTION_NAME.fullmatch(name):
+            raise ValueError(f"`{name}` cannot name a namespace. Give a short name in lower case, such as links")
+    return addresses
 
 
 Secret = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value, when_used="json")]
@@ -135,6 +143,7 @@ class Settings(Section):
     home: Place = Field(Path(".edgekeeper"), validate_default=True)
     folder: Place = Field(Path(), validate_default=True)
     bucket: str | None = None
+    kv: Annotated[dict[str, str], AfterValidator(_namespace_names)] = {}
     db: dict[str, str] = {}
     cloudflare_account_id: str | None = Field(None, validation_alias="cloudflare_account_id", pattern=r"^[\w-]+$")
     cloudflare_api_token: Secret | None = Field(None, validation_alias="cloudflare_api_token")
@@ -159,6 +168,11 @@ class Settings(Section):
         if self.catalogue and self.table:
             raise ValueError("give either `catalogue` or [[table]] entries, not both")
         return self
+
+    @property
+    def has_storage(self) -> bool:
+        """The built-in app needs a bucket. One's own tables can do with namespaces alone."""
+        return bool(self.bucket or (self.kv and (self.table or self.catalogue)))
 
     def private_home(self) -> Path:
         """The home folder, created if need be and readable by its owner only."""
@@ -245,7 +259,7 @@ def _read_layers() -> Settings:
     read = create_model("Settings", __base__=_LayeredSettings, **fields)()
     sections = {name: section for name in others if (section := getattr(read, name))}
     settings = read.model_copy(update={"catalogue_sections": sections})
-    if settings.table or not settings.bucket:  # No catalogue in Python will be loaded, to declare them.
+    if settings.table or not settings.has_storage:  # No catalogue in Python will be loaded, to declare them.
         refuse_unknown_sections(settings, ())
     return settings
 

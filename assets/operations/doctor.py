@@ -22,7 +22,7 @@ from assets.storage.state.state import read_state
 from resources.alerts import Destination, destinations, send_heartbeat
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
-from resources.errors import BucketError, EdgekeeperError
+from resources.errors import EdgekeeperError, StoreError
 from resources.http import client_for
 from resources.services import Services
 from resources.settings import Settings
@@ -94,9 +94,9 @@ def _bucket(services: Services, catalogue: Catalogue) -> str:
     services.bucket.children(folder)
     try:
         services.bucket.get(f"{folder}absent")
-    except BucketError as error:
+    except StoreError as error:
         advice = "Give the token of EDGEKEEPER_R2__ACCESS_KEY_ID the Object Read permission."
-        raise BucketError(f"It can be listed but not read ({error}). {advice}") from None
+        raise StoreError(f"It can be listed but not read ({error}). {advice}") from None
     if not (services.settings.keep.logs and log_prefixes(catalogue)):
         return "It can be listed and read. Deleting, which only `erase` needs, was not tried."
     services.bucket.delete([f"{folder}absent"])

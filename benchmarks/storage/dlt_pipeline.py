@@ -29,7 +29,7 @@ from dlt.sources.filesystem import filesystem  # noqa: E402
 
 from assets.storage.catalogue import WRITE_TIME, Note, Phase, Row, Unit  # noqa: E402
 from assets.storage.voicedrop.catalogue import VOICEDROP  # noqa: E402
-from resources.bucket.base import Fetched, Listed  # noqa: E402
+from resources.stores.base import Fetched, Listed  # noqa: E402
 
 ENDPOINT, BUCKET, KEY_ID, SECRET = sys.argv[1:]
 STORE = s3fs.S3FileSystem(

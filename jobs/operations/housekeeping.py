@@ -37,7 +37,7 @@ def expire_run_history(
     clock: dg.ResourceParam[Clock],
     caller: dg.ResourceParam[Caller],
 ) -> dg.Output[Expired]:
-    logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.bucket else set()
+    logs = set(map(prefix_key, log_prefixes(load_catalogue(settings)))) if settings.has_storage else set()
 
     def least_days(run: dg.DagsterRun) -> int:
         # Days that are materialised from an asset's page run under a job of Dagster's own.
@@ -93,7 +93,7 @@ def housekeeping_job(settings: Settings) -> dg.JobDefinition:
         """Delete what is past its retention."""
         expire_run_history()
         expire_ledger_detail()
-        if settings.bucket:
+        if settings.has_storage:
             expire_rows()
         if settings.bucket and settings.keep.logs:
             expire_log_objects()

@@ -26,11 +26,12 @@ def open_services() -> "Services":
 
 @contextmanager
 def migration() -> Iterator[tuple["Services", "Catalogue"]]:
-    """For a command that needs a bucket."""
+    """For a command that needs a store."""
     from assets.storage.load import load_catalogue
 
     with open_services() as services:
-        _ = services.bucket  # Says so if none is set.
+        if not services.settings.has_storage:
+            _ = services.bucket  # Says that none is set.
         yield services, load_catalogue(services.settings)
 
 

@@ -70,7 +70,7 @@ def init(
     with open_services() as services:
         settings = services.settings
         done = Initialised()
-        if settings.bucket:
+        if settings.has_storage:
             done = initialise(services, load_catalogue(settings), create_on_d1=create, take_over=take_over)
         elif take_over:
             raise UsageError("No bucket is set, so there is nothing to take over. Set EDGEKEEPER_BUCKET.")
@@ -105,7 +105,7 @@ def init(
         note(f"Nothing will be written to {names}: {problem}. {TAKE_OVER}")
     created = f"Created {len(done.created)} table{'s' * (len(done.created) > 1)}. " if done.created else ""
     (note if sql else say)(
-        f"{created}Home is {settings.home}." + ("" if settings.bucket else " No bucket is set, so storage is off.")
+        f"{created}Home is {settings.home}." + ("" if settings.has_storage else " No bucket is set, so storage is off.")
     )
 
 
@@ -133,7 +133,7 @@ def status(as_json: Json = False) -> None:
     from assets.storage.load import load_catalogue
 
     with open_services() as services:
-        tables = storage_status(services, load_catalogue(services.settings)) if services.settings.bucket else None
+        tables = storage_status(services, load_catalogue(services.settings)) if services.settings.has_storage else None
         fleet = fleet_status(services)
         erasures = unfinished_erasures(services.ops)
     if as_json:

@@ -68,7 +68,7 @@ def check(as_json: Json = False) -> None:
     from orchestration.storage.runs import run_checks
 
     with open_services() as services:
-        if services.settings.bucket:  # A mistake in the settings gets its one line before any run.
+        if services.settings.has_storage:  # A mistake in the settings gets its one line before any run.
             usable_tables(services, load_catalogue(services.settings).tables)
         runs = run_checks(services)
     if not as_json:

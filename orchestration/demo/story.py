@@ -23,12 +23,12 @@ from orchestration.fleet.starting import run_round
 from orchestration.launch import run_job
 from orchestration.storage.runs import Runs, run_checks, run_sync
 from orchestration.storage.triggers import range_tags
-from resources.bucket.folder import FolderBucket
 from resources.clock import DAY, HOUR, to_iso, wall_clock
 from resources.errors import EdgekeeperError, UsageError
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 from resources.settings import SETTINGS_FILE, Settings
+from resources.stores.folder import FolderBucket
 
 _MARKER = "ABOUT.txt"
 _SETTINGS = 'bucket = "bucket"\n\n[probe]\nallow = ["127.0.0.0/8"]\n'

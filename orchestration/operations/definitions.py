@@ -17,7 +17,7 @@ from resources.settings import Settings
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    catalogue = load_catalogue(settings) if settings.bucket else None
+    catalogue = load_catalogue(settings) if settings.has_storage else None
     logs = [log_asset(prefix) for prefix in log_prefixes(catalogue)] if catalogue else []
     jobs: list[Any] = [housekeeping_job(settings)]
     schedules = [triggers.housekeeping_schedule]

@@ -1,4 +1,4 @@
-"""The storage half, which exists only when a bucket is set."""
+"""The storage half, which exists only when a store is set."""
 
 import dagster as dg
 
@@ -14,7 +14,7 @@ from resources.settings import Settings
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    if settings.bucket is None:
+    if not settings.has_storage:
         return dg.Definitions()
     catalogue = load_catalogue(settings)
     executor = cluster_executor(settings) or dg.in_process_executor

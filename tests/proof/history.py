@@ -7,7 +7,7 @@ from random import Random
 from assets.storage.actions.undo import undo
 from assets.storage.apply.lease import LEASE_MS
 from resources.clock import MINUTE
-from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
+from resources.errors import EdgekeeperError, StoreError, TransientDatabaseError, UsageError
 from tests.support.seams import Killed
 
 FAULTS = (None, None, None, "lost replies", "half batches", "kill", "kill", "outage", "bad reads")
@@ -138,10 +138,10 @@ class _Weather:
                     app.step()
 
     def before_bucket(self, call, keys):
-        self._stop(is_write=call in ("put", "delete"), error=BucketError)
+        self._stop(is_write=call in ("put", "delete"), error=StoreError)
         self.let_the_app_work()
         if self.fault == "bad reads" and call == "get" and keys:
-            self.history.services.bucket.broken[self.random.choice(list(keys))] = BucketError("InternalError")
+            self.history.services.bucket.broken[self.random.choice(list(keys))] = StoreError("InternalError")
 
     def hooks(self, database, applied):
         def before(statements):

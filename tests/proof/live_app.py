@@ -8,7 +8,7 @@ from assets.storage.access.app import App
 from assets.storage.voicedrop.accounts import link_key
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources.database.statements import Compiled
-from resources.errors import BucketError, DatabaseError, EdgekeeperError, TransientDatabaseError
+from resources.errors import DatabaseError, EdgekeeperError, StoreError, TransientDatabaseError
 from tests.proof.world import Stepped
 
 SHARDS = ("a", "b")
@@ -206,7 +206,7 @@ class LiveApp:
         if call in ("put", "delete"):
             if self.fault == "R2 fails":
                 self.oracle.causes.add("a failed half")
-                raise BucketError("R2 is down.")
+                raise StoreError("R2 is down.")
             self.log(f"  app: {call} {' '.join(keys)}")
             self.oracle.objects_written_at |= dict.fromkeys(keys, self.world.clock())
 

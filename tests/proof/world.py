@@ -8,16 +8,16 @@ from contextlib import closing
 from assets.storage.actions.init import initialise
 from assets.storage.compare.cache import clear_cache
 from assets.storage.load import load_catalogue
-from resources.bucket.base import Bucket, Fetched, Listed
 from resources.database.statements import Compiled
 from resources.services import Services
 from resources.settings import Settings
+from resources.stores.base import Fetched, Listed, Store
 from tests.support.seams import ManualClock, WatchedBucket, WatchedDatabase
 
 START = 1_800_000_000_000
 
 
-class MemoryBucket(Bucket):
+class MemoryBucket(Store):
     """`between` runs inside a listing and a bulk read, neither of which is a snapshot."""
 
     identity = "memory"

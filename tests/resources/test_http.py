@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from resources.alerts import send_heartbeat
-from resources.bucket.s3 import S3Bucket
 from resources.database.address import open_database
 from resources.registry.client import read_registry
 from resources.settings import Settings
+from resources.stores.s3 import S3Bucket
 from tests.support.servers import http_server
 
 D1_RESULT = [{"success": True, "results": None, "meta": {}}]

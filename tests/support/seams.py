@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from resources.bucket.base import Bucket
 from resources.clock import wall_clock
 from resources.database.base import Database
+from resources.stores.base import Store
 
 
 class Killed(BaseException):
@@ -52,7 +52,7 @@ class WatchedDatabase(Database):
         self.inner.close()
 
 
-class WatchedBucket(Bucket):
+class WatchedBucket(Store):
     """Counts calls. `before` gets each call's name and keys; keys in `broken` are read as that error."""
 
     def __init__(self, inner):

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import httpx
 
-from resources.bucket.s3 import S3Bucket
+from resources.stores.s3 import S3Bucket
 
 CHECKOUT = Path(__file__).parents[2]
 S3_KEYS = {"access_key_id": "dummy-key", "secret_access_key": "dummy-secret"}

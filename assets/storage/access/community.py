@@ -9,7 +9,7 @@ from assets.storage.access.router import NamedRow, Router, new_row, require_scop
 from assets.storage.catalogue import Phase
 from assets.storage.voicedrop.community import COMMUNITY_POSTS, COMMUNITY_REPORTS, reporters_text
 from resources import javascript
-from resources.errors import BucketError
+from resources.errors import StoreError
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Community:
         reader.bodies[key] = router.put(key, post | {"author": author, "firstSharedAt": router.now()})
         if router.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
             # The post is stored, so if this fails the next reconcile adds its row.
-            with router.tolerating_d1_failure(COMMUNITY_POSTS), suppress(BucketError):
+            with router.tolerating_d1_failure(COMMUNITY_POSTS), suppress(StoreError):
                 for row in reader.rows(COMMUNITY_POSTS, reader.fetch([key])):
                     router.run_on_d1(COMMUNITY_POSTS, upsert(COMMUNITY_POSTS, row))
 

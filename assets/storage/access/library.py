@@ -11,8 +11,8 @@ from assets.storage.access.router import NamedRow, Router, require_scope, source
 from assets.storage.catalogue import Invalid, ObjectReader, Phase
 from assets.storage.voicedrop.articles import ARTICLES, DOCUMENTS, FLAGS, RECORDINGS, document_columns
 from resources import javascript
-from resources.bucket.base import Fetched, Listed
-from resources.errors import BucketError, UsageError
+from resources.errors import StoreError, UsageError
+from resources.stores.base import Fetched, Listed
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Recordings:
         router, key = self._router, source_key(RECORDINGS, scope + leaf, user_sub=scope, leaf=leaf)
         router.put(key, audio)
         if router.phase(RECORDINGS) is not Phase.R2_ONLY:
-            with suppress(BucketError):  # The upload has succeeded, and the next reconcile adds its row.
+            with suppress(StoreError):  # The upload has succeeded, and the next reconcile adds its row.
                 for row in router.reader().rows(RECORDINGS, router.bucket.stat([key]).values()):
                     router.run_on_d1(RECORDINGS, upsert(RECORDINGS, row))
 

@@ -8,9 +8,9 @@ from assets.storage.access.router import NamedRow, Router, require_scope, source
 from assets.storage.catalogue import ObjectReader
 from assets.storage.voicedrop.referrals import INVITES, REFHITS
 from resources import javascript
-from resources.bucket.base import Fetched, Listed
 from resources.digest import digest
 from resources.errors import EdgekeeperError
+from resources.stores.base import Fetched, Listed
 
 _CODE_LENGTHS = (6, 10, 16)
 

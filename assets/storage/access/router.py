@@ -15,12 +15,12 @@ from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.phases import PhaseRecord, read_phases
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from resources import javascript
-from resources.bucket.base import Fetched, Listed
 from resources.clock import SECOND
 from resources.database.base import Result
 from resources.database.statements import Statement, insert_rows
-from resources.errors import BucketError, DatabaseError, UsageError
+from resources.errors import DatabaseError, StoreError, UsageError
 from resources.services import Services
+from resources.stores.base import Fetched, Listed
 
 PHASE_MS = 30 * SECOND
 
@@ -84,7 +84,7 @@ class Router:
         """A write to a moved table has succeeded once either side has it."""
         try:
             yield
-        except BucketError as error:
+        except StoreError as error:
             if not is_in_d1:
                 raise
             self._tolerate(table, "r2", error)

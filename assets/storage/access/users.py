@@ -15,9 +15,9 @@ from assets.storage.voicedrop.accounts import (
     USER_PROFILES,
     link_key,
 )
-from resources.bucket.base import Listed
 from resources.errors import UsageError
 from resources.javascript import is_number
+from resources.stores.base import Listed
 
 _KEPT_FIRST = {column.name for column in USER_PROFILES.columns if column.merge is Merge.FIRST}
 

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from assets.storage.catalogue.reader import ObjectReader
 from assets.storage.catalogue.schema import Key, Schema
 from assets.storage.catalogue.table import Table
-from resources.bucket.base import Bucket, Fetched, Listed
 from resources.database.paging import Scan, read_all
 from resources.database.statements import ROWS_PER_STATEMENT, among
-from resources.errors import BucketError
+from resources.errors import StoreError
 from resources.services import Services
+from resources.stores.base import Fetched, Listed, Store
 
 ObjectTest = Callable[[str, str, bytes], bool]
 """Takes the account's scope, an object's key and its body."""
@@ -46,7 +46,7 @@ class AccountData:
     unreadable: dict[str, str] = field(default_factory=dict)  # By key: the cause. None of these is deleted.
 
     @property
-    def bucket(self) -> Bucket:
+    def bucket(self) -> Store:
         return self.services.bucket
 
     def matching(self, objects: Iterable[Listed], test: ObjectTest) -> list[str]:
@@ -57,8 +57,8 @@ class AccountData:
         unread = {listed.key: listed for listed in objects if (test, listed) not in self.rejected}
         passed = []
 
-        def take(key: str, outcome: Fetched | BucketError | None) -> None:
-            if isinstance(outcome, BucketError):
+        def take(key: str, outcome: Fetched | StoreError | None) -> None:
+            if isinstance(outcome, StoreError):
                 self.unreadable[key] = str(outcome)
             elif outcome:
                 try:
@@ -88,7 +88,7 @@ class AccountData:
         reader = self.new_reader()
         try:
             return reader.rows(table, reader.fetch([key]), reviewed=False)
-        except BucketError as error:
+        except StoreError as error:
             self.unreadable[key] = str(error)
             return []
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from assets.storage.catalogue.source import Source
 from resources import javascript
-from resources.bucket.base import Fetched, Listed
+from resources.stores.base import Fetched, Listed
+from resources.stores.metadata import Metadata
 
 MAX_ROWS_PER_UNIT = 100_000
 TOO_MANY_ROWS = f"more than the limit of {MAX_ROWS_PER_UNIT:,} rows from one object"
@@ -120,6 +121,10 @@ class Unit(ABC):
         """By default the unit's first object."""
 
     @abstractmethod
+    def describe(self, listed: Listed | None = None) -> Metadata:
+        """All that the store keeps beside an object's content, which is not fetched. After `read` it costs nothing."""
+
+    @abstractmethod
     def etag(self) -> str:
         """The first object's ETag, without fetching it from an S3 bucket."""
 
@@ -137,6 +142,19 @@ class Unit(ABC):
     @abstractmethod
     def in_parity(self, table: str) -> bool:
         """Whether a table was last found at parity, with nothing pending and no conflict."""
+
+    def metadata(self, listed: Listed | None = None) -> Any:
+        """KV's metadata, or R2's custom metadata. An empty dict if there is none."""
+        custom = self.describe(listed).custom
+        return {} if custom is None else custom
+
+    def http(self, listed: Listed | None = None) -> Mapping[str, str]:
+        """R2's HTTP metadata, such as `content_type` and `content_encoding`."""
+        return self.describe(listed).http
+
+    def expiration(self, listed: Listed | None = None) -> int | None:
+        """When a KV key goes by itself, in epoch seconds."""
+        return self.describe(listed).expiration
 
     def json(self, listed: Listed | None = None) -> Any:
         """An object's body, parsed as JavaScript would."""

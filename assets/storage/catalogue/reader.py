@@ -11,9 +11,10 @@ import sqlalchemy as sa
 from assets.storage.catalogue.catalogue import Catalogue
 from assets.storage.catalogue.mapping import Invalid, Note, Phase, Row, Search, Unit
 from assets.storage.catalogue.table import Table
-from resources.bucket.base import Fetched, Listed
-from resources.errors import BucketError, DatabaseError
+from resources.errors import DatabaseError, StoreError
 from resources.services import Services
+from resources.stores.base import Fetched, Listed
+from resources.stores.metadata import Metadata
 
 
 def object_groups(table: Table, objects: Iterable[Listed]) -> list[list[Listed]]:
@@ -36,11 +37,11 @@ class ObjectReader:
 
     def fetch(self, keys: Collection[str]) -> list[Listed]:
         """Those of the keys that exist. An object that cannot be read is an error, and never taken as absent."""
-        outcomes: dict[str, Fetched | BucketError | None] = {}
+        outcomes: dict[str, Fetched | StoreError | None] = {}
         if unread := [key for key in keys if key not in self.bodies]:
             self.services.bucket.read_many(unread, outcomes.__setitem__)
         for key, outcome in outcomes.items():
-            if isinstance(outcome, BucketError):
+            if isinstance(outcome, StoreError):
                 raise outcome
             self.bodies[key] = outcome
         return [Listed(key, len(found.body), 0, found.version) for key in keys if (found := self.bodies[key])]
@@ -89,6 +90,15 @@ class _ReaderUnit(Unit):
         if (fetched := self.reader.bodies[key]) is None:
             raise Invalid("the object has just been deleted")
         return fetched
+
+    def describe(self, listed: Listed | None = None) -> Metadata:
+        listed = listed or self.members[0]
+        if listed.metadata is not None:
+            return listed.metadata
+        store = self.reader.services.store(self.table.store)
+        if (found := self.reader.bodies.get(listed.key) or store.describe(listed.key)) is None:
+            raise Invalid("the object has just been deleted")
+        return found.metadata
 
     def etag(self) -> str:
         return self.read().etag

@@ -14,6 +14,7 @@ from assets.storage.catalogue.sharding import SHARDS, WHOLE, Sharding
 from assets.storage.catalogue.source import Source
 from resources.digest import digest
 from resources.errors import UsageError
+from resources.settings import BUCKET
 
 
 class Kind(StrEnum):
@@ -50,6 +51,8 @@ class Table(Schema):
     kind: Kind
     sources: Sequence[Source]  # All with the same parts. Objects whose parts are equal form one unit.
     derive: Derive
+    # The bucket, or the name of a namespace under `kv`. It holds the objects of `sources` and of `also_reads`.
+    store: str = field(default=BUCKET, metadata=_IN_TOML)
     also_reads: Sequence[Source] = ()  # Further objects that the mapping may look at.
     after: Sequence[str] = ()  # Tables whose rows go into this one's, and which are therefore written first.
     # The column values that follow from a key's parts. By default, the parts that are named like a column.

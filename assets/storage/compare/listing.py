@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
 from assets.storage.progress import Ticker
-from resources.bucket.base import Level, Listed
 from resources.services import Services
+from resources.stores.base import Level, Listed
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
 

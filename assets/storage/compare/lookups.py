@@ -12,12 +12,12 @@ from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.listing import Listing
 from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.state import State
-from resources.bucket.base import MAX_OBJECT_BYTES, Fetched
 from resources.database.paging import Scan, in_pages, read_all
 from resources.database.statements import among
 from resources.digest import digest
-from resources.errors import BucketError
+from resources.errors import StoreError
 from resources.services import Services
+from resources.stores.base import MAX_OBJECT_BYTES, Fetched
 
 _LONGEST_LOOKUP = 100_000  # One that D1 refuses would fail everyone's questions, which share its statement.
 
@@ -101,11 +101,11 @@ class Lookups:
             by_value[row[table.names.index(column)]].append(row)
         self._known |= {("rows", name, column, value): sorted(by_value[value], key=ascii) for value in values}
 
-    def _index(self, search: Search) -> dict[str, list[str]] | BucketError:
+    def _index(self, search: Search) -> dict[str, list[str]] | StoreError:
         index, errors = defaultdict(list), []
 
-        def take(key: str, outcome: Fetched | BucketError | None) -> None:
-            if isinstance(outcome, BucketError):
+        def take(key: str, outcome: Fetched | StoreError | None) -> None:
+            if isinstance(outcome, StoreError):
                 errors.append(outcome)
             elif outcome:
                 for term in search.terms(outcome.body):

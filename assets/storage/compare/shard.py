@@ -22,7 +22,7 @@ from assets.storage.findings import Finding, ShardFindings
 from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
 from assets.storage.state.state import TableState
 from assets.storage.state.verdicts import Coverage
-from resources.errors import BucketError, ObjectTooLargeError
+from resources.errors import ObjectTooLargeError, StoreError
 
 _MAY_BE_PENDING = (Outcome.MISSING, Outcome.DIFFERENT, Outcome.CONFLICT)
 
@@ -96,7 +96,7 @@ class ShardComparison:
             outcome, reason = Outcome.INVALID, "it is nested too deeply"
         except ObjectTooLargeError as error:
             outcome, reason = Outcome.INVALID, str(error)
-        except BucketError as error:
+        except StoreError as error:
             outcome, reason = Outcome.UNREADABLE, str(error)
         except Exception as error:  # The mapping's fault, not the object's. The error's text could hold its values.
             outcome, reason = Outcome.UNREADABLE, f"the mapping raised {type(error).__name__}"

@@ -20,10 +20,10 @@ from assets.storage.findings import Comparison
 from assets.storage.progress import Ticker
 from assets.storage.state.agreements import AgreementPages
 from assets.storage.state.state import State
-from resources.bucket.base import Fetched
 from resources.clock import SECOND
-from resources.errors import BucketError
+from resources.errors import StoreError
 from resources.services import Services
+from resources.stores.base import Fetched
 
 _ROWS_PER_WAVE = 50_000  # Objects and rows in hand at once: enough to keep every connection busy.
 _BYTES_PER_READ = 128 * 2**20  # A body is held until its mapping has all else that it asks for.
@@ -103,26 +103,28 @@ class ComparisonPass:
             self._advance(shard, unit)
 
     def _fetch_what_is_required(self) -> None:
-        if questions := [question for question in self._waiting if question[0] != "body"]:
+        if questions := [question for question in self._waiting if question[0] not in ("body", "head")]:
             self.lookups.learn(questions)
             for shard, unit in [waiter for question in questions for waiter in self._waiting.pop(question)]:
                 self._answered(shard, unit)
             return
-        waiting = {key: self._waiting.pop(("body", key)) for key in self._next_keys()}
+        kind = next(reversed(self._waiting))[0]
+        waiting = {key: self._waiting.pop((kind, key)) for key in self._next_keys(kind)}
 
-        def on_read(key: str, outcome: Fetched | BucketError | None) -> None:
+        def on_read(key: str, outcome: Fetched | StoreError | None) -> None:
             self.objects_read += 1
             self._ticker.show(self.objects_read)
             for shard, unit in waiting.pop(key):
-                unit.receive(key, outcome)
+                unit.receive(key, outcome, has_body=kind == "body")
                 self._answered(shard, unit)
 
-        self._services.bucket.read_many(list(waiting), on_read)
+        store = self._services.bucket
+        (store.read_many if kind == "body" else store.describe_many)(list(waiting), on_read)
 
-    def _next_keys(self) -> list[str]:
+    def _next_keys(self, kind: str) -> list[str]:
         """The latest requests first: those come from mappings that already hold a body."""
         keys, size = [], 0
-        for _, key in reversed(self._waiting):
+        for key in (question[1] for question in reversed(self._waiting) if question[0] == kind):
             keys.append(key)
             size += listed.size if (listed := self.listing.objects.get(key)) else 0
             if size > _BYTES_PER_READ:

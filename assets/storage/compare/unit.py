@@ -6,8 +6,9 @@ from typing import Any
 from assets.storage.agreement import short_digest
 from assets.storage.catalogue import Invalid, Phase, Search, Table, Unit
 from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
-from resources.bucket.base import MAX_OBJECT_BYTES, Fetched, Listed, too_large
-from resources.errors import BucketError
+from resources.errors import StoreError
+from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, too_large
+from resources.stores.metadata import Metadata
 
 
 class TrackedUnit(Unit):
@@ -20,6 +21,7 @@ class TrackedUnit(Unit):
         "awaited",
         "bodies",
         "changed_since_listing",
+        "heads",
         "is_cacheable",
         "is_mapped",
         "lookups",
@@ -34,7 +36,8 @@ class TrackedUnit(Unit):
         self.asked: dict[LookupKey, Any] = {}
         self._made_from, self._version = objects, ""
         self.awaited = 0  # Answers that it is waiting for.
-        self.bodies: dict[str, Fetched | BucketError] = {}
+        self.bodies: dict[str, Fetched | StoreError] = {}
+        self.heads: dict[str, Fetched | StoreError] = {}  # Objects of which only the metadata was fetched.
         self.is_mapped = False  # The cache has missed, so it need not be asked again.
         self.is_cacheable = True
         self.changed_since_listing = False
@@ -47,14 +50,14 @@ class TrackedUnit(Unit):
     def objects(self) -> list[Listed]:
         return self._objects
 
-    def receive(self, key: str, outcome: Fetched | BucketError | None) -> None:
+    def receive(self, key: str, outcome: Fetched | StoreError | None, *, has_body: bool) -> None:
         listed = self.lookups.listing.objects.get(key)
         if outcome is None:
             self.lookups.listing.objects.pop(key, None)
             self._objects = [own for own in self._objects if own.key != key]
         else:
-            self.bodies[key] = outcome
-        if not isinstance(outcome, BucketError) and not (outcome and listed and outcome.version == listed.version):
+            (self.bodies if has_body else self.heads)[key] = outcome
+        if not isinstance(outcome, StoreError) and not (outcome and listed and outcome.version == listed.version):
             self.changed_since_listing, self.is_cacheable = True, False
 
     def ask(self, *question: Any) -> Any:
@@ -87,9 +90,19 @@ class TrackedUnit(Unit):
             raise Invalid(str(too_large()))
         if (body := self.bodies.get(listed.key)) is None:
             raise FetchRequired(("body", listed.key))
-        if isinstance(body, BucketError):
+        if isinstance(body, StoreError):
             raise body
         return body
+
+    def describe(self, listed: Listed | None = None) -> Metadata:
+        listed = listed or self._objects[0]
+        if listed.metadata is not None:
+            return listed.metadata
+        if (fetched := self.bodies.get(listed.key) or self.heads.get(listed.key)) is None:
+            raise FetchRequired(("head", listed.key))
+        if isinstance(fetched, StoreError):
+            raise fetched
+        return fetched.metadata
 
     def etag(self) -> str:
         first = self._objects[0]
@@ -101,7 +114,7 @@ class TrackedUnit(Unit):
 
     def search(self, search: Search, term: str) -> list[str]:
         self.ask("everywhere", search.source.prefix, search.source.pattern.pattern)
-        if isinstance(index := self.lookups.answer(("index", search)), BucketError):
+        if isinstance(index := self.lookups.answer(("index", search)), StoreError):
             raise index
         return list(index.get(term, ()))
 

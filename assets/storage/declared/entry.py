@@ -26,6 +26,7 @@ from assets.storage.catalogue.table import DEFAULT_BRAKE
 from assets.storage.declared.expression import Expression
 from assets.storage.declared.values import CONVERSIONS, EpochUnit, Stored, TimeForm, Unfit, ValueType, as_time
 
+_UNITS: dict[str, EpochUnit] = {"uploaded": "ms", "expiration": "s"}
 _EXAMPLES = {
     "name": 'name = "orders"',
     "kind": 'kind = "derived" if the objects stay the truth, or "moved" if D1 takes over',
@@ -111,7 +112,7 @@ class ColumnEntry(_Form):
     def _conversion(self) -> Any:
         if self.type != "time":
             return CONVERSIONS[self.type]
-        unit = self.unit or ("ms" if self.value.text == "uploaded" else None)
+        unit = self.unit or _UNITS.get(self.value.text)
         return partial(as_time, unit=unit, form=self.stored or "ms")
 
     def is_missing(self, value: Any) -> bool:

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from assets.storage.catalogue import Catalogue, Kind, Merge, Schema
 from assets.storage.declared.entry import TableEntry, suggest
 from resources.database.address import OPS
+from resources.settings import BUCKET
+from resources.stores.metadata import HTTP_FIELDS
 
 MAX_COLUMNS = 99  # D1 allows 100 in a result, and a guarded write reads one more than the table has.
-OBJECT_ROOTS = ("key", "body", "etag", "uploaded", "size")
+OBJECT_ROOTS = ("key", "body", "etag", "uploaded", "size", "metadata", "http", "expiration")
 ELEMENT_ROOTS = ("item", "index")
+_PLAIN_ROOTS = ("etag", "uploaded", "size", "expiration", "index")
 RESERVED_TABLE = re.compile(r"all|d1_migrations|_edgekeeper|(sqlite|_cf)_.*", re.IGNORECASE)
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
@@ -87,12 +90,23 @@ def _expression_mistakes(entry: TableEntry) -> Iterator[str]:
             if root == "key" and fields and fields[0] not in entry.parts:
                 fix = suggest(fields[0], entry.parts) if entry.parts else "Put it into the source"
                 yield f"{place}: the source has no part {{{fields[0]}}}. {fix}"
-            is_plain = root in ("etag", "uploaded", "size", "index") or (root == "body" and entry.format == "text")
+            yield from (f"{place}: {mistake}" for mistake in _metadata_mistakes(entry, root, fields))
+            is_plain = root in _PLAIN_ROOTS or (root == "body" and entry.format == "text")
             if (is_plain and fields) or (root == "key" and fields[1:]):
                 plain = f"key.{fields[0]}" if root == "key" else root
                 yield f"{place}: {plain} has no fields. Write {plain} alone"
         if expression.text == "key":
             yield f"{place}: `key` holds the parts of the source. Name one, as in key.{(*entry.parts, 'id')[0]}"
+
+
+def _metadata_mistakes(entry: TableEntry, root: str, fields: Sequence[str]) -> Iterator[str]:
+    if entry.plain_options["store"] == BUCKET:
+        if root == "expiration":
+            yield "only KV keys have an `expiration`. Name the namespace with `store`, or write body.expiration"
+        if root == "http" and fields and fields[0] not in HTTP_FIELDS.values():
+            yield f"http has no field {fields[0]}. {suggest(fields[0], HTTP_FIELDS.values())}"
+    elif root in ("uploaded", "size", "http"):
+        yield f"KV keeps no `{root}` for a key. Take it from `body` or `metadata`"
 
 
 def _key_mistakes(entry: TableEntry) -> Iterator[str]:

@@ -7,7 +7,9 @@ from assets.storage.catalogue import Invalid, Note, Unit
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS, parsable
 from assets.storage.declared.entry import TableEntry
 from assets.storage.declared.values import Unfit, parse_json, parse_text
+from resources.stores.metadata import AnyCase
 
+_METADATA = {"metadata", "http", "expiration"}
 _LEFT_OUT = Note("left out by `where`")
 _NO_ELEMENTS = Note("`each` finds no element")
 
@@ -20,6 +22,9 @@ class EntryMapping:
         self._known = [name for name in entry.from_key if name in entry.key]
         self._needs_object = ("body",) not in paths
         self._filters_unread = entry.where is not None and entry.where.roots <= {"key", "uploaded", "size"}
+        where = entry.where.roots if entry.where else set()
+        self._filters_by_metadata = bool(where & _METADATA) and where <= {"key", "uploaded", "size", *_METADATA}
+        self._metadata_names = sorted(path[1] for path in paths if path[0] == "metadata" and path[1:])
 
     def from_key(self, parts: Mapping[str, str]) -> dict[str, Any]:
         """A part that does not fit its column stands for itself: a stray key says nothing about other rows."""
@@ -43,15 +48,25 @@ class EntryMapping:
         if entry.where and self._filters_unread and not entry.where.holds(scope):
             yield _LEFT_OUT
             return
+        if self._filters_by_metadata and entry.where and not entry.where.holds(scope | self._metadata(unit)):
+            yield _LEFT_OUT
+            return
         if "body" in self._roots:
             fetched = unit.read()
             scope |= {"body": self._body(fetched.body), "etag": fetched.etag}
         elif "etag" in self._roots:
             scope["etag"] = unit.etag()
+        if self._roots & _METADATA:
+            scope |= self._metadata(unit)
         if entry.each:
             yield from self._rows_of_elements(entry.each(scope), scope)
         else:
             yield self._row(scope) if not entry.where or entry.where.holds(scope) else _LEFT_OUT
+
+    def _metadata(self, unit: Unit) -> dict[str, Any]:
+        found = unit.describe()
+        custom = found.custom.spelled(self._metadata_names) if isinstance(found.custom, AnyCase) else found.custom
+        return {"metadata": custom, "http": found.http, "expiration": found.expiration}
 
     def _rows_of_elements(self, found: Any, scope: dict[str, Any]) -> list[dict[str, Any] | Note | Invalid]:
         """One bad element stops no other. It is named by its key, or else by its place."""

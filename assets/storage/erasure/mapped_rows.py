@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from assets.storage.catalogue import AccountData, Invalid, Kind, Table
 from assets.storage.catalogue.reader import object_groups
 from assets.storage.catalogue.schema import Key, Record
-from resources.bucket.base import Listed
 from resources.database.statements import among, to_json
-from resources.errors import BucketError, EdgekeeperError
+from resources.errors import EdgekeeperError, StoreError
+from resources.stores.base import Listed
 
 _GROUPS_AT_ONCE = 100
 
@@ -71,7 +71,7 @@ def _map(data: AccountData, table: Table, groups: Sequence[Sequence[Listed]]) ->
     for start in range(0, 0 if _is_keyed_by_name(table) else len(groups), _GROUPS_AT_ONCE):
         reader, some = data.new_reader(), groups[start : start + _GROUPS_AT_ONCE]
         if reads_bodies:  # Only then, since a mapping that goes by names alone may be indexing blobs.
-            with suppress(BucketError):  # Each group meets its own error below.
+            with suppress(StoreError):  # Each group meets its own error below.
                 reader.fetch([group[0].key for group in some])
         for group in some:
             try:

@@ -12,7 +12,7 @@ _PREVIEWS = ops_table("erasure_previews")
 
 
 def record_preview(services: Services, reference: str) -> None:
-    key, now = {"bucket_id": services.bucket.identity, "account_digest": reference}, services.now()
+    key, now = {"bucket_id": services.stores.identity, "account_digest": reference}, services.now()
     record = (
         insert(_PREVIEWS).values(**key, previewed_at=now).on_conflict_do_update(list(key), set_={"previewed_at": now})
     )

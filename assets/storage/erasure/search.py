@@ -11,10 +11,10 @@ from assets.storage.catalogue.schema import Key
 from assets.storage.erasure.mapped_rows import add_mapped_rows, has_account_objects
 from assets.storage.erasure.scope import accounts_of
 from assets.storage.preflight import is_named, schema_problems, usable_tables
-from resources.bucket.base import Listed
 from resources.database.paging import Scan, read_together
 from resources.errors import UsageError
 from resources.services import Services
+from resources.stores.base import Listed
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def unfinished_scope(services: Services, reference: str) -> str | None:
 
 
 def about_account(services: Services, table: sa.TableClause, reference: str) -> sa.ColumnElement[bool]:
-    return (table.c.bucket_id == services.bucket.identity) & (table.c.account_digest == reference)
+    return (table.c.bucket_id == services.stores.identity) & (table.c.account_digest == reference)
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Tombstone:
 
     @property
     def _key(self) -> Mapping[str, str]:
-        return {"bucket_id": self.services.bucket.identity, "account_digest": account_digest(self.scope)}
+        return {"bucket_id": self.services.stores.identity, "account_digest": account_digest(self.scope)}
 
     def _rows_in(self, table: sa.TableClause) -> sa.ColumnElement[bool]:
         return about_account(self.services, table, account_digest(self.scope))

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Catalogue, Prefix
 from assets.storage.catalogue.log_format import LogEntry
-from resources.bucket.base import Fetched, Listed
 from resources.clock import DAY, to_iso
 from resources.database.statements import insert_rows, to_json
-from resources.errors import BucketError
+from resources.errors import StoreError
 from resources.ops.schema import ops_table
 from resources.services import Services
+from resources.stores.base import Fetched, Listed
 
 _DAYS_AT_ONCE = 31
 
@@ -79,10 +79,10 @@ def _read(services: Services, prefix: Prefix, days: Sequence[str]) -> dict[str, 
 
     entries: dict[str, list[LogEntry]] = defaultdict(list)
 
-    def take(key: str, outcome: Fetched | BucketError | None) -> None:
+    def take(key: str, outcome: Fetched | StoreError | None) -> None:
         day = _day(prefix, key)
-        if isinstance(outcome, BucketError):  # The key is left out: it can hold a user's text.
-            raise BucketError(f"An object under {prefix.path}{day}/ could not be read: {outcome}. Run it again.")
+        if isinstance(outcome, StoreError):  # The key is left out: it can hold a user's text.
+            raise StoreError(f"An object under {prefix.path}{day}/ could not be read: {outcome}. Run it again.")
         if outcome is None:
             return
         if (body := _json_object(outcome.body)) is None:

@@ -38,7 +38,7 @@ def gone_accounts(
 
 def _erased(services: Services, scopes: Collection[str]) -> Callable[[str], bool]:
     chosen = among([TOMBSTONES.c.account_digest], [(account_digest(scope),) for scope in scopes])
-    query = sa.select(TOMBSTONES.c.account_digest).where(TOMBSTONES.c.bucket_id == services.bucket.identity, chosen)
+    query = sa.select(TOMBSTONES.c.account_digest).where(TOMBSTONES.c.bucket_id == services.stores.identity, chosen)
     found = services.ops.execute(query).rows
     return lambda scope: (account_digest(scope),) in found
 

@@ -1,18 +1,20 @@
-"""What is recorded belongs to one bucket together with one database. Point at another, and there is no record."""
+"""What is recorded belongs to one store together with one database. Point at another, and there is no record."""
 
 from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from assets.storage.catalogue import Schema
+from assets.storage.catalogue import Schema, Table
 from resources.database.statements import among
 from resources.digest import digest
 from resources.services import Services
+from resources.settings import BUCKET
 
 
 def migration_id(services: Services, table: Schema) -> str:
     """The column `pair` in `ops`."""
-    return digest((services.bucket.identity, services.database(table.database).identity))
+    store = services.store(table.store if isinstance(table, Table) else BUCKET)
+    return digest((store.identity, services.database(table.database).identity))
 
 
 def table_id(services: Services, table: Schema) -> str:

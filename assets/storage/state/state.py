@@ -210,7 +210,7 @@ def _read_lists(services: Services, state: State, tables: Sequence[Table]) -> No
             [refused.table_id, refused.shard, refused.change_id],
         ),
         "erased": Scan(
-            sa.select(erased.account_digest, erased.finished_at).where(erased.bucket_id == services.bucket.identity),
+            sa.select(erased.account_digest, erased.finished_at).where(erased.bucket_id == services.stores.identity),
             [erased.account_digest],
         ),
     }

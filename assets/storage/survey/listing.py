@@ -3,13 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from os.path import commonprefix
 
-from resources.bucket.base import Bucket, OnPage
+from resources.stores.base import OnPage, Store
 
 _SIDE_BY_SIDE = 32
 _DEEPEST = 3
 
 
-def list_everything(bucket: Bucket, on_page: OnPage) -> None:
+def list_everything(bucket: Store, on_page: OnPage) -> None:
     """Each object is passed on once. `on_page` may be called from several threads."""
     opened: set[str] = set()
     prefixes: list[str] = []

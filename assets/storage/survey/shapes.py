@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from assets.storage.survey.words import Vocabulary, looks_plural
-from resources.bucket.base import Listed
+from resources.stores.base import Listed
 
 ANY = "{}"  # One part of a key that is not shown.
 REST = "{*}"

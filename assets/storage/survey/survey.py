@@ -14,8 +14,8 @@ from assets.storage.survey.listing import list_everything
 from assets.storage.survey.patterns import Pattern, settle
 from assets.storage.survey.shapes import REST, ShapeCounter
 from assets.storage.survey.words import Vocabulary, looks_secret, mentions
-from resources.bucket.base import Bucket, Fetched, Listed
-from resources.errors import BucketError
+from resources.errors import StoreError
+from resources.stores.base import Fetched, Listed, Store
 
 SMALL_JSON_BYTES = 256 * 1024
 _SMALL_UNNAMED_BYTES = 16 * 1024  # Without an extension, only size and place tell state from a blob.
@@ -46,7 +46,7 @@ class Surveyed:
 
 
 def survey(
-    bucket: Bucket, *, samples: int = 50, words: Collection[str] = (), on_listed: Callable[[int], None] = lambda _: None
+    bucket: Store, *, samples: int = 50, words: Collection[str] = (), on_listed: Callable[[int], None] = lambda _: None
 ) -> list[Surveyed]:
     vocabulary = Vocabulary(words)
     counter, lock = ShapeCounter(vocabulary, keep=max(samples, 50)), Lock()
@@ -62,7 +62,7 @@ def survey(
     return [_examine(bucket, pattern, samples, drafter) for pattern in patterns]
 
 
-def _examine(bucket: Bucket, pattern: Pattern, samples: int, drafter: Drafter) -> Surveyed:
+def _examine(bucket: Store, pattern: Pattern, samples: int, drafter: Drafter) -> Surveyed:
     tally = pattern.tally
     if holds := _evident(pattern):
         return Surveyed(pattern.template, tally.objects, tally.bytes, holds, 0)
@@ -70,7 +70,7 @@ def _examine(bucket: Bucket, pattern: Pattern, samples: int, drafter: Drafter) -
     bodies: dict[str, Any] = {}
     read: list[str] = []
 
-    def take(key: str, outcome: Fetched | BucketError | None) -> None:
+    def take(key: str, outcome: Fetched | StoreError | None) -> None:
         if isinstance(outcome, Fetched):
             read.append(key)
             with suppress(Unfit):

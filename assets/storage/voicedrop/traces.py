@@ -13,9 +13,9 @@ from assets.storage.voicedrop.community import COMMUNITY_POSTS, COMMUNITY_REPORT
 from assets.storage.voicedrop.observed import ENGAGEMENT
 from assets.storage.voicedrop.sharing import PROMPT_SHARES, SHARE_STATS, share_columns
 from resources import javascript
-from resources.bucket.base import Listed
 from resources.database.statements import among
 from resources.javascript import member
+from resources.stores.base import Listed
 
 _SHARES, _MARKET_CACHE = "shares/", "market/prompt-market-cache.json"
 

@@ -5,7 +5,7 @@ from assets.steps import recorded_error
 from assets.storage.catalogue import account_digest
 from orchestration.builder import build_definitions
 from resources.clock import HOUR
-from resources.errors import BucketError
+from resources.errors import StoreError
 from tests.assets.storage.erasure.account import SIGNED_IN
 from tests.support.migration import ADA, BEN
 
@@ -66,7 +66,7 @@ def test_an_unfinished_erasure_fails_its_check_and_is_finished_without_a_preview
     migration.put(f"{SIGNED_IN}CONFIG.json", {})
     migration.put("links/apple-1.json", {"scope": SIGNED_IN})
     reference = launch(account=account_digest(SIGNED_IN))["reference"]
-    migration.bucket.broken["links/apple-1.json"] = BucketError("InternalError")
+    migration.bucket.broken["links/apple-1.json"] = StoreError("InternalError")
 
     def check_passes():
         key = dg.AssetCheckKey(dg.AssetKey(["r2", "users"]), "erasures_are_finished")

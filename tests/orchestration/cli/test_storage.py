@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from orchestration.demo.bucket import invent_objects
-from resources.bucket.folder import FolderBucket
 from resources.clock import wall_clock
 from resources.services import Services
+from resources.stores.folder import FolderBucket
 from tests.support.command import EDGEKEEPER
 from tests.support.servers import wait_until
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from assets.storage.catalogue import Outcome
 from resources.clock import HOUR
-from resources.errors import BucketError, TransientDatabaseError
+from resources.errors import StoreError, TransientDatabaseError
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def d1_down(migration, name="core"):
 def r2_refusing_writes(migration):
     def refuse(call, keys):
         if call in ("put", "delete"):
-            raise BucketError("R2 is down.")
+            raise StoreError("R2 is down.")
 
     migration.bucket.before = refuse
     yield

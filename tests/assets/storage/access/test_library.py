@@ -4,7 +4,7 @@ import pytest
 
 from assets.storage.access.app import App
 from resources.clock import MINUTE
-from resources.errors import BucketError, UsageError
+from resources.errors import StoreError, UsageError
 from tests.assets.storage.access.faults import cost, d1_down, disagreements, r2_refusing_writes
 from tests.support.migration import ADA, BEN
 
@@ -113,9 +113,9 @@ def test_an_unreadable_document_fails_the_list_and_heals_no_part_of_it(app_in, m
     app = app_in("dual-write")
     for stem in "ab":
         migration.put(f"{ADA}articles/{stem}.json", article(stem))
-    migration.bucket.broken[f"{ADA}articles/b.json"] = BucketError("InternalError")
+    migration.bucket.broken[f"{ADA}articles/b.json"] = StoreError("InternalError")
 
-    with pytest.raises(BucketError):
+    with pytest.raises(StoreError):
         app.articles.list(ADA)
     assert migration.rows("articles") == []
 
@@ -127,7 +127,7 @@ def test_r2_stands_in_for_d1_but_not_the_other_way(app, migration):
         assert titles(app) == ["Run"]
     assert app.lapses == {("articles", "d1"): 2}
 
-    with r2_refusing_writes(migration), pytest.raises(BucketError):
+    with r2_refusing_writes(migration), pytest.raises(StoreError):
         app.articles.save(ADA, "y", article("Lost"))
     assert migration.rows("articles") == []
 

@@ -6,7 +6,7 @@ import pytest
 from assets.storage.access.app import App
 from resources.clock import HOUR
 from resources.digest import digest
-from resources.errors import BucketError, DatabaseError
+from resources.errors import DatabaseError, StoreError
 from tests.assets.storage.access.faults import cost, d1_down, disagreements, lose_writes, r2_refusing_writes
 from tests.support.migration import ADA, BEN, once
 
@@ -90,7 +90,7 @@ def test_a_dual_write_needs_one_side(app_in, migration):
     app = app_in("dual-write")
     with r2_refusing_writes(migration):
         assert read_everything(app, use_everything(app)) == EVERYTHING
-        with d1_down(migration), pytest.raises(BucketError):
+        with d1_down(migration), pytest.raises(StoreError):
             app.accounts.save_push_token(ADA, "lost")
 
 

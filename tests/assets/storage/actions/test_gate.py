@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from resources.clock import DAY
-from resources.errors import BucketError
+from resources.errors import StoreError
 from tests.support.blog import POSTS
 
 
@@ -47,7 +47,7 @@ def test_a_settlement_opens_it_and_lasts_through_cut_over(new_blog, kind):
     blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT UNIQUE)").fill("a")
     blog.put("posts/b.json", "{" if kind == "invalid" else {"title": "Post a"})
     if kind == "unreadable":
-        blog.bucket.broken["posts/b.json"] = BucketError("damaged")
+        blog.bucket.broken["posts/b.json"] = StoreError("damaged")
     wait_a_week(blog)
     assert blog.blockers()
     assert blog.settle("d1", blog.findings()[0].conflict).settled == 1

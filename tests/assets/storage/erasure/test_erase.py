@@ -10,7 +10,7 @@ from assets.storage.actions.undo import undo
 from assets.storage.apply.lease import writer_lease
 from assets.storage.erasure.erase import erase, preview
 from assets.storage.voicedrop.catalogue import VOICEDROP
-from resources.errors import BucketError, EdgekeeperError, TransientDatabaseError, UsageError
+from resources.errors import EdgekeeperError, StoreError, TransientDatabaseError, UsageError
 from resources.services import Services
 from resources.settings import StorageSettings
 from tests.assets.storage.erasure.account import SIGNED_IN, furnish, records, snapshot, two_accounts
@@ -136,7 +136,7 @@ def test_lost_replies_change_neither_the_result_nor_its_counts(migration):
 def test_an_object_that_cannot_be_read_keeps_the_erasure_open(migration, key):
     before = two_accounts(migration)
     migration.sql("DELETE FROM community_posts WHERE share_id = 'post-ada'", "reco")
-    migration.bucket.broken[key] = BucketError("InternalError")
+    migration.bucket.broken[key] = StoreError("InternalError")
 
     assert "could not be read" in run(migration).problem
     assert migration.bucket.inner.get(key)

@@ -11,7 +11,7 @@ from assets.storage.catalogue import Accounts, Catalogue, Column, Kind, OpsTable
 from assets.storage.erasure.erase import erase, preview
 from assets.storage.erasure.tombstone import unfinished_erasures
 from resources.database.statements import insert_rows
-from resources.errors import BucketError, UsageError
+from resources.errors import StoreError, UsageError
 from resources.services import Services
 from tests.support.seams import Killed, WatchedBucket
 
@@ -118,7 +118,7 @@ def test_an_object_cannot_take_another_accounts_row_with_it(shop_with):
     shop.fill({f"{BOB}lines/a": [{"id": "bobs"}, {"id": "same"}], f"{ANN}lines/a": [{"id": "anns", "text": "Ann"}]})
     shop.bucket.put(f"{ANN}lines/b", b'[{"id": "bobs", "text": "Ann"}, {"id": "same"}]')
     shop.bucket.put(f"{BOB}lines/b", b'[{"id": "anns", "text": "Bob"}]')
-    shop.bucket.broken[f"{BOB}lines/a"] = BucketError("InternalError")
+    shop.bucket.broken[f"{BOB}lines/a"] = StoreError("InternalError")
 
     assert "could not be read" in shop.erase().problem
     assert (len(shop.sql("SELECT * FROM lines")), len(shop.bucket.listing(ANN))) == (3, 2)

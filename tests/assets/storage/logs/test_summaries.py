@@ -10,7 +10,7 @@ from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.builder import build_definitions
 from orchestration.storage.triggers import range_tags
 from resources.clock import from_iso
-from resources.errors import BucketError
+from resources.errors import StoreError
 
 LLM, MINE = log_prefixes(VOICEDROP)
 DAY_1, DAY_2, DAY_3 = "2026-07-01", "2026-07-02", "2026-07-03"
@@ -83,8 +83,8 @@ def test_a_catalogues_own_format_takes_missing_and_odd_fields(migration):
 
 def test_an_unreadable_object_gives_no_summary_and_stops_the_expiry(migration):
     put(migration, LLM, DAY_1, call(), call())
-    migration.bucket.broken[migration.bucket.listing("llmlogs/")[0].key] = BucketError("HTTP 503")
-    with pytest.raises(BucketError, match=f"^An object under llmlogs/{DAY_1}/ could not be read: HTTP 503"):
+    migration.bucket.broken[migration.bucket.listing("llmlogs/")[0].key] = StoreError("HTTP 503")
+    with pytest.raises(StoreError, match=f"^An object under llmlogs/{DAY_1}/ could not be read: HTTP 503"):
         expire_logs(migration.services, LLM, 2)
     assert len(migration.bucket.listing("llmlogs/")) == 2
     assert migration.sql("SELECT * FROM log_summaries", "ops").rows == []

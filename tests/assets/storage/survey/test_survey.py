@@ -11,8 +11,8 @@ from assets.storage.survey.shapes import ShapeCounter
 from assets.storage.survey.survey import survey
 from assets.storage.survey.words import Vocabulary
 from orchestration.demo.bucket import invent_objects
-from resources.bucket.base import Listed
-from resources.errors import BucketError
+from resources.errors import StoreError
+from resources.stores.base import Listed
 from tests.support.declared import declared
 from tests.support.seams import WatchedBucket
 
@@ -146,7 +146,7 @@ def test_drafts_backfill_as_printed_and_each_object_goes_to_one_table(bucket, se
 
 def test_an_error_is_not_taken_for_an_answer(bucket):
     fill(bucket, {"orders/1.json": {}})
-    bucket.broken["orders/1.json"] = BucketError("HTTP 500")
+    bucket.broken["orders/1.json"] = StoreError("HTTP 500")
     assert [(found.holds, found.draft) for found in survey(bucket)] == [("unreadable", None)]
 
 

@@ -7,7 +7,7 @@ import pytest
 from assets.storage.catalogue import Outcome
 from assets.storage.changes import Counts
 from assets.storage.voicedrop.articles import document_columns
-from resources.errors import BucketError, DatabaseError, TransientDatabaseError
+from resources.errors import DatabaseError, StoreError, TransientDatabaseError
 from tests.support.migration import ADA, BEN, article, once, post, sending
 from tests.support.seams import Killed
 
@@ -102,7 +102,7 @@ def test_a_failed_read_stops_deletes_but_not_the_rest(m):
     m.remove(f"{BEN}articles/c.json")
     m.put(f"{ADA}articles/a.json", article("edited"))
     m.put(f"{ADA}articles/new.json", article("new"))
-    m.bucket.broken[f"{ADA}articles/a.json"] = BucketError("InternalError")
+    m.bucket.broken[f"{ADA}articles/a.json"] = StoreError("InternalError")
     parity = m.reconcile("articles").tables["articles"].parity
     assert titles(m) == {"a": "a", "b": "b", "c": "c", "d": "d", "new": "new"}
     assert parity.outcomes == {"same": 3, "unreadable": 1, "extra": 1}
@@ -110,8 +110,8 @@ def test_a_failed_read_stops_deletes_but_not_the_rest(m):
 
 def test_a_failed_listing_writes_nothing(m):
     m.remove(f"{BEN}articles/c.json")
-    m.bucket.before = fail(BucketError("ServiceUnavailable"))
-    with pytest.raises(BucketError):
+    m.bucket.before = fail(StoreError("ServiceUnavailable"))
+    with pytest.raises(StoreError):
         m.reconcile()
     assert m.app_writes() == []
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from assets.storage.changes import Counts
-from resources.bucket.folder import FolderBucket
 from resources.clock import from_iso, to_iso
+from resources.stores.folder import FolderBucket
 
 GOLDEN = json.loads(Path(__file__).with_name("golden-bucket.json").read_text("utf-8"))
 

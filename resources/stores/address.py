@@ -1,17 +1,24 @@
-"""From the bucket's address in the settings to its back end."""
+"""From a store's address in the settings to its back end."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-from resources.bucket.base import Bucket
-from resources.bucket.folder import FolderBucket
 from resources.clock import Clock
 from resources.errors import UsageError
-from resources.settings import Settings
+from resources.settings import BUCKET, Settings
+from resources.stores.base import Store
+from resources.stores.folder import FolderBucket
 
 
-def open_bucket(settings: Settings, clock: Clock) -> Bucket:
+def open_store(settings: Settings, name: str, clock: Clock, progress: Callable[[str], None]) -> Store:
     """Nothing is contacted until the first call."""
+    if name != BUCKET:
+        raise UsageError(f"There is no store {name}. Set kv.{name} to its namespace, as in kv://<namespace id>.")
+    return open_bucket(settings, clock)
+
+
+def open_bucket(settings: Settings, clock: Clock) -> Store:
     if settings.bucket is None:
         raise UsageError("No bucket is set. Set EDGEKEEPER_BUCKET to a folder or to s3://name.")
     if "://" not in settings.bucket:
@@ -25,7 +32,7 @@ def open_bucket(settings: Settings, clock: Clock) -> Bucket:
     if not (r2.access_key_id and r2.secret_access_key):
         raise UsageError("An s3:// bucket needs EDGEKEEPER_R2__ACCESS_KEY_ID and EDGEKEEPER_R2__SECRET_ACCESS_KEY.")
 
-    from resources.bucket.s3 import S3Bucket
+    from resources.stores.s3 import S3Bucket
 
     return S3Bucket(
         named[1],

@@ -1,4 +1,4 @@
-"""What both back ends offer. Keys are opaque: nothing decodes or normalises them, or relies on their order.
+"""What every store offers. Keys are opaque: nothing decodes or normalises them, or relies on their order.
 
 R2 itself takes keys that are equal under Unicode NFC for one object, and lists the spelling that was uploaded last.
 So a key that no listing shows may still be there: `stat` and `read_many` answer as the store does.
@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from resources.errors import BucketError, ObjectTooLargeError
+from resources.errors import ObjectTooLargeError, StoreError
+from resources.stores.metadata import NO_METADATA, Metadata
 
 MAX_OBJECT_BYTES = 32 * 2**20
 MAX_BYTES_IN_FLIGHT = 2 * MAX_OBJECT_BYTES  # Of bodies that one `read_many` has begun to read and not yet handed over.
@@ -18,28 +19,43 @@ def too_large() -> ObjectTooLargeError:
     return ObjectTooLargeError(f"an object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB")
 
 
+class Traits(NamedTuple):
+    """What a store can do. Rules ask these, and never its type."""
+
+    has_versions: bool = True  # A listing tells that an object has changed, and gives its size.
+    has_times: bool = True  # A listing tells when.
+    has_folders: bool = True  # It can list one level of keys, up to a slash.
+    has_expiry: bool = False  # A listing tells when a key will go by itself.
+    takes_conditions: bool = False  # `put` can depend on what is there.
+    settling_ms: int = 0  # How long until a write shows in every read and listing.
+    is_metered: bool = False  # Its requests come out of the budget that D1's do.
+
+
 class Listed(NamedTuple):
     key: str
     size: int
     uploaded: int  # Epoch milliseconds. Only a listing is that exact.
     version: str  # Changes whenever the content does.
+    metadata: Metadata | None = None  # None if the listing does not say.
 
 
 class Fetched(NamedTuple):
     body: bytes
     etag: str  # Without quotes, from the same read as the body.
     version: str
+    metadata: Metadata = NO_METADATA  # From the same read too, unless the store's listing has it.
 
 
 OnPage = Callable[[list[Listed]], None]
 Level = tuple[list[str], list[Listed]]  # The longer prefixes, and the objects.
-OnRead = Callable[[str, Fetched | BucketError | None], None]
+OnRead = Callable[[str, Fetched | StoreError | None], None]
 
 
-class Bucket(ABC):
-    """Instances may be shared between threads. Callbacks run in the caller's thread, and must not use the bucket."""
+class Store(ABC):
+    """Instances may be shared between threads. Callbacks run in the caller's thread, and must not use the store."""
 
     identity: str
+    traits = Traits()
 
     @abstractmethod
     def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
@@ -55,6 +71,10 @@ class Bucket(ABC):
 
         An object above `MAX_OBJECT_BYTES` gets `ObjectTooLargeError`, and is not downloaded.
         """
+
+    def describe_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        """`read_many` for the metadata alone: the bodies may be left empty, and no object is too large."""
+        self.read_many(keys, on_read)
 
     @abstractmethod
     def etag(self, listed: Listed) -> str:
@@ -92,8 +112,15 @@ class Bucket(ABC):
         return {listed.key: listed for listed in self.listing(*wanted) if listed.key in wanted}
 
     def get(self, key: str) -> Fetched | None:
-        outcomes: dict[str, Fetched | BucketError | None] = {}
-        self.read_many([key], outcomes.__setitem__)
-        if isinstance(outcome := outcomes[key], BucketError):
-            raise outcome
-        return outcome
+        return _one(self.read_many, key)
+
+    def describe(self, key: str) -> Fetched | None:
+        return _one(self.describe_many, key)
+
+
+def _one(fetch: Callable[[Collection[str], OnRead], None], key: str) -> Fetched | None:
+    outcomes: dict[str, Fetched | StoreError | None] = {}
+    fetch([key], outcomes.__setitem__)
+    if isinstance(outcome := outcomes[key], StoreError):
+        raise outcome
+    return outcome

@@ -1,7 +1,7 @@
 """R2, or any S3 server."""
 
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -13,10 +13,11 @@ from xml.etree import ElementTree
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 
-from resources.bucket.base import Bucket, Fetched, Level, Listed, OnPage, OnRead
-from resources.bucket.s3_reader import S3Reader, S3Reply
 from resources.clock import from_iso
-from resources.errors import BucketError, EdgekeeperError, ObjectTooLargeError, UsageError
+from resources.errors import EdgekeeperError, ObjectTooLargeError, StoreError, UsageError
+from resources.stores.base import Fetched, Level, Listed, OnPage, OnRead, Store
+from resources.stores.metadata import from_headers
+from resources.stores.s3_reader import S3Reader, S3Reply
 
 KEYS_PER_DELETE = 1000
 _FAILURES_IN_A_ROW = 100  # After this many the bucket is down, and waiting on each object in turn helps nobody.
@@ -30,7 +31,7 @@ _BAD_CREDENTIALS = {
 }
 
 
-class S3Bucket(Bucket):
+class S3Bucket(Store):
     def __init__(self, name: str, *, endpoint: str, key_id: str, secret: str, concurrency: int = 256) -> None:
         self.name = name
         self._endpoint = endpoint.rstrip("/")
@@ -53,16 +54,24 @@ class S3Bucket(Bucket):
         return {parent: (folders[parent], found) for parent, found in objects.items()}
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        self._fetch_many(keys, on_read, S3Reader.get)
+
+    def describe_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        self._fetch_many(keys, on_read, _head)
+
+    def _fetch_many(
+        self, keys: Collection[str], on_read: OnRead, send: Callable[[S3Reader, str], Awaitable[S3Reply]]
+    ) -> None:
         failures = 0
 
         async def read(key: str) -> None:
             nonlocal failures
-            outcome: Fetched | BucketError | None
+            outcome: Fetched | StoreError | None
             try:
-                outcome = _fetched(await reader.get(key))
-            except BucketError as error:
+                outcome = _fetched(await send(reader, key))
+            except StoreError as error:
                 outcome = error
-            has_failed = isinstance(outcome, BucketError) and not isinstance(outcome, ObjectTooLargeError)
+            has_failed = isinstance(outcome, StoreError) and not isinstance(outcome, ObjectTooLargeError)
             failures = failures + 1 if has_failed else 0
             if failures >= _FAILURES_IN_A_ROW:
                 raise self._failure("read", str(outcome))
@@ -115,11 +124,11 @@ class S3Bucket(Bucket):
             try:
                 reply = await reader.list_page(query)
                 if reply.status != 200:
-                    raise BucketError(reply.code)
+                    raise StoreError(reply.code)
                 objects, folders, token = _parse_page(reply.body)
                 if token in tokens:
-                    raise BucketError("the server repeats a page")
-            except BucketError as error:
+                    raise StoreError("the server repeats a page")
+            except StoreError as error:
                 raise self._failure("listed", str(error)) from None
             on_page(objects)
             prefixes.update(folders)
@@ -171,7 +180,7 @@ class S3Bucket(Bucket):
             return UsageError(f"{said} It does not exist: check EDGEKEEPER_BUCKET.")
         if cause in _BAD_CREDENTIALS:
             return UsageError(f"{said} Check EDGEKEEPER_R2__ACCESS_KEY_ID, its secret and its permissions.")
-        return BucketError(said)
+        return StoreError(said)
 
 
 def _proxy_for(endpoint: str) -> str | None:
@@ -188,13 +197,19 @@ def _described(key: str, head: S3Reply) -> Listed:
     return Listed(key, int(head.headers["Content-Length"]), uploaded, _unquoted(head.headers["ETag"]))
 
 
+async def _head(reader: S3Reader, key: str) -> S3Reply:
+    """A reply to HEAD has no body to say why it failed, and so cannot prove an absence."""
+    reply = await reader.head(key)
+    return reply if reply.status == 200 else await reader.get(key)
+
+
 def _fetched(reply: S3Reply) -> Fetched | None:
     if reply.status == 200:
         etag = _unquoted(reply.headers.get("ETag", ""))
-        return Fetched(reply.body, etag, etag)
+        return Fetched(reply.body, etag, etag, from_headers(reply.headers.items()))
     if reply.code == "NoSuchKey":  # Any other 404 is a missing bucket or a proxy's, and no proof of absence.
         return None
-    raise BucketError(reply.code)
+    raise StoreError(reply.code)
 
 
 def _parse_page(body: bytes) -> tuple[list[Listed], list[str], str | None]:
@@ -214,11 +229,11 @@ def _parse_page(body: bytes) -> tuple[list[Listed], list[str], str | None]:
             for entry in page.findall(space + "Contents")
         ]
     except (ElementTree.ParseError, ValueError):
-        raise BucketError("the reply is not an S3 listing") from None
+        raise StoreError("the reply is not an S3 listing") from None
     folders = [decode(entry.findtext(space + "Prefix", "")) for entry in page.findall(space + "CommonPrefixes")]
     truncated, token = page.findtext(space + "IsTruncated"), page.findtext(space + "NextContinuationToken")
     if truncated != "false" and not token:
-        raise BucketError("the reply is not a complete S3 listing")
+        raise StoreError("the reply is not a complete S3 listing")
     return objects, folders, None if truncated == "false" else token
 
 

@@ -4,10 +4,10 @@ import hashlib
 
 import pytest
 
-from resources.bucket.base import MAX_OBJECT_BYTES
 from resources.clock import MINUTE, wall_clock
 from resources.errors import ObjectTooLargeError, UsageError
 from resources.services import Services
+from resources.stores.base import MAX_OBJECT_BYTES
 from tests.support.servers import S3_KEYS
 
 ODD_KEYS = ["k/a b", "k/a+b", "k/%E4%B8%8A", "k/上海", "k/it's?x=1&y#z", "k/<&>", "k/~*(a)", "k/d/deep"]

@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from resources.bucket.base import MAX_OBJECT_BYTES, Bucket, Fetched, Listed, OnPage, OnRead, too_large
 from resources.clock import Clock, wall_clock
-from resources.errors import BucketError, UsageError
+from resources.errors import StoreError, UsageError
+from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnPage, OnRead, Store, too_large
 
 _UPLOADING = ".edgekeeper-upload-"
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
-class FolderBucket(Bucket):
+class FolderBucket(Store):
     def __init__(self, root: Path, clock: Clock = wall_clock) -> None:
         self.root = root
         self.identity = str(root)
@@ -44,7 +44,7 @@ class FolderBucket(Bucket):
 
     def put(self, key: str, body: bytes) -> str:
         if not _is_path(key):
-            raise BucketError("A folder cannot hold a key with an empty, `.` or `..` part.")
+            raise StoreError("A folder cannot hold a key with an empty, `.` or `..` part.")
         path = self.root / key
         with self._explained("written"):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,7 @@ class FolderBucket(Bucket):
                         objects.append(Listed(key, status.st_size, uploaded, _version(status)))
         return folders, objects
 
-    def _read(self, key: str) -> Fetched | BucketError | None:
+    def _read(self, key: str) -> Fetched | StoreError | None:
         if not _is_path(key):
             return None
         try:
@@ -105,7 +105,7 @@ class FolderBucket(Bucket):
         except _ABSENT:
             return None
         except OSError as error:
-            return BucketError(error.strerror)
+            return StoreError(error.strerror)
         return Fetched(body, hashlib.md5(body).hexdigest(), _version(status))
 
     def _require_root(self) -> None:
@@ -118,7 +118,7 @@ class FolderBucket(Bucket):
         try:
             yield
         except OSError as error:
-            raise BucketError(f"The bucket folder {self.root} could not be {verb}: {error.strerror}.") from None
+            raise StoreError(f"The bucket folder {self.root} could not be {verb}: {error.strerror}.") from None
 
 
 def _is_path(key: str) -> bool:

@@ -18,8 +18,8 @@ from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from resources.bucket.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES, too_large
-from resources.errors import BucketError
+from resources.errors import StoreError
+from resources.stores.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES, too_large
 
 Item = TypeVar("Item")
 _ReadBody = Callable[[aiohttp.ClientResponse], Awaitable[bytes]]
@@ -40,7 +40,7 @@ class S3Reply(NamedTuple):
         return found[1].decode() if found else f"HTTP {self.status}"
 
 
-class _PassingError(BucketError):
+class _PassingError(StoreError):
     pass
 
 

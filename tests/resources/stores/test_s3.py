@@ -9,10 +9,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
-from resources.bucket.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES
-from resources.bucket.s3 import S3Bucket
-from resources.errors import BucketError, ObjectTooLargeError, UsageError
+from resources.errors import ObjectTooLargeError, StoreError, UsageError
 from resources.services import Services
+from resources.stores.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES
+from resources.stores.s3 import S3Bucket
 from tests.support.servers import http_server
 
 
@@ -53,10 +53,10 @@ def test_short_empty_and_unordered_pages_are_followed_to_the_end():
 @pytest.mark.parametrize(
     ("reply", "kind", "cause"),
     [
-        (page(["a"], truncated=True), BucketError, "not a complete S3 listing"),
-        (page(["a"], "same"), BucketError, "repeats a page"),
-        ((200, {}, b"<html>Sign in</html>"), BucketError, "not a complete S3 listing"),
-        ((200, {}, b"<ListBucketResult><Conte"), BucketError, "not an S3 listing"),
+        (page(["a"], truncated=True), StoreError, "not a complete S3 listing"),
+        (page(["a"], "same"), StoreError, "repeats a page"),
+        ((200, {}, b"<html>Sign in</html>"), StoreError, "not a complete S3 listing"),
+        ((200, {}, b"<ListBucketResult><Conte"), StoreError, "not an S3 listing"),
         (error(403, "SignatureDoesNotMatch"), UsageError, "EDGEKEEPER_R2__ACCESS_KEY_ID"),
     ],
 )

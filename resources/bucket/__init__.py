@@ -1,1 +1,0 @@
-"""The bucket seam: R2 or another S3 server, or a local folder."""
