@@ -9,7 +9,9 @@ class ProbeBudget:
     closing_seconds: float = 1.0
     """Extra time in which to end a session, so that a slow server is not left holding it."""
     requests: int = 8
-    """Pages of the tool list after the first are counted by `pages` instead."""
+    """Later pages of the tool list, and the lists of prompts and resources, are counted by `pages` instead."""
+    answers: int = 3
+    """To the server's own requests, such as `ping`."""
     redirects: int = 3
     pages: int = 10
     tools: int = 5_000

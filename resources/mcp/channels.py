@@ -11,7 +11,7 @@ import httpx
 from resources.mcp.http_client import ProbeHttpClient, Purpose
 from resources.mcp.reasons import CheckAborted, TransportCode
 from resources.mcp.urls import origin
-from resources.mcp.wire import EventStream, Message, RpcResponse, StreamEnded, find_response, parse_json, read_answer
+from resources.mcp.wire import EventStream, Message, RpcResponse, StreamEnded, read_answer, response_in_event
 
 _POST = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 _LISTEN = {"Accept": "text/event-stream"}
@@ -48,10 +48,7 @@ class HttpChannel:
                 sessions = reply.headers.get_list("mcp-session-id")
                 if method == "initialize" and reply.is_success and any(sessions[:1]):
                     self._session = {"Mcp-Session-Id": sessions[0]}
-                # Some older servers open a stream for a method that they do not know, and never write to it.
-                with anyio.move_on_after(self._client.budget.seconds / 2 if method == "server/discover" else None):
-                    return await read_answer(reply, request_id)
-                raise CheckAborted(TransportCode.OUT_OF_TIME)
+                return await read_answer(reply, request_id, self._answer)
         except StreamEnded as ended:
             return await self._resume(ended, request_id)
 
@@ -74,10 +71,13 @@ class HttpChannel:
                 async with self._client.request("GET", self.url, headers) as reply:
                     if not reply.is_success:
                         break
-                    return await read_answer(reply, request_id)
+                    return await read_answer(reply, request_id, self._answer)
             except StreamEnded as again:
                 last_id, pause = again.last_id or last_id, again.retry_seconds or pause
         raise ended
+
+    async def _answer(self, request: Message) -> None:
+        await self._client.answer(self.url, _POST | self._headers(), _answer_to(request))
 
     def _headers(self) -> dict[str, str]:
         return self._session | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
@@ -113,7 +113,7 @@ class SseChannel:
         if receipt.message or not receipt.is_success:
             return receipt
         while event := await self._events.next():
-            response = find_response(parse_json(event.data), request_id)
+            response = await response_in_event(event, request_id, self._answer)
             # The stream is shared, so after the handshake an error without our id may be about our notification.
             if response and (response.get("id") in (request_id, str(request_id)) or method == "initialize"):
                 return RpcResponse(receipt.status, response)
@@ -123,12 +123,24 @@ class SseChannel:
         return await self._post(_encode(method=method), "protocol")
 
     async def _post(self, body: bytes, purpose: Purpose, request_id: int | None = None) -> RpcResponse:
-        headers = _POST | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
-        async with self._client.request("POST", self._endpoint, headers, body, purpose) as reply:
+        async with self._client.request("POST", self._endpoint, self._headers(), body, purpose) as reply:
             self._endpoint = reply.url
             if request_id and "json" in reply.headers.get("content-type", ""):  # Some answer here, not on the stream.
-                return await read_answer(reply, request_id)
+                return await read_answer(reply, request_id, self._answer)
             return RpcResponse.without_body(reply)
+
+    async def _answer(self, request: Message) -> None:
+        await self._client.answer(self._endpoint, self._headers(), _answer_to(request))
+
+    def _headers(self) -> dict[str, str]:
+        return _POST | ({"MCP-Protocol-Version": self.revision} if self.revision else {})
+
+
+def _answer_to(request: Message) -> bytes:
+    """We declare no capability, so `ping` is the one request that we can grant."""
+    if request["method"] == "ping":
+        return _encode(id=request["id"], result={})
+    return _encode(id=request["id"], error={"code": -32601, "message": "Method not found"})
 
 
 def _encode(**fields: Any) -> bytes:

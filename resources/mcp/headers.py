@@ -1,4 +1,4 @@
-"""The two response headers that take parsing: WWW-Authenticate and Retry-After."""
+"""The response headers that take parsing: challenges, Retry-After, cookies and the marks of a firewall."""
 
 import re
 from dataclasses import dataclass, field
@@ -14,6 +14,9 @@ _SCHEME = re.compile(rf"[\s,]*+({_TOKEN})(?: ++[A-Za-z0-9._~+/-]++=*+(?=\s*+(?:,
 # Beyond RFC 9110, but common and unambiguous: a URL left unquoted, and parameters parted by spaces alone.
 _PARAMETER = re.compile(rf'[\s,]*+({_TOKEN})\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"|([^\s,"]++))')
 _END = re.compile(r"\s*+(?:,|$)")
+_COOKIE = re.compile(rf"\s*+({_TOKEN})=([\x21-\x3a\x3c-\x7e]{{0,4096}}+)\s*+(?:;|$)")
+# Cloudflare, AWS WAF, Vercel and SiteGround say in a header that their page is not the server's answer.
+_BOT_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,15 @@ def parse_retry_after(headers: httpx.Headers) -> float | None:
         now = _http_date(headers.get("date", "")) or datetime.now(UTC)
         return min(max((until - now).total_seconds(), 0.0), MAX_RETRY_AFTER)
     return None
+
+
+def parse_cookies(headers: httpx.Headers) -> dict[str, str]:
+    """Names and values only: a cookie lasts for one check of one endpoint, so its attributes do not matter."""
+    return {cookie[1]: cookie[2] for line in headers.get_list("set-cookie") if (cookie := _COOKIE.match(line))}
+
+
+def is_bot_challenge(headers: httpx.Headers) -> bool:
+    return any(headers.get(name, "").lower() in ("challenge", "captcha") for name in _BOT_CHALLENGE_HEADERS)
 
 
 def _http_date(text: str) -> datetime | None:

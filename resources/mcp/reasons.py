@@ -52,6 +52,12 @@ class TransportCode(ReasonCode):
 
     CREDENTIAL_REQUIRED = "credential_required", "the server asks for credentials"
     CHALLENGE_MALFORMED = "auth_challenge_malformed", "a 401 came without a well-formed challenge"
+    CREDENTIAL_REFUSED = "credential_refused", "the server did not accept the credentials that were sent"
+    CREDENTIAL_NOT_REDIRECTED = "credential_not_redirected", "the URL redirects, and credentials follow no redirect"
+    LOGIN_REQUIRED = "login_required", "the server redirects to a login page"
+    PAYMENT_REQUIRED = "payment_required", "the server asks for payment"
+    BOT_CHALLENGE = "bot_challenge", "a firewall asked for proof that we are a browser"
+    FORBIDDEN = "access_forbidden", "the server does not admit us"
 
 
 CERTIFICATE_FAULTS = frozenset(
@@ -60,6 +66,17 @@ CERTIFICATE_FAULTS = frozenset(
         TransportCode.TLS_NOT_YET_VALID,
         TransportCode.TLS_NAME_MISMATCH,
         TransportCode.TLS_UNTRUSTED,
+    }
+)
+# Aimed at the prober: the server may be working well for those whom it admits.
+REFUSALS = frozenset(
+    {
+        TransportCode.CREDENTIAL_REFUSED,
+        TransportCode.CREDENTIAL_NOT_REDIRECTED,
+        TransportCode.LOGIN_REQUIRED,
+        TransportCode.PAYMENT_REQUIRED,
+        TransportCode.BOT_CHALLENGE,
+        TransportCode.FORBIDDEN,
     }
 )
 

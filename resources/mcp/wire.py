@@ -2,7 +2,7 @@
 
 import codecs
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,9 +13,11 @@ from resources.mcp.reply import HttpReply
 from resources.mcp.sse import EventParser, ServerSentEvent
 
 Message = dict[str, Any]
+RequestHandler = Callable[[Message], Awaitable[None]]
 
 MAX_EVENTS = 5_000
 _EARLY_PARSES = 3
+_REFUSING_STATUSES = {402: TransportCode.PAYMENT_REQUIRED, 403: TransportCode.FORBIDDEN, 451: TransportCode.FORBIDDEN}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,15 @@ class RpcResponse:
         return 200 <= self.status < 300
 
     @property
+    def needs_credentials(self) -> bool:
+        return self.status == 401
+
+    @property
+    def is_refusal(self) -> bool:
+        """The server will not talk to us, which says nothing of how it treats those whom it admits."""
+        return self.needs_credentials or self.status in _REFUSING_STATUSES
+
+    @property
     def result(self) -> dict[str, Any]:
         """Empty unless the request succeeded."""
         result = javascript.member(self.message, "result")
@@ -55,8 +66,10 @@ class RpcResponse:
     @property
     def failure_reason(self) -> Reason:
         """Why this is not the result that was asked for."""
-        if self.status == 401:
-            return Reason(TransportCode.CREDENTIAL_REQUIRED if self.challenges else TransportCode.CHALLENGE_MALFORMED)
+        if self.needs_credentials:
+            return Reason(TransportCode.CREDENTIAL_REQUIRED)
+        if self.is_refusal:
+            return Reason(_REFUSING_STATUSES[self.status], {"status": self.status})
         if self.error_code is not None:
             return Reason(TransportCode.RPC_ERROR, {"code": self.error_code, "status": self.status})
         if not self.is_success:
@@ -82,6 +95,14 @@ def find_response(document: Any, request_id: int) -> Message | None:
         if response.get("id") in (request_id, str(request_id)) and ("result" in response or "error" in response):
             return response
     return next((response for response in responses if response.get("error") and "jsonrpc" in response), None)
+
+
+async def response_in_event(event: ServerSentEvent, request_id: int, on_request: RequestHandler) -> Message | None:
+    """The event may instead hold a request of the server's, which may wait for an answer before it gives its own."""
+    document = parse_json(event.data)
+    if isinstance(document, dict) and "method" in document and isinstance(document.get("id"), str | int | float):
+        await on_request(document)
+    return find_response(document, request_id)
 
 
 class EventStream:
@@ -112,7 +133,7 @@ class StreamEnded(CheckAborted):
         self.retry_seconds = parser.retry_seconds
 
 
-async def read_answer(reply: HttpReply, request_id: int) -> RpcResponse:
+async def read_answer(reply: HttpReply, request_id: int, on_request: RequestHandler) -> RpcResponse:
     """Read as far as the response and no further. The body decides its format, as Content-Type is often wrong."""
     if reply.status == 401:
         return RpcResponse.without_body(reply)
@@ -127,7 +148,7 @@ async def read_answer(reply: HttpReply, request_id: int) -> RpcResponse:
         while event := await events.next():
             if event.type == "endpoint":
                 return RpcResponse(reply.status, is_endpoint_stream=True)
-            if response := find_response(parse_json(event.data), request_id):
+            if response := await response_in_event(event, request_id, on_request):
                 return RpcResponse(reply.status, response)
     except CheckAborted as aborted:
         if aborted.reason.key != TransportCode.REPLY_BROKEN:

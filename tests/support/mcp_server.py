@@ -128,10 +128,10 @@ class Server:
         finally:
             await runner.cleanup()
 
-    def check(self, baseline=None, tls=None, trust=None, **budget):
+    def check(self, baseline=None, tls=None, trust=None, headers=None, **budget):
         async def run():
             async with self.listening(tls) as origin:
-                return await patient_prober(trust, **budget).check(f"{origin}/mcp", baseline)
+                return await patient_prober(trust, **budget).check(f"{origin}/mcp", baseline, headers=headers)
 
         return well_formed(asyncio.run(run()))
 

@@ -1,6 +1,7 @@
 """Completes an observation: the checks of the HTTP traffic, the coverage and the server's status."""
 
 import math
+from datetime import datetime
 
 from assets.fleet.probe.findings import ProbeFindings
 from assets.fleet.probe.observation import (
@@ -13,11 +14,13 @@ from assets.fleet.probe.observation import (
     ServerStatus,
 )
 from assets.fleet.probe.reasons import OUR_FAULTS, VerdictCode
+from resources.clock import SECOND
 from resources.mcp.http_client import ProbeHttpClient
-from resources.mcp.reasons import CERTIFICATE_FAULTS, Reason, TransportCode
+from resources.mcp.reasons import CERTIFICATE_FAULTS, REFUSALS, Reason, TransportCode
 
 _STATUS_BY_STOP_REASON = {
     **dict.fromkeys(OUR_FAULTS, ServerStatus.UNKNOWN),
+    **dict.fromkeys(REFUSALS, ServerStatus.REFUSED),
     TransportCode.BLOCKED_BY_POLICY: ServerStatus.BLOCKED,
     TransportCode.OUT_OF_TIME: ServerStatus.TIMEOUT,
     VerdictCode.NO_TOOLS_CAPABILITY: ServerStatus.OK,
@@ -51,6 +54,8 @@ def conclude(url: str, client: ProbeHttpClient, findings: ProbeFindings, seconds
         schema_fingerprint=findings.fingerprints.get(CheckId.SCHEMA_FINGERPRINT),
         tools=findings.tools,
         auth=findings.auth,
+        certificate_expires_at=_certificate_expiry(client),
+        latency_ms=_percentile_ms(client.latencies, 0.5) if client.latencies else None,
         retry_after=client.retry_after,
         requests=client.requests,
         seconds=seconds,
@@ -63,13 +68,22 @@ def _check_traffic(client: ProbeHttpClient, findings: ProbeFindings, stop_reason
         findings.unverified(CheckId.DISCOVERY_HANDSHAKE, stop_reason, ExecutionStatus.SKIPPED)
         return
     findings.verified(CheckId.REACHABILITY)
-    ranked = sorted(client.latencies)
-    p50, p95 = (round(1000 * ranked[math.ceil(share * len(ranked)) - 1]) for share in (0.5, 0.95))
-    findings.verified(CheckId.LATENCY_PROFILE, p50_ms=p50, p95_ms=p95, n=len(ranked))
+    p50, p95 = (_percentile_ms(client.latencies, share) for share in (0.5, 0.95))
+    findings.verified(CheckId.LATENCY_PROFILE, p50_ms=p50, p95_ms=p95, n=len(client.latencies))
     if client.redirect_risk:
         findings.risk(CheckId.REDIRECT_POLICY, client.redirect_risk)
     else:
         findings.verified(CheckId.REDIRECT_POLICY)
+
+
+def _percentile_ms(seconds: list[float], share: float) -> int:
+    return round(SECOND * sorted(seconds)[math.ceil(share * len(seconds)) - 1])
+
+
+def _certificate_expiry(client: ProbeHttpClient) -> int | None:
+    if not client.certificate:
+        return None
+    return round(SECOND * datetime.fromisoformat(client.certificate["expires_at"]).timestamp())
 
 
 def _check_tls(client: ProbeHttpClient, findings: ProbeFindings, stop_reason: Reason) -> None:
@@ -97,5 +111,4 @@ def _status(
     if all(assertion.status != AssertionStatus.FAILED for assertion in findings.assertions.values()):
         return ServerStatus.INCOMPLETE
     http_status = int(stop_reason.params.get("status", 200))
-    is_refusal = stop_reason.key == TransportCode.CHALLENGE_MALFORMED or http_status == 403 or 500 <= http_status != 501
-    return ServerStatus.ERROR if findings.transport or is_refusal else ServerStatus.NOT_MCP
+    return ServerStatus.ERROR if findings.transport or 500 <= http_status != 501 else ServerStatus.NOT_MCP

@@ -73,6 +73,7 @@ class ServerStatus(StrEnum):
 
     OK = "ok"
     AUTH_GATED = "auth_gated"
+    REFUSED = "refused"
     INCOMPLETE = "incomplete"
     NOT_MCP = "not_mcp"
     ERROR = "error"
@@ -137,6 +138,10 @@ class Observation:
     tools: ToolList | None = None
     """Only a list that was read to its end."""
     auth: AuthObservation | None = None
+    certificate_expires_at: int | None = None
+    """In milliseconds since 1970. None unless the server showed a certificate that we accepted."""
+    latency_ms: int | None = None
+    """The median time to a reply's headers. None if no reply came."""
     retry_after: float | None = None
     """Seconds that a rate-limited server asked us to stay away, when it said."""
     requests: int = 0
@@ -146,6 +151,11 @@ class Observation:
     def our_fault(self) -> bool:
         """Our resolver, network or code failed, so this says nothing about the server."""
         return self.reason is not None and self.reason.key in OUR_FAULTS
+
+    @property
+    def is_refusal(self) -> bool:
+        """The server turned the prober away (a login, a paywall, a bot challenge), which is not an outage."""
+        return self.status in (ServerStatus.AUTH_GATED, ServerStatus.REFUSED)
 
     @property
     def passed(self) -> bool:

@@ -3,7 +3,8 @@
 import logging
 import ssl
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from urllib.parse import quote
 
 import anyio
@@ -16,6 +17,7 @@ from assets.fleet.probe.reasons import VerdictCode
 from assets.fleet.probe.sequence import ProbeSequence
 from resources.mcp.budget import ProbeBudget
 from resources.mcp.connection import trusted_authorities
+from resources.mcp.credentials import Credentials
 from resources.mcp.guard import AddressGuard, Network, Resolver, system_resolver
 from resources.mcp.http_client import ProbeHttpClient
 from resources.mcp.reasons import CheckAborted, Reason, TransportCode
@@ -44,30 +46,42 @@ class Prober:
 
     @property
     def deadline(self) -> float:
-        """The most seconds that a check can take."""
+        """The most seconds that a check can take, unless it is given `seconds` of its own."""
         return self.budget.seconds + self.budget.closing_seconds
 
-    async def check(self, url: str, baseline: Baseline | None = None) -> Observation:
-        """Look at one server. Whatever it does, the result is an observation and not an exception."""
+    async def check(
+        self,
+        url: str,
+        baseline: Baseline | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        seconds: float | None = None,
+    ) -> Observation:
+        """Look at one server. Whatever it does, the result is an observation and not an exception.
+
+        `headers` must have passed `credentials.check_header`. They go to the URL's origin only, never along a redirect,
+        and their values appear nowhere in the observation. `seconds` replaces the budget's deadline.
+        """
+        budget, credentials = replace(self.budget, seconds=seconds or self.budget.seconds), Credentials(headers)
         started = time.perf_counter()
         findings = ProbeFindings()
         try:
-            client = self._client(normalise(url))
+            client = self._client(normalise(url), budget, credentials)
         except InvalidUrl:
-            client = self._client(httpx.URL())
+            client = self._client(httpx.URL(), budget, credentials)
             findings.aborted(Reason(TransportCode.BLOCKED_BY_POLICY, {"rule": "invalid_url"}))
         else:
             await self._run_sequence(client, findings, baseline)
         return conclude(url, client, findings, time.perf_counter() - started)
 
-    def _client(self, url: httpx.URL) -> ProbeHttpClient:
-        return ProbeHttpClient(url, self._guard, self.budget, self._ssl_context, self.user_agent)
+    def _client(self, url: httpx.URL, budget: ProbeBudget, credentials: Credentials) -> ProbeHttpClient:
+        return ProbeHttpClient(url, self._guard, budget, self._ssl_context, self.user_agent, credentials)
 
     async def _run_sequence(self, client: ProbeHttpClient, findings: ProbeFindings, baseline: Baseline | None) -> None:
         sequence = ProbeSequence(client, findings, baseline)
         try:
             try:
-                with anyio.move_on_after(self.budget.seconds) as deadline:
+                with anyio.move_on_after(client.budget.seconds) as deadline:
                     await sequence.run()
                 if deadline.cancelled_caught:
                     findings.aborted(Reason(TransportCode.OUT_OF_TIME))

@@ -13,7 +13,7 @@ class VerdictCode(ReasonCode):
     METADATA_UNAVAILABLE = "auth_metadata_unavailable", "the named metadata document is not a 200 JSON object"
     METADATA_INCOMPLETE = "auth_metadata_incomplete", "the metadata document lacks a required field"
     METADATA_OTHER_RESOURCE = "auth_metadata_resource_mismatch", "the metadata document describes another server"
-    METADATA_SCOPE_MISSING = "auth_metadata_scope_missing", "the challenge asks for a scope that the metadata omits"
+    METADATA_BAD_ISSUER = "auth_metadata_issuer_invalid", "the metadata document names no valid authorization server"
 
     NO_TOOLS_CAPABILITY = "tools_not_offered", "the server declares no tools"
     LIST_INCOMPLETE = "tools_list_incomplete", "the tool list could not be read to its end"
@@ -32,4 +32,7 @@ class VerdictCode(ReasonCode):
 OUR_FAULTS = frozenset(
     {TransportCode.RESOLVER_UNAVAILABLE, TransportCode.NETWORK_UNAVAILABLE, VerdictCode.INTERNAL_ERROR}
 )
-REASON_MEANINGS = {code.value: code.meaning for code in (*TransportCode, *VerdictCode)}
+REASON_MEANINGS = {code.value: code.meaning for code in (*TransportCode, *VerdictCode)} | {
+    # No longer given, but found in runs that were recorded under suite 1.0.
+    "auth_metadata_scope_missing": "the challenge asks for a scope that the metadata omits"
+}

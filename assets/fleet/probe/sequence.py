@@ -47,13 +47,17 @@ class ProbeSequence:
             await self._http.end_session()
 
     async def _refused(self, check: CheckId, answer: RpcResponse) -> None:
-        if answer.challenges:
+        if not answer.is_refusal:
+            return self._findings.stop_at_failure(check, answer.failure_reason)
+        if answer.needs_credentials and not self._client.credentials.headers:
             self._findings.needs_credentials = True
-            await examine_challenge(self._client, self._http.url, answer.challenges, self._findings)
-            return
-        if answer.status == 401:
-            self._findings.unverified(CheckId.AUTH_METADATA, answer.failure_reason)
-        self._findings.stop_at_failure(check, answer.failure_reason)
+            return await examine_challenge(self._client, self._http.url, answer.challenges, self._findings)
+        self._findings.step = check
+        if self._client.credentials.headers and self._client.was_redirected:
+            raise CheckAborted(TransportCode.CREDENTIAL_NOT_REDIRECTED)
+        if answer.needs_credentials:
+            raise CheckAborted(TransportCode.CREDENTIAL_REFUSED)
+        raise CheckAborted(answer.failure_reason.key, **answer.failure_reason.params)
 
     async def _list_tools(self, server: ConnectedServer) -> list[Any] | None:
         """Every page, or None."""
@@ -62,7 +66,7 @@ class ProbeSequence:
         first = await server.channel.call("tools/list", {})
         tools = first.result.get("tools")
         if not isinstance(tools, list):
-            if server.offers_tools or first.status == 401:
+            if server.offers("tools") or first.is_refusal:
                 await self._refused(CheckId.TOOLS_LIST, first)
                 return None
             self._findings.step = None
@@ -73,9 +77,11 @@ class ProbeSequence:
             await self._read_later_pages(server.channel, first.result.get("nextCursor"), tools)
         except CheckAborted as aborted:
             self._findings.stop_reason = aborted.reason
+            self._client.credentials.redact_within(tools)
             self._findings.add_tool_findings(await ToolListChecks(tools, self._client.budget).of_partial_list())
             raise
         self._findings.verified(CheckId.TOOLS_LIST, tools=len(tools))
+        self._client.credentials.redact_within(tools)
         return tools
 
     async def _read_later_pages(self, channel: Channel, cursor: Any, tools: list[Any]) -> None:
@@ -104,8 +110,8 @@ class ProbeSequence:
             return
         answer = await channel.call("tools/call", {"name": NONEXISTENT_TOOL, "arguments": {}})
         is_error = is_number(member(answer.error, "code")) and isinstance(member(answer.error, "message"), str)
-        if answer.status in (401, 403):
-            findings.unverified(check, Reason(TransportCode.CREDENTIAL_REQUIRED))
+        if answer.is_refusal:
+            findings.unverified(check, answer.failure_reason)
         elif is_error or answer.result.get("isError") is True:  # The official SDKs use the second form.
             findings.verified(check, form="jsonrpc_error" if is_error else "tool_error")
         elif answer.result:
@@ -113,9 +119,7 @@ class ProbeSequence:
         else:
             findings.risk(check, Reason(VerdictCode.ERROR_MALFORMED, {"status": answer.status}))
 
-        if answer.challenges:
+        if answer.needs_credentials:
             await examine_challenge(self._client, self._http.url, answer.challenges, findings)
-        elif answer.status == 401:
-            findings.unverified(CheckId.AUTH_METADATA, answer.failure_reason)
         else:
             findings.verified(CheckId.AUTH_METADATA)

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from resources.mcp.headers import AuthChallenge, parse_challenges
-from tests.support.mcp_server import TOOLS, Server, alarms, assert_no_list, status, verdict
+from tests.support.mcp_server import TOOLS, Server, alarms, status, verdict
 
 WELL_KNOWN = "/.well-known/oauth-protected-resource"
 
@@ -67,10 +67,15 @@ def test_a_modern_gate_is_found_although_initialize_is_unknown():
     assert Server(discover=challenge(), initialize=status(400), GET=metadata()).check().coverage == "auth_gated"
 
 
-def test_a_bare_401_at_the_list_is_no_gate():
-    seen = Server(list=status(401)).check()
-    assert_no_list(seen)
-    assert verdict(seen, "tools_list") == ("FAILED", "auth_challenge_malformed")
+@pytest.mark.parametrize("step", ["discover", "list"])
+@pytest.mark.parametrize("place", [f"{WELL_KNOWN}/mcp", "/nowhere"])
+def test_a_401_without_a_challenge_is_a_gate_with_a_defect(step, place):
+    bare = {step: status(401)} | ({"initialize": status(401)} if step == "discover" else {})
+    seen = Server(GET=metadata(place), **bare).check()
+    assert (seen.status, seen.coverage, seen.is_refusal) == ("auth_gated", "auth_gated", True)
+    assert alarms(seen) == {"auth_metadata": "OBSERVED_RISK"}
+    assert verdict(seen, "auth_metadata")[1] == "auth_challenge_malformed"
+    assert (seen.auth.scheme, bool(seen.auth.metadata_sha256)) == ("none", place != "/nowhere")
 
 
 @pytest.mark.parametrize(
@@ -97,7 +102,11 @@ def test_unnamed_metadata_is_looked_for_in_the_usual_places(place, expected):
         (metadata(authorization_servers=[]), "auth_metadata_incomplete"),
         (metadata(resource="https://other.example.org/mcp"), "auth_metadata_resource_mismatch"),
         (metadata(path="/mc"), "auth_metadata_resource_mismatch"),
-        (metadata(scopes_supported=["write", {}]), "auth_metadata_scope_missing"),
+        (metadata(scopes_supported=["write", {}]), None),
+        (metadata(authorization_servers=["", "https://login.example.org/tenant"]), None),
+        (metadata(authorization_servers=["login.example.org"]), "auth_metadata_issuer_invalid"),
+        (metadata(authorization_servers=["http://login.example.org"]), "auth_metadata_issuer_invalid"),
+        (metadata(authorization_servers=["https://", "https://a.example.org#b"]), "auth_metadata_issuer_invalid"),
     ],
 )
 def test_the_metadata_document_is_judged(document, reason):

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from aiohttp import web
 
@@ -129,8 +131,6 @@ def test_a_refused_notification_fails_the_handshake_only():
         (status(200, "OK"), "not_mcp", "not_jsonrpc"),
         (status(200, '{"status": "up"}'), "not_mcp", "not_jsonrpc"),
         (status(404, '{"error": "Not found"}'), "not_mcp", "http_error"),
-        (status(403), "error", "http_error"),
-        (status(401), "error", "auth_challenge_malformed"),
         (status(503), "error", "http_error"),
         (lambda call: call.error(-32603), "error", "jsonrpc_error"),
     ],
@@ -156,3 +156,83 @@ def test_one_dropped_connection_is_tried_again():
     server = Server.modern(every=lambda call: drop(call) if len(server.calls) == 2 else None)
     assert_healthy(server.check())
     assert server.methods == ["discover", "list", "list", "call"]
+
+
+@pytest.mark.parametrize("step", ["every", "list"])
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (status(402, '{"accepts": []}'), "payment_required"),
+        (status(403), "access_forbidden"),
+        (status(403, "<html>", cf_mitigated="challenge"), "bot_challenge"),
+        (status(202, x_amzn_waf_action="challenge"), "bot_challenge"),
+        (status(302, Location="https://team.example.org/cdn-cgi/access/login/tides"), "login_required"),
+        (status(307, Location="/users/sign_in"), "login_required"),
+    ],
+)
+def test_a_refusal_aimed_at_the_prober_fails_nothing(step, reply, reason):
+    seen = Server(**{step: reply}).check()
+    assert (seen.status, seen.reason.key, seen.is_refusal, seen.passed) == ("refused", reason, True, False)
+    assert "FAILED" not in seen.checks.values()
+
+
+def test_a_discovery_that_gets_no_reply_leaves_time_to_fall_back():
+    assert_healthy(Server(discover=hang).check(seconds=3))
+
+
+def test_a_modern_server_that_is_slow_to_start_is_asked_again():
+    server = Server.modern(
+        every=lambda call: hang(call) if len(server.calls) == 1 else None, initialize=lambda call: call.error()
+    )
+    assert_healthy(server.check(seconds=3))
+    assert server.methods[:3] == ["discover", "initialize", "discover"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"data": {"supported": ["2024-11-05", "2025-03-26"], "requested": "2025-11-25"}},
+        {"message": "Unsupported protocol version 2025-11-25 (supported versions: 2025-03-26, 2024-11-05)"},
+    ],
+)
+def test_a_server_that_refuses_our_revision_is_offered_one_that_it_lists(error):
+    def initialize(call):
+        offer = call.message["params"]["protocolVersion"]
+        return greeting(offer)(call) if offer == "2025-03-26" else call.error(-32602, **error)
+
+    seen = Server(initialize=initialize).check()
+    assert_healthy(seen)
+    assert seen.protocol_revision == "2025-03-26"
+
+
+def test_a_load_balancers_cookie_is_sent_back():
+    def balancer(call):
+        if call.method == "initialize":
+            reply = greeting()(call)
+            reply.set_cookie("node", "b7", httponly=True)
+            return reply
+        if "Mcp-Session-Id" in call.request.headers and call.request.cookies.get("node") != "b7":
+            return call.error(status=404)
+
+    assert_healthy(Server(every=balancer).check())
+
+
+def test_the_servers_own_requests_are_answered_but_not_without_end():
+    answers, enough = [], asyncio.Event()
+
+    def take(call):
+        answers.append(call.message)
+        if len(answers) == 3:
+            enough.set()
+        return web.Response(status=202)
+
+    async def ask_first(call):
+        stream = await call.stream([])
+        for number, method in enumerate(["ping", "roots/list", "ping", "ping"]):
+            await stream.write(f'data: {{"jsonrpc": "2.0", "id": {number}, "method": "{method}"}}\n\n'.encode())
+        await enough.wait()
+        await stream.write(f"data: {call.text(result={'tools': TOOLS})}\n\n".encode())
+        return stream
+
+    assert_healthy(Server(list=ask_first, POST=take).check())
+    assert [(each["id"], each.get("result")) for each in answers] == [(0, {}), (1, None), (2, {})]

@@ -131,7 +131,8 @@ def test_drift_from_an_approved_baseline(change, failures):
         (lambda call: call.error(True), ("OBSERVED_RISK", "error_malformed")),
         (lambda call: web.json_response(text=call.text(error="no")), ("OBSERVED_RISK", "error_malformed")),
         (status(500, "Traceback"), ("OBSERVED_RISK", "error_malformed")),
-        (status(403), ("UNVERIFIED", "credential_required")),
+        (status(403), ("UNVERIFIED", "access_forbidden")),
+        (status(402), ("UNVERIFIED", "payment_required")),
     ],
 )
 def test_calling_a_tool_that_does_not_exist(reply, expected):
