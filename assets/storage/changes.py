@@ -30,6 +30,7 @@ class Change:
     agreement: Agreement = NO_AGREEMENT  # What holds once it is written.
     earlier: Agreement = NO_AGREEMENT  # What held before, and holds again after an undo.
     counted: int = 0  # Rows that it counts as for the brake.
+    is_expiry: bool = False  # A delete of a row that has had its time, which the brake does not count.
     refusal: str | None = None  # Why the database refused it at an earlier try.
 
     @property

@@ -49,7 +49,7 @@ def _count(services: Services, run: TableRun) -> list[Change]:
             continue
         verdict = known.verdicts.get(finding.shard)
         is_new = bool(verdict and finding.uploaded > verdict.compared_at)
-        if not finding.is_refused and is_counted(
+        if not (finding.is_refused or change.is_expiry) and is_counted(
             run.table, run.phase, change, is_filled=is_filled, is_object_new=is_new
         ):
             change.counted = 1

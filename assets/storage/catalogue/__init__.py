@@ -5,6 +5,7 @@ from assets.storage.catalogue.account_data import AccountData
 from assets.storage.catalogue.accounts import Accounts, account_digest
 from assets.storage.catalogue.audit import Audit, table_check
 from assets.storage.catalogue.catalogue import Catalogue, Prefix
+from assets.storage.catalogue.formats import parse_csv, parse_json, parse_jsonl, parse_text
 from assets.storage.catalogue.invariants import Breach, Invariants, breach_result, confirmed, find_breaches
 from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
@@ -57,5 +58,9 @@ __all__ = [
     "breach_result",
     "confirmed",
     "find_breaches",
+    "parse_csv",
+    "parse_json",
+    "parse_jsonl",
+    "parse_text",
     "table_check",
 ]

@@ -4,6 +4,9 @@ A mapping is a pure function from a `Unit` to rows. It may be called several tim
 at the first thing that has yet to be fetched, fetches in bulk, and calls it again.
 """
 
+import gzip
+import io
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from typing import Any
 
 from assets.storage.catalogue.source import Source
 from resources import javascript
-from resources.stores.base import Fetched, Listed
+from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed
 from resources.stores.metadata import Metadata
 
 MAX_ROWS_PER_UNIT = 100_000
@@ -60,8 +63,26 @@ class Invalid(Exception):
         self.row = row
 
 
+def is_gzip(body: bytes) -> bool:
+    """No text starts with these bytes. A name or a Content-Encoding says less, as R2 may have inflated the body."""
+    return body.startswith(b"\x1f\x8b")
+
+
+def inflated(body: bytes) -> bytes:
+    if not is_gzip(body):
+        return body
+    try:
+        content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_OBJECT_BYTES + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Invalid("its gzip data is damaged or cut short") from None
+    if len(content) > MAX_OBJECT_BYTES:
+        raise Invalid(f"it inflates to more than the limit of {MAX_OBJECT_BYTES >> 20} MiB")
+    return content
+
+
 def parsable(body: bytes) -> bytes:
     """Each array or object takes about 100 bytes once parsed, so a small body can stand for gigabytes."""
+    body = inflated(body)
     if len(body) > MAX_JSON_CONTAINERS and body.count(b"[") + body.count(b"{") > MAX_JSON_CONTAINERS:
         raise Invalid(f"more than the limit of {MAX_JSON_CONTAINERS:,} arrays and objects in one document")
     return body
@@ -87,6 +108,7 @@ class Row:
     remark: str | None = None  # Makes the outcome `expected` instead of `same`.
     # Asked before the row is written, with the stored row or None. A note prevents the write; values amend it.
     before_write: Callable[[Values | None], Note | Values | None] | None = None
+    is_expired: bool = False  # It is not made. A stored one is deleted, and the brake does not count that.
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +177,10 @@ class Unit(ABC):
     def expiration(self, listed: Listed | None = None) -> int | None:
         """When a KV key goes by itself, in epoch seconds."""
         return self.describe(listed).expiration
+
+    @abstractmethod
+    def has_passed(self, time: int) -> bool:
+        """Whether a time, in epoch milliseconds, has come. The unit is mapped again when the answer changes."""
 
     def json(self, listed: Listed | None = None) -> Any:
         """An object's body, parsed as JavaScript would."""

@@ -62,7 +62,7 @@ class ObjectReader:
                 with suppress(DatabaseError):  # With D1 down, the object is all there is to go by.
                     review = row.before_write(None)
                     row = review if isinstance(review, Note) else replace(row, values={**row.values, **(review or {})})
-            if isinstance(row, Row):
+            if isinstance(row, Row) and not (reviewed and row.is_expired):
                 yield table.named(table.with_time(table.record(row.values), self.services.now()))
 
 
@@ -112,6 +112,9 @@ class _ReaderUnit(Unit):
         listing = self.reader.services.bucket.listing(search.source.prefix)
         found = self.reader.fetch([listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)])
         return [listed.key for listed in found for other in search.terms(self.read(listed).body) if other == term]
+
+    def has_passed(self, time: int) -> bool:
+        return time <= self.reader.services.now()
 
     def phase(self, table: str) -> Phase:
         return self.reader.phase(self.reader.catalogue.table(table))

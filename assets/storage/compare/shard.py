@@ -16,7 +16,7 @@ from assets.storage.compare.listing import Listing
 from assets.storage.compare.lookups import FetchRequired, LookupKey
 from assets.storage.compare.rows import compare_row
 from assets.storage.compare.sides import Sides
-from assets.storage.compare.sourceless import EXPIRING, compare_sourceless
+from assets.storage.compare.sourceless import EXPIRED, EXPIRING, compare_sourceless
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import Finding, ShardFindings
 from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
@@ -45,6 +45,7 @@ class ShardComparison:
         self._made: dict[Key, Finding] = {}
         self._rowless: list[Finding] = []
         self._protected: dict[tuple[str, ...], set[tuple[Any, ...]]] = defaultdict(set)  # Values by their columns.
+        self._expired: set[Key] = set()
         self._units = self._matched = 0
 
     def examine(self, unit: TrackedUnit) -> None:
@@ -79,6 +80,8 @@ class ShardComparison:
                 protected.append(Finding(Outcome.INVALID, self.name, key=key, agreement=agreement))
             else:
                 self._made[key] = compare_sourceless(self.known, self.name, record, agreement, self._now)
+                if key in self._expired and (change := self._made[key].change):
+                    change.is_expiry, self._made[key].reason = True, EXPIRED
         result.add([*self._made.values(), *self._rowless])
         for finding in [*self._made.values(), *protected] if self._is_moved else ():
             if revision := self._revision(key_digest(finding.key or ()), finding.agreement):
@@ -134,6 +137,10 @@ class ShardComparison:
     def _compare_row(self, unit: TrackedUnit, row: Row) -> Finding:
         key = self.table.key_of(wanted := self.table.record(row.values))
         stored = self.stored.get(key)
+        if row.is_expired:
+            self._expired.add(key)
+            unit.is_cacheable &= stored is None  # No cache entry says why a row goes.
+            return self._unmapped(unit, Outcome.EXPECTED, EXPIRED)
         agreement = self._agreement(key, stored, wanted)
         return compare_row(Sides(self.known, unit, row, wanted, key, stored, agreement, self._now))
 

@@ -10,6 +10,7 @@ from assets.storage.plan.policy import Rule, Situation, rule_for, situation_of
 from assets.storage.state.state import TableState
 
 EXPIRING = "about to expire"
+EXPIRED = "it has expired"
 
 
 def compare_sourceless(known: TableState, shard: str, stored: Record, agreement: Agreement, now: int) -> Finding:

@@ -118,6 +118,9 @@ class TrackedUnit(Unit):
             raise index
         return list(index.get(term, ()))
 
+    def has_passed(self, time: int) -> bool:
+        return bool(self.ask("passed", time))
+
     def phase(self, table: str) -> Phase:
         return Phase(self.ask("phase", table))
 

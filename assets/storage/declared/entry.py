@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import fields
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -24,7 +26,18 @@ from pydantic_core import to_jsonable_python
 from assets.storage.catalogue import Brake, Kind, Merge, Source, Table
 from assets.storage.catalogue.table import DEFAULT_BRAKE
 from assets.storage.declared.expression import Expression
-from assets.storage.declared.values import CONVERSIONS, EpochUnit, Stored, TimeForm, Unfit, ValueType, as_time
+from assets.storage.declared.values import (
+    CONVERSIONS,
+    EpochUnit,
+    Stored,
+    TimeForm,
+    Unfit,
+    ValueType,
+    as_time,
+    with_decimal_mark,
+)
+
+Format = Literal["json", "text", "jsonl", "csv"]
 
 _UNITS: dict[str, EpochUnit] = {"uploaded": "ms", "expiration": "s"}
 _EXAMPLES = {
@@ -38,9 +51,17 @@ _EXAMPLES = {
 }
 
 
+_LINE_FORMATS: dict[str, Format] = {"jsonl": "jsonl", "ndjson": "jsonl", "csv": "csv", "tsv": "csv"}
+
+
+def format_by_name(key: str) -> Format | None:
+    return _LINE_FORMATS.get(key.lower().removesuffix(".gz").rpartition(".")[2]) if "." in key else None
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     choices = list(choices)
-    close = get_close_matches(word.lower(), choices, 1)
+    reordered = [choice for choice in choices if sorted(choice) == sorted(word.lower())]
+    close = reordered or get_close_matches(word.lower(), choices, 1)
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}"
 
 
@@ -56,6 +77,22 @@ def _brake(limit: Any) -> Brake:
     if isinstance(limit, str) and (percent := re.fullmatch(r"(100|\d{1,2}(?:\.\d+)?) ?%", limit.strip())):
         return Brake(share=float(percent[1]) / 100)
     raise ValueError('give the rows that may go in 24 hours, as in brake = 500, or their share, as in brake = "20%"')
+
+
+def _time_pattern(pattern: str) -> str:
+    with suppress(ValueError, re.error):
+        sample = datetime(2027, 11, 23, tzinfo=UTC)
+        if datetime.strptime(sample.strftime(pattern), pattern).year == sample.year:  # noqa: DTZ007
+            return pattern
+    raise ValueError('write it as strptime does, with the year, as in format = "%d/%m/%Y %H:%M"')
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError('there is no such encoding. Write it as in encoding = "cp1251" or "shift_jis"') from None
+    return name
 
 
 def _listed(value: Any) -> Any:
@@ -89,6 +126,8 @@ class ColumnEntry(_Form):
     type: Annotated[ValueType, _lower] = "text"
     unit: EpochUnit | None = None
     stored: TimeForm | None = None
+    format: Annotated[str, AfterValidator(_time_pattern)] | None = None
+    decimal: Literal[".", ","] | None = None
     default: Annotated[Any, AfterValidator(to_jsonable_python)] = None  # TOML has dates; a child process gets text.
     required: bool = False
     merge: Annotated[Merge | None, _lower] = None
@@ -98,8 +137,10 @@ class ColumnEntry(_Form):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.unit or self.stored) and self.type != "time":
-            raise ValueError('`unit` and `stored` are for times. Add type = "time"')
+        if (self.unit or self.stored or self.format) and self.type != "time":
+            raise ValueError('`format`, `unit` and `stored` are for times. Add type = "time"')
+        if self.decimal and self.type not in ("integer", "real"):
+            raise ValueError('`decimal` is for numbers. Add type = "real"')
         if self.merge is Merge.COUNTER and self.type not in ("integer", "real"):
             raise ValueError('a counter is a number. Add type = "integer"')
         try:
@@ -110,10 +151,12 @@ class ColumnEntry(_Form):
 
     @cached_property
     def _conversion(self) -> Any:
+        if mark := self.decimal:
+            return lambda value: CONVERSIONS[self.type](with_decimal_mark(value, mark))
         if self.type != "time":
             return CONVERSIONS[self.type]
         unit = self.unit or _UNITS.get(self.value.text)
-        return partial(as_time, unit=unit, form=self.stored or "ms")
+        return partial(as_time, unit=unit, form=self.stored or "ms", pattern=self.format)
 
     def is_missing(self, value: Any) -> bool:
         """Forms leave an empty string where they have no number, truth or time."""
@@ -153,7 +196,8 @@ class TableEntry(_PlainOptions):
     description: str = ""
     source: Annotated[str, AfterValidator(Source.check)]
     asset: str | None = None
-    format: Literal["json", "text"] = "json"
+    format: Annotated[Format | None, _lower] = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     each: JmesPath | None = None
     where: JmesPath | None = None
     key: Names = Field(min_length=1)
@@ -165,6 +209,12 @@ class TableEntry(_PlainOptions):
     brake: Annotated[Brake, PlainValidator(_brake), PlainSerializer(repr)] = DEFAULT_BRAKE
     # TOML puts a line at the end of the file into the last entry.
     ignore: Annotated[list[Annotated[str, AfterValidator(Source.check)]], BeforeValidator(_listed)] = Field([])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_row_for_each_line(cls, written: Any) -> Any:
+        has_lines = isinstance(written, dict) and str(written.get("format")).lower() in ("jsonl", "csv")
+        return {"each": "body"} | written if has_lines else written
 
     @property
     def plain_options(self) -> dict[str, Any]:
@@ -181,6 +231,17 @@ class TableEntry(_PlainOptions):
         found = {"each": self.each, "where": self.where}
         found |= {f"columns.{name}": column.value for name, column in self.columns.items()}
         return {place: expression for place, expression in found.items() if expression}
+
+    @cached_property
+    def paths(self) -> set[tuple[str, ...]]:
+        """All that the expressions read."""
+        return {path for expression in self.expressions.values() for path in expression.paths}
+
+    def format_of(self, key: str) -> Format:
+        """A name counts only for a table of lines: elsewhere `meta/report.csv` may be JSON about a file."""
+        if self.format or not (self.each and self.each.paths == {("body",)}):
+            return self.format or "json"
+        return format_by_name(key) or "json"
 
     @cached_property
     def from_key(self) -> list[str]:

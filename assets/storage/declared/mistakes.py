@@ -25,6 +25,8 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
     yield from _expression_mistakes(entry)
     yield from _key_mistakes(entry)
     yield from _merge_mistakes(entry)
+    if entry.encoding and entry.format in (None, "json"):
+        yield 'encoding: JSON is always Unicode. Remove it, or add format = "csv", "jsonl" or "text"'
     if entry.plain_options["outlives_objects"] and entry.kind is Kind.DERIVED:
         yield 'outlives_objects: the rows of a derived table follow their objects. Write kind = "moved"'
 
@@ -95,6 +97,10 @@ def _expression_mistakes(entry: TableEntry) -> Iterator[str]:
             if (is_plain and fields) or (root == "key" and fields[1:]):
                 plain = f"key.{fields[0]}" if root == "key" else root
                 yield f"{place}: {plain} has no fields. Write {plain} alone"
+            if root == "body" and fields and entry.format in ("jsonl", "csv"):
+                yield f"{place}: a line of the file is `item`. Write item.{fields[0]}"
+        if expression.uses_now and place != "where":
+            yield f"{place}: now() is for `where`, which leaves out the rows that have expired. Move it there"
         if expression.text == "key":
             yield f"{place}: `key` holds the parts of the source. Name one, as in key.{(*entry.parts, 'id')[0]}"
 

@@ -135,7 +135,7 @@ def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
     is_personal = name in entry.personal or bool(personal_parts & {name, *entry.parts_in(name)})
     return Column(
         name,
-        type="TEXT" if column.stored == "iso" else _SQL_TYPES.get(column.type, "TEXT"),
+        type="TEXT" if column.stored in ("iso", "sqlite") else _SQL_TYPES.get(column.type, "TEXT"),
         required=column.required or name in entry.key,
         default=column.convert(None),
         merge=column.merge or (Merge.NEWEST if entry.timestamp and name not in entry.key else Merge.FILL),

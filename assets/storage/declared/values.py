@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -16,11 +17,12 @@ from resources.database.statements import to_json
 
 ValueType = Literal["text", "integer", "real", "boolean", "json", "time"]
 EpochUnit = Literal["s", "ms", "us", "ns"]
-TimeForm = Literal["ms", "s", "iso"]
+TimeForm = Literal["ms", "s", "iso", "sqlite"]
 Stored = str | int | float
 
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)|\d{8}T", re.ASCII)
+_NO_TIME = "neither an ISO 8601 time nor an epoch number"
 _TRUTHS = {"true": 1, "false": 0, "1": 1, "0": 0}
 _MS_PER_UNIT = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
 # A number falls in these years in one unit at most, which tells its unit.
@@ -30,25 +32,6 @@ _ALL_TIMES = (from_iso("0001-01-02"), from_iso("9999-12-31T23:59:59.999") + 1)
 
 class Unfit(ValueError):
     pass
-
-
-def parse_json(body: bytes) -> Any:
-    """Unlike JavaScript, this takes a byte-order mark and keeps every digit of an integer."""
-    try:
-        return json.loads(body)
-    except json.JSONDecodeError as error:
-        raise Unfit(f"not valid JSON (line {error.lineno}, column {error.colno})") from None
-    except UnicodeDecodeError:
-        raise Unfit("not UTF-8 text") from None
-    except (ValueError, RecursionError):
-        raise Unfit("JSON with too long a number or too deep a nesting") from None
-
-
-def parse_text(body: bytes) -> str:
-    try:
-        return body.decode("utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise Unfit("not UTF-8 text") from None
 
 
 def as_text(value: Any) -> str:
@@ -94,17 +77,40 @@ def as_json(value: Any) -> str:
         raise Unfit("JSON with a number that is not finite, or too deep a nesting") from None
 
 
-def as_time(value: Any, unit: EpochUnit | None = None, form: TimeForm = "ms") -> int | str:
-    if isinstance(value, str) and _ISO_DATE.match(text := value.strip().upper()):
+def as_time(value: Any, unit: EpochUnit | None = None, form: TimeForm = "ms", pattern: str | None = None) -> int | str:
+    """With a `pattern`, text is read by that, as `strptime` does."""
+    if pattern and isinstance(value, str | int):
         try:
-            ms = from_iso(text)
+            ms = from_iso(datetime.strptime(str(value).strip(), pattern).isoformat())  # noqa: DTZ007 - no zone is UTC
         except ValueError:
-            raise Unfit("not an ISO 8601 time") from None
+            raise Unfit(f"not a time of the form {pattern}") from None
+    elif (found := _iso_ms(value)) is not None:
+        ms = found
     else:
-        ms = _epoch_ms(_number(value, "neither an ISO 8601 time nor an epoch number"), unit)
+        ms = _epoch_ms(_number(value, _NO_TIME), unit)
     if not _ALL_TIMES[0] <= ms < _ALL_TIMES[1]:
         raise Unfit("a time outside the years 1 to 9999")
+    if form == "sqlite":
+        return to_iso(ms)[:19].replace("T", " ")
     return to_iso(ms) if form == "iso" else ms // SECOND if form == "s" else ms
+
+
+def as_deadline(value: Any) -> int:
+    """A time that is compared with `now()`. Apps write a huge number for "never", so none is refused."""
+    if (found := _iso_ms(value)) is not None:
+        return found
+    number = _number(value, _NO_TIME)
+    return math.floor(number * _MS_PER_UNIT[_evident_unit(number) or "s"])
+
+
+def with_decimal_mark(value: Any, mark: str) -> Any:
+    """A number as a spreadsheet shows it, such as `1.234,5`, in the form that JSON has."""
+    if not isinstance(value, str):
+        return value
+    whole, _, fraction = value.strip().partition(mark)
+    if not re.fullmatch(r"[+-]?(\d*|[1-9]\d{0,2}([.,'’\s]\d{3})+)", whole) or not re.fullmatch(r"\d*", fraction):
+        raise Unfit(f'not a number with decimal = "{mark}"')
+    return re.sub(r"[^\d+-]", "", whole) + f".{fraction}"
 
 
 CONVERSIONS: dict[ValueType, Callable[[Any], Stored]] = {
@@ -124,9 +130,22 @@ def _number(value: Any, otherwise: str = "not a number") -> Decimal:
     return Decimal(text)
 
 
-def _epoch_ms(number: Decimal, unit: EpochUnit | None) -> int:
+def _iso_ms(value: Any) -> int | None:
+    if not (isinstance(value, str) and _ISO_DATE.match(text := value.strip().upper())):
+        return None
+    try:
+        return from_iso(text)
+    except ValueError:
+        raise Unfit("not an ISO 8601 time") from None
+
+
+def _evident_unit(number: Decimal) -> str | None:
     earliest, latest = _USUAL_TIMES
-    evident = next((name for name, ms in _MS_PER_UNIT.items() if earliest <= number * ms < latest), None)
+    return next((name for name, ms in _MS_PER_UNIT.items() if earliest <= number * ms < latest), None)
+
+
+def _epoch_ms(number: Decimal, unit: EpochUnit | None) -> int:
+    evident = _evident_unit(number)
     if unit and evident and unit != evident:
         raise Unfit(f'an epoch number that looks like {evident}, though unit = "{unit}"')
     if number and not (unit or evident):

@@ -8,7 +8,7 @@ from enum import StrEnum
 from threading import Lock
 from typing import Any
 
-from assets.storage.declared.values import Unfit, parse_json
+from assets.storage.catalogue import Invalid, parse_json
 from assets.storage.survey.draft import Drafter
 from assets.storage.survey.listing import list_everything
 from assets.storage.survey.patterns import Pattern, settle
@@ -73,7 +73,7 @@ def _examine(bucket: Store, pattern: Pattern, samples: int, drafter: Drafter) ->
     def take(key: str, outcome: Fetched | StoreError | None) -> None:
         if isinstance(outcome, Fetched):
             read.append(key)
-            with suppress(Unfit):
+            with suppress(Invalid):
                 if isinstance(body := parse_json(outcome.body), dict | list | int) or pattern.ending:
                     bodies[key] = body
 

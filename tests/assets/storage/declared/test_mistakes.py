@@ -51,7 +51,7 @@ def entry(changes):
         ('columns.x = "total.cents"', "Write body.total"),
         ('columns.x = "{a: shop}"', "Write key.shop"),
         ('columns.x = "to_string(@)"', "Start from body"),
-        ('columns.x = "lower(body.x)"', "no function lower()"),
+        ('columns.x = "title(body.x)"', "no function title()"),
         ('columns.x = "body.x[*].length(a, b)"', "Give it 1"),
         ('columns.x = "item.sku"', "each ="),
         ('columns.x = "uploaded.year"', "no fields"),

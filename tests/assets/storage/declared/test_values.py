@@ -1,7 +1,8 @@
 import pytest
 
+from assets.storage.catalogue import parse_json
 from assets.storage.declared.entry import ColumnEntry
-from assets.storage.declared.values import Unfit, parse_json
+from assets.storage.declared.values import Unfit
 
 NOON = 1782907200000  # 2026-07-01T12:00:00Z
 
