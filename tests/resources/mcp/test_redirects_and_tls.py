@@ -77,6 +77,7 @@ def test_a_good_certificate_is_verified_with_its_expiry_and_one_connection_serve
     seen = server.check(tls=certificate(not_after=year(2099)), trust=TRUST)
     assert_healthy(seen)
     assert assertion_of(seen, "tls_certificate").evidence["expires_at"] == "2099-01-01T00:00:00.000Z"
+    assert seen.certificate_expires_at == year(2099).timestamp() * 1000
     assert len(peers) == 1
 
 

@@ -68,7 +68,8 @@ def test_any_body_gives_our_response_or_none_or_a_reason(body, places, encoding)
 
     response = httpx.Response(200, headers={"Content-Encoding": encoding}, content=chunks())
     with suppress(CheckAborted):
-        answer = asyncio.run(read_answer(HttpReply(httpx.URL(), response, RemainingBudget(ProbeBudget())), 1))
+        reply = HttpReply(httpx.URL(), response, RemainingBudget(ProbeBudget()))
+        answer = asyncio.run(read_answer(reply, 1, lambda request: asyncio.sleep(0)))
         assert answer.message in (None, {"id": 1, "result": {}})
 
 
