@@ -6,7 +6,7 @@ from typing import Literal
 
 from resources.digest import digest
 from resources.errors import EdgekeeperError, UsageError
-from resources.settings import Settings
+from resources.settings import Settings, setting_name
 
 Level = Literal["info", "success", "warning", "failure"]
 
@@ -27,7 +27,7 @@ class Destination:
 
         logging.getLogger("apprise").disabled = True  # It would log parts of the URL.
         notifier = apprise.Apprise()
-        name = f"Alert URL {self.number} of EDGEKEEPER_ALERTS__URLS"
+        name = f"Alert URL {self.number} of {setting_name('alerts.urls')}"
         if not notifier.add(self.url):
             raise UsageError(f"{name} is not an apprise URL. Write it as in slack://…, ntfy://… or json://host/path.")
         # As text, apprise escapes the body for the services that read HTML.
@@ -55,4 +55,4 @@ def send_heartbeat(settings: Settings) -> None:
         if response.is_success:
             return
         cause = f"HTTP {response.status_code}"
-    raise EdgekeeperError(f"The heartbeat was not taken ({cause}). Check EDGEKEEPER_ALERTS__HEARTBEAT.")
+    raise EdgekeeperError(f"The heartbeat was not taken ({cause}). Check {setting_name('alerts.heartbeat')}.")

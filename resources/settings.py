@@ -5,8 +5,11 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import reduce
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import product
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -34,6 +37,7 @@ from pydantic_settings import (
 )
 
 from resources.errors import UsageError
+from resources.wrangler import BINDING, D1, KV, R2, WranglerFile
 
 BUCKET = "bucket"  # Its name among the stores.
 SETTINGS_FILE = "edgekeeper.toml"
@@ -142,6 +146,9 @@ class Settings(Section):
 
     home: Place = Field(Path(".edgekeeper"), validate_default=True)
     folder: Place = Field(Path(), validate_default=True)
+    wrangler: str | None = None
+    wrangler_env: str | None = None
+    wrangler_dev: Url | None = None
     bucket: str | None = None
     kv: Annotated[dict[str, str], AfterValidator(_namespace_names)] = {}
     db: dict[str, str] = {}
@@ -173,6 +180,11 @@ class Settings(Section):
     def has_storage(self) -> bool:
         """The built-in app needs a bucket. One's own tables can do with namespaces alone."""
         return bool(self.bucket or (self.kv and (self.table or self.catalogue)))
+
+    def wrangler_file(self) -> WranglerFile | None:
+        if self.wrangler is None:
+            return None
+        return WranglerFile.read(self.folder / Path(self.wrangler).expanduser(), self.wrangler_env, self.wrangler_dev)
 
     def private_home(self) -> Path:
         """The home folder, created if need be and readable by its owner only."""
@@ -215,7 +227,7 @@ def load_settings() -> Settings:
         name for name, field in Settings.model_fields.items() if isinstance(field.default, Section | dict)
     )
     try:
-        return _read_layers()
+        return with_bindings(_read_layers())
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
     except UnicodeDecodeError:
@@ -224,6 +236,39 @@ def load_settings() -> Settings:
         raise UsageError(f"Settings: {error}. Name one setting of it, as in EDGEKEEPER_DB__CORE.") from None
     except ValidationError as error:
         raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def with_bindings(settings: Settings) -> Settings:
+    """With an address in place of each `binding:NAME`, and with the wrangler file's account unless one is set."""
+    if not (wrangler := settings.wrangler_file()):
+        addresses = (settings.bucket or "", *settings.db.values(), *settings.kv.values())
+        needing = [address for address in addresses if address.startswith(BINDING)]
+        for what in (*needing, *(name for name in ("wrangler_env", "wrangler_dev") if getattr(settings, name))):
+            raise UsageError(f'{what} needs the app\'s wrangler file. Add wrangler = "wrangler.jsonc" at the top.')
+        return settings
+    account_id = settings.cloudflare_account_id or wrangler.account_id
+    resolved: dict[str, Any] = {
+        "cloudflare_account_id": account_id,
+        "db": {name: wrangler.address(D1, f"db.{name}", address) for name, address in settings.db.items()},
+        "kv": {name: wrangler.address(KV, f"kv.{name}", address) for name, address in settings.kv.items()},
+    }
+    if settings.bucket and settings.bucket.startswith(BINDING):
+        resolved["bucket"] = wrangler.address(R2, "bucket", settings.bucket)
+        endpoint = wrangler.r2_endpoint("bucket", settings.bucket, account_id)
+        is_ours_kept = settings.r2.endpoint and not settings.wrangler_dev
+        resolved["r2"] = settings.r2 if is_ours_kept else settings.r2.model_copy(update={"endpoint": endpoint})
+    return settings.model_copy(update=resolved)
+
+
+def setting_name(setting: str) -> str:
+    """What to call a setting such as `db.core` in a message: by the file if that made it, and else by its variable."""
+    variable = f"EDGEKEEPER_{setting.replace('.', '__').upper()}"
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        variables = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
+        if not any(name.upper() == variable and value for name, value in variables.items()):
+            reduce(getitem, setting.split("."), _written())
+            return f"`{setting}` in {SETTINGS_FILE}"
+    return variable
 
 
 def read_section(settings: Settings, name: str, model: type[AnySection]) -> AnySection:
@@ -274,7 +319,7 @@ def _refuse_single_underscores(sections: Iterable[str]) -> None:
 def _explain(problem: Any) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     reason = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
-    variable = "__".join(path).upper()
-    variable = variable if variable.startswith("CLOUDFLARE") else f"EDGEKEEPER_{variable}"
-    where = f"Setting {'.'.join(path)} ({variable})" if path else "Settings"
+    setting = ".".join(path)
+    origin = setting.upper() if setting.startswith("cloudflare") else setting_name(setting)
+    where = f"Setting {setting} ({SETTINGS_FILE if SETTINGS_FILE in origin else origin})" if path else "Settings"
     return f"{where}: {reason.removeprefix('Value error, ')}."

@@ -8,7 +8,7 @@ from assets.storage.catalogue import Schema, Table
 from assets.storage.introspection import Introspection, TableInfo
 from resources.errors import UsageError
 from resources.services import Services
-from resources.settings import Settings
+from resources.settings import Settings, setting_name
 
 AnySchema = TypeVar("AnySchema", bound=Schema)
 
@@ -34,7 +34,7 @@ def schema_problems(
             message = f"Table {table.name} does not exist in database {table.database}. Run `edgekeeper init`."
             problems.append(SchemaProblem(table, message, is_absent=True))
         elif faults := "; ".join(_faults(table, info)):
-            advice = f"Migrate it, or check EDGEKEEPER_DB__{table.database.upper()}."
+            advice = f"Migrate it, or check {setting_name(f'db.{table.database}')}."
             problems.append(SchemaProblem(table, f"Table {table.name} in database {table.database} {faults}. {advice}"))
     return problems
 

@@ -53,6 +53,11 @@ def demo(
 @commands.command()
 def init(
     create: Annotated[bool, typer.Option("--create", help="Also create the app's missing tables on D1.")] = False,
+    migration: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the missing tables as the next wrangler migration instead."),
+    ] = None,
+    database: Annotated[str | None, typer.Option(help="With --migration: whose tables, if several lack some.")] = None,
     take_over: Annotated[
         bool, typer.Option("--take-over", help="Become the one installation that writes the app's databases.")
     ] = False,
@@ -67,11 +72,24 @@ def init(
     from orchestration.launch import open_instance
     from resources.signing.key_file import KeyFile
 
+    if migration and create:
+        raise UsageError("--migration leaves the tables to wrangler, and --create makes them now. Give one of them.")
+    if database and not migration:
+        raise UsageError("--database chooses whose migration is written. Add --migration FOLDER.")
     with open_services() as services:
         settings = services.settings
         done = Initialised()
         if settings.has_storage:
-            done = initialise(services, load_catalogue(settings), create_on_d1=create, take_over=take_over)
+            done = initialise(
+                services,
+                load_catalogue(settings),
+                create_on_d1=create,
+                take_over=take_over,
+                migrations=migration,
+                for_database=database,
+            )
+        elif migration:
+            raise UsageError("No bucket or namespace is set, so there is no table to write a migration for.")
         elif take_over:
             raise UsageError("No bucket is set, so there is nothing to take over. Set EDGEKEEPER_BUCKET.")
         _ = services.ops
@@ -85,13 +103,26 @@ def init(
     for table in done.withheld:
         sql[table.database] += "".join(f"{statement};\n" for statement in table.ddl())
     if as_json:
-        document = {"home": str(settings.home), "created": [table.name for table in done.created], "sql": sql}
+        document: dict[str, Any] = {
+            "home": str(settings.home),
+            "created": [table.name for table in done.created],
+            "sql": sql,
+        }
+        document["migration"] = done.written and str(done.written)
+        document["in_migrations"] = {table.name: str(file) for table, file in done.in_migrations.items()}
         return print_json(document | {"taken_over": phases, "not_ours": done.foreign})
     for database, statements in sql.items():
         say(f"-- For database {database}\n{statements}")
     if sql:
-        note("Those tables are missing on D1. Run `edgekeeper init --create`, or apply the SQL yourself and then")
-        note("record what the app is doing, as in `edgekeeper phase set all r2-only`.")
+        note("Those tables are missing. `edgekeeper init --migration FOLDER` writes them as a wrangler migration,")
+        note("and `edgekeeper init --create` creates them now.")
+    for file in dict.fromkeys(done.in_migrations.values()):
+        names = ", ".join(table.name for table, making in done.in_migrations.items() if making == file)
+        say(f"Wrote {file}, which creates {names}." if file == done.written else f"{file} will create {names}.")
+    if done.in_migrations:
+        say("Run `npx wrangler d1 migrations apply DATABASE`, and then `edgekeeper phase set all r2-only`.")
+    elif migration and not sql:
+        say("No table is missing, so no migration was written.")
     if done.taken_over:
         rows = (
             [r.table.name, r.phase, r.parity.table_count, r.parity.describe(UNRESOLVED) or "holds"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from resources.digest import digest
 from resources.errors import EdgekeeperError, UsageError
-from resources.settings import Settings
+from resources.settings import Settings, setting_name
 
 SILENCE_SECONDS = 15  # A worker reports every two seconds. After this long it counts as dead.
 KEPT_SECONDS = 24 * 3600  # Step outputs and results outlive any run, and then go by themselves.
@@ -40,7 +40,7 @@ def connect(settings: Settings) -> Any:
         client.ping()
     except (redis.RedisError, ValueError) as error:  # The error's own text can quote the URL.
         raise EdgekeeperError(
-            f"Redis cannot be used ({type(error).__name__}). Check EDGEKEEPER_CLUSTER__REDIS."
+            f"Redis cannot be used ({type(error).__name__}). Check {setting_name('cluster.redis')}."
         ) from None
     return client
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from resources.database.base import Database
 from resources.database.sqlite import SqliteDatabase
 from resources.errors import UsageError
-from resources.settings import Settings
+from resources.settings import Settings, setting_name
 
 OPS = "ops"
 
@@ -17,7 +17,7 @@ def open_database(
 ) -> Database:
     """Nothing is contacted until the first statement."""
     address = settings.db.get(name)
-    variable = f"EDGEKEEPER_DB__{name.upper()}"
+    variable = setting_name(f"db.{name}")
     if name != OPS:
         _refuse_mismatch(settings.bucket, address, variable)
     if address is None:

@@ -12,6 +12,7 @@ from resources.database.budget import RequestBudget
 from resources.database.statements import Compiled, to_json
 from resources.errors import DatabaseError, EdgekeeperError, RowRefusedError, TransientDatabaseError, UsageError
 from resources.http import client_for
+from resources.settings import setting_name
 
 CLOUDFLARE_API = "https://api.cloudflare.com/"
 
@@ -119,7 +120,7 @@ class D1Database(Database):
         if status == 401 or (10000 in codes and status < 500):  # workerd gives its own faults that code.
             return UsageError(f"{said} The token was refused: check CLOUDFLARE_API_TOKEN.")
         if status == 404 or 7404 in codes:
-            return UsageError(f"{said} No such database: check EDGEKEEPER_DB__{self.name.upper()}.")
+            return UsageError(f"{said} No such database: check {setting_name(f'db.{self.name}')}.")
         if ROW_REFUSED.search(message):
             return RowRefusedError(said, message.removeprefix("D1_ERROR: ").partition(": SQLITE_")[0])
         if _BLOCKED.search(message):

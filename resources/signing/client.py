@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from resources.errors import UsageError
 from resources.mcp.connection import trusted_authorities
+from resources.settings import setting_name
 from resources.signing.envelope import Envelope, Signable
 from resources.signing.fields import SigningError, encode_base64
 from resources.signing.keys import KEYS_PATH, KeyDocument
@@ -35,7 +36,7 @@ class SignerClient:
                 base_url=url, verify=trusted_authorities(), trust_env=is_encrypted, timeout=None
             )
         except httpx.InvalidURL as error:
-            raise UsageError("Setting signer.url (EDGEKEEPER_SIGNER__URL) is not a valid URL.") from error
+            raise UsageError(f"{setting_name('signer.url')} is not a valid URL.") from error
 
     async def keys(self) -> KeyDocument:
         return await self._fetch(self._http.build_request("GET", KEYS_PATH), KeyDocument)

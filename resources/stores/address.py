@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resources.clock import Clock
 from resources.errors import UsageError
-from resources.settings import BUCKET, Settings
+from resources.settings import BUCKET, Settings, setting_name
 from resources.stores.base import Store
 from resources.stores.folder import FolderBucket
 
@@ -25,7 +25,7 @@ def open_bucket(settings: Settings, clock: Clock) -> Store:
         return FolderBucket((settings.folder / Path(settings.bucket).expanduser()).resolve(), clock)
     named = re.fullmatch(r"s3://([\w.-]+)/?", settings.bucket, re.ASCII)
     if not named:
-        raise UsageError("EDGEKEEPER_BUCKET must be a folder or s3://name, with no path after the name.")
+        raise UsageError(f"{setting_name(BUCKET)} must be a folder or s3://name, with no path after the name.")
     r2, account = settings.r2, settings.cloudflare_account_id
     if not (r2.endpoint or account):
         raise UsageError("An s3:// bucket needs CLOUDFLARE_ACCOUNT_ID or EDGEKEEPER_R2__ENDPOINT.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from resources.clock import Clock, wall_clock
 from resources.errors import StoreError, UsageError
+from resources.settings import setting_name
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnPage, OnRead, Store, too_large
 
 _UPLOADING = ".edgekeeper-upload-"
@@ -110,7 +111,7 @@ class FolderBucket(Store):
 
     def _require_root(self) -> None:
         if not self.root.is_dir():
-            raise UsageError(f"The bucket folder {self.root} does not exist. Check EDGEKEEPER_BUCKET.")
+            raise UsageError(f"The bucket folder {self.root} does not exist. Check {setting_name('bucket')}.")
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from resources.clock import from_iso
 from resources.errors import EdgekeeperError, ObjectTooLargeError, StoreError, UsageError
+from resources.settings import setting_name
 from resources.stores.base import Fetched, Level, Listed, OnPage, OnRead, Store
 from resources.stores.metadata import from_headers
 from resources.stores.s3_reader import S3Reader, S3Reply
@@ -177,7 +178,7 @@ class S3Bucket(Store):
     def _failure(self, verb: str, cause: str) -> EdgekeeperError:
         said = f"Bucket {self.name} could not be {verb} at {self._endpoint}: {cause}."
         if cause == "NoSuchBucket":
-            return UsageError(f"{said} It does not exist: check EDGEKEEPER_BUCKET.")
+            return UsageError(f"{said} It does not exist: check {setting_name('bucket')}.")
         if cause in _BAD_CREDENTIALS:
             return UsageError(f"{said} Check EDGEKEEPER_R2__ACCESS_KEY_ID, its secret and its permissions.")
         return StoreError(said)

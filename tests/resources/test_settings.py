@@ -35,7 +35,7 @@ def test_the_environment_beats_dotenv_which_beats_the_file(folder, monkeypatch):
     [
         ("bucket = ", "not valid TOML"),
         ("buckit = 'x'", "buckit .* no such setting"),
-        ("[probe]\nshards = -1", r"probe.shards \(EDGEKEEPER_PROBE__SHARDS\)"),
+        ("[probe]\nshards = -1", r"probe.shards \(edgekeeper.toml\)"),
         ("[probe]\nallow = 'everywhere'", "probe.allow .*'everywhere'"),
         ("[r2]\nendpoint = 'example.org'", "r2.endpoint .* http"),
     ],

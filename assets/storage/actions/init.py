@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from uuid import uuid4
 
+from assets.storage.actions.migration_files import tables_created, write_migration
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.apply import records
 from assets.storage.apply.lease import writer_lease
@@ -14,19 +16,29 @@ from assets.storage.state.state import TableState, read_state
 from resources.database.sqlite import SqliteDatabase
 from resources.errors import UsageError
 from resources.services import Services
+from resources.settings import Settings
 
 
 @dataclass
 class Initialised:
     created: list[Schema] = field(default_factory=list)
     withheld: list[Schema] = field(default_factory=list)  # Missing on D1, and not created without being asked.
+    in_migrations: dict[Schema, Path] = field(default_factory=dict)  # Missing until that file is applied.
+    written: Path | None = None
     foreign: dict[str, str] = field(default_factory=dict)  # By table: why this `ops` may not write it.
     taken_over: list[TableReport] = field(default_factory=list)
 
 
 def initialise(
-    services: Services, catalogue: Catalogue, *, create_on_d1: bool = False, take_over: bool = False
+    services: Services,
+    catalogue: Catalogue,
+    *,
+    create_on_d1: bool = False,
+    take_over: bool = False,
+    migrations: Path | None = None,
+    for_database: str | None = None,
 ) -> Initialised:
+    """With `migrations`, no table is created: the missing ones of one database go into a new file in that folder."""
     observed = [table for table in catalogue.observed if is_named(services.settings, table.database)]
     tables = [*catalogue.tables, *observed]
     databases = {table.database: services.database(table.database) for table in tables}
@@ -38,17 +50,45 @@ def initialise(
     problems = schema_problems(services, tables)
     if wrong := [problem.message for problem in problems if not problem.is_absent]:
         raise UsageError(wrong[0])
-    done = Initialised()
-    for table in (problem.table for problem in problems):
-        is_allowed = create_on_d1 or isinstance(databases[table.database], SqliteDatabase)
+    if for_database and for_database not in databases:
+        raise UsageError(f"No table is in a database {for_database}. Choose from {', '.join(databases)}.")
+    absent = [problem.table for problem in problems]
+    done = _leave_to_migrations(services.settings, absent, migrations, for_database)
+    for table in (table for table in absent if table not in done.in_migrations):
+        is_allowed = not migrations and (create_on_d1 or isinstance(databases[table.database], SqliteDatabase))
         (done.created if is_allowed else done.withheld).append(table)
     _create(services, catalogue, done.created, take_over=take_over)
-    present = [table for table in catalogue.tables if table not in done.withheld]
+    present = [table for table in catalogue.tables if table in done.created or table not in absent]
     state = read_state(services, catalogue, present)
     done.foreign = {table.name: problem for table in present if (problem := state[table].problem)}
     if take_over and (unknown := [table for table in present if state[table].problem or _lacks_phase(state[table])]):
         done.taken_over = _take_over(services, catalogue, unknown)
         done.foreign = {}
+    return done
+
+
+def _leave_to_migrations(
+    settings: Settings, absent: Sequence[Schema], folder: Path | None, database: str | None
+) -> Initialised:
+    """A table that one of the app's migrations makes is never created here, or that migration would fail."""
+    done, wrangler = Initialised(), settings.wrangler_file()
+    names = list(dict.fromkeys(table.database for table in absent))
+    folders = {name: wrangler and wrangler.migrations_folder(settings.db.get(name, "")) for name in names}
+    if folder and names:
+        chosen = [database] if database else [name for name in names if folders[name] == folder.resolve()] or names
+        if len(chosen) > 1:
+            raise UsageError(
+                f"Tables are missing in the databases {', '.join(chosen)}, and a folder of migrations is for one. "
+                f"Name it, as in --database {chosen[0]}."
+            )
+        folders[database := chosen[0]] = folder
+    made = {name: tables_created(own) if own else {} for name, own in folders.items()}
+    done.in_migrations = {table: file for table in absent if (file := made[table.database].get(table.name.lower()))}
+    if folder and (
+        new := [table for table in absent if table.database == database and table not in done.in_migrations]
+    ):
+        done.written = write_migration(folder, new)
+        done.in_migrations |= dict.fromkeys(new, done.written)
     return done
 
 
