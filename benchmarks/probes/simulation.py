@@ -65,6 +65,7 @@ def healthy(url, tools=TOOLS):
         toolset_fingerprint=fingerprint,
         schema_fingerprint=fingerprint,
         tools=ToolList.of(tools),
+        tools_digest=fingerprint,
     )
 
 

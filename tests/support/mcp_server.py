@@ -17,7 +17,11 @@ from resources.mcp.budget import ProbeBudget
 LOOPBACK = [ip_network("127.0.0.1/32")]
 TOOLS = [
     {"name": "tide_times", "description": "High water at Öland 🌊.", "inputSchema": {"type": "object"}},
-    {"name": "harbours", "description": "Lists harbours.", "inputSchema": {"properties": {"n": {"maximum": 1.5}}}},
+    {
+        "name": "harbours",
+        "description": "Lists harbours.",
+        "inputSchema": {"type": "object", "properties": {"n": {"maximum": 1.5}}},
+    },
 ]
 EVENTS = {"Content-Type": "text/event-stream"}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from assets.fleet.probe.hygiene.scan import HygieneHit
 from assets.fleet.probe.observation import (
     Assertion,
     AssertionStatus,
@@ -11,7 +12,8 @@ from assets.fleet.probe.observation import (
     Transport,
 )
 from assets.fleet.probe.reasons import VerdictCode
-from assets.fleet.probe.tools import ToolList
+from assets.fleet.probe.tools import ToolChange, ToolList
+from assets.fleet.probe.validity import InvalidTool
 from resources.mcp.reasons import Reason, TransportCode
 
 _BLOCKED = (TransportCode.BLOCKED_BY_POLICY, TransportCode.SSE_ENDPOINT_REFUSED)
@@ -33,6 +35,10 @@ class ProbeFindings:
         self.transport: Transport | None = None
         self.revision: str | None = None
         self.tools: ToolList | None = None
+        self.tools_digest: str | None = None
+        self.changes: tuple[ToolChange, ...] | None = None
+        self.invalid_tools: tuple[InvalidTool, ...] = ()
+        self.hygiene_hits: tuple[HygieneHit, ...] | None = None
         self.fingerprints: dict[CheckId, str] = {}
         self.auth: AuthObservation | None = None
         self.needs_credentials = False
@@ -67,7 +73,8 @@ class ProbeFindings:
     def add_tool_findings(self, found: "ProbeFindings") -> None:
         """Take over what was found in a tool list."""
         self.assertions |= found.assertions
-        self.fingerprints, self.tools = found.fingerprints, found.tools
+        self.fingerprints, self.tools, self.tools_digest = found.fingerprints, found.tools, found.tools_digest
+        self.changes, self.invalid_tools = found.changes, found.invalid_tools
         self.stop_reason = self.stop_reason or found.stop_reason
 
     def stop_at_failure(self, check: CheckId, reason: Reason) -> None:

@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+from assets.fleet.probe.hygiene.scan import HygieneHit
 from assets.fleet.probe.reasons import OUR_FAULTS
-from assets.fleet.probe.tools import ToolList
+from assets.fleet.probe.tools import ToolChange, ToolList
+from assets.fleet.probe.validity import InvalidTool
 from resources.mcp.reasons import Reason
 
-SUITE_VERSION = "1.0"
+SUITE_VERSION = "1.1"
 """Raise it whenever a check is added, or would give the same server another result."""
 
 Coverage = Literal["full", "auth_gated"]
@@ -33,6 +35,7 @@ class CheckId(StrEnum):
     SCHEMA_FINGERPRINT = "schema_fingerprint"
     TOOLSET_UNCHANGED_VS_APPROVED = "toolset_unchanged_vs_approved"
     SCHEMA_UNCHANGED_VS_APPROVED = "schema_unchanged_vs_approved"
+    TOOLS_VALID = "tools_valid"
 
 
 # Every attestation has these. It may lack a later check, or those signed before that check existed would not verify.
@@ -106,10 +109,12 @@ class Assertion:
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """The fingerprints that an operator approved."""
+    """What an operator approved."""
 
     toolset_fingerprint: str
     schema_fingerprint: str
+    tools: ToolList | None = None
+    """With it, schemas are compared by meaning and the observation has `changes`. Without, only fingerprints are."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +142,12 @@ class Observation:
     schema_fingerprint: str | None = None
     tools: ToolList | None = None
     """Only a list that was read to its end."""
+    tools_digest: str | None = None
+    changes: tuple[ToolChange, ...] | None = None
+    """Since the baseline. None unless both its tools and the server's were at hand."""
+    hygiene_hits: tuple[HygieneHit, ...] | None = None
+    """None if there is none in what was searched, and that was not everything."""
+    invalid_tools: tuple[InvalidTool, ...] = ()
     auth: AuthObservation | None = None
     certificate_expires_at: int | None = None
     """In milliseconds since 1970. None unless the server showed a certificate that we accepted."""
@@ -159,9 +170,9 @@ class Observation:
 
     @property
     def passed(self) -> bool:
-        """The server could be examined, and no check FAILED."""
+        """The server could be examined, no check FAILED, and nothing drifted from the baseline."""
         was_examined = self.coverage is not None or self.status == ServerStatus.OK
-        return was_examined and AssertionStatus.FAILED not in self.checks.values()
+        return was_examined and AssertionStatus.FAILED not in self.checks.values() and not self.changes
 
     @property
     def checks(self) -> dict[str, str]:
@@ -178,11 +189,14 @@ class Observation:
             "protocol_revision": self.protocol_revision,
             "toolset_fingerprint": self.toolset_fingerprint,
             "schema_fingerprint": self.schema_fingerprint,
-            "tools_digest": self.tools.digest if self.tools else None,
+            "tools_digest": self.tools_digest,
             "auth_observation": asdict(self.auth) if self.auth else None,
             "retry_after": self.retry_after,
             "requests": self.requests,
             "seconds": round(self.seconds, 3),
             "checks": self.checks,
             "assertions": [assertion.to_json() for assertion in self.assertions],
+            "invalid_tools": [tool.to_json() for tool in self.invalid_tools],
+            "hygiene_hits": [hit.to_json() for hit in self.hygiene_hits or ()],
+            "changes": None if self.changes is None else [change.to_json() for change in self.changes],
         }

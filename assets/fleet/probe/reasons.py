@@ -20,7 +20,9 @@ class VerdictCode(ReasonCode):
     PROBE_NAME_TAKEN = "error_probe_name_taken", "a real tool has the name that we would call"
     UNKNOWN_TOOL_SUCCEEDED = "unknown_tool_succeeded", "calling a tool that does not exist gave a success"
     ERROR_MALFORMED = "error_malformed", "calling a tool that does not exist gave no well-formed error"
-    HYGIENE_HIT = "hygiene_signals_found", "a tool's text has hidden characters or wording aimed at the agent"
+    HYGIENE_HIT = "hygiene_signals_found", "the server's text has hidden characters or wording aimed at the agent"
+    HYGIENE_INCOMPLETE = "hygiene_text_incomplete", "the prompts or resources could not be read to their end"
+    TOOLS_INVALID = "tools_invalid", "clients reject the list: a tool is malformed, or two have one name"
 
     TOOL_UNNAMED = "fingerprint_tool_unnamed", "an entry is not an object with a string name"
     SCHEMA_MISSING = "fingerprint_schema_missing", "a tool has no inputSchema"

@@ -1,14 +1,16 @@
-"""What we say to a server, in order: the handshake, the tool list, and one call to a tool that does not exist."""
+"""What we say to a server, in order: handshake, tool list, a call to a tool that does not exist, other lists."""
 
 import json
 from contextlib import AsyncExitStack, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 
 from assets.fleet.probe.auth import examine_challenge
 from assets.fleet.probe.findings import ProbeFindings
 from assets.fleet.probe.handshake import ConnectedServer, Handshake
+from assets.fleet.probe.hygiene.scan import Place
+from assets.fleet.probe.hygiene_check import HygieneCheck
 from assets.fleet.probe.observation import SUITE_VERSION, Baseline, CheckId, ExecutionStatus
 from assets.fleet.probe.reasons import VerdictCode
 from assets.fleet.probe.tool_checks import ToolListChecks
@@ -21,6 +23,23 @@ from resources.mcp.wire import RpcResponse
 CLIENT_INFO = {"name": "edgekeeper-probe", "version": SUITE_VERSION}
 NONEXISTENT_TOOL = "__edgekeeper_probe_nonexistent_tool__"
 
+_METHOD_NOT_FOUND = -32601
+
+
+class _McpList(NamedTuple):
+    method: str
+    key: str
+    place: Place
+    incomplete: VerdictCode = VerdictCode.HYGIENE_INCOMPLETE
+
+
+_TOOLS = _McpList("tools/list", "tools", "tool", VerdictCode.LIST_INCOMPLETE)
+_PROMPTS_AND_RESOURCES = (
+    _McpList("prompts/list", "prompts", "prompt"),
+    _McpList("resources/templates/list", "resourceTemplates", "resource"),
+    _McpList("resources/list", "resources", "resource"),
+)
+
 
 class ProbeSequence:
     def __init__(self, client: ProbeHttpClient, findings: ProbeFindings, baseline: Baseline | None) -> None:
@@ -28,19 +47,33 @@ class ProbeSequence:
         self._findings = findings
         self._baseline = baseline
         self._http = HttpChannel(client, CLIENT_INFO)
+        self._hygiene = HygieneCheck(findings, client.budget.scan_seconds)
 
     async def run(self) -> None:
         """Fill in the findings, or as many as come before a `CheckAborted`."""
         async with AsyncExitStack() as streams:
-            outcome = await Handshake(self._client, self._http, streams, self._findings).perform()
-            if isinstance(outcome, RpcResponse):
-                await self._refused(CheckId.DISCOVERY_HANDSHAKE, outcome)
-            elif (tools := await self._list_tools(outcome)) is not None:
-                self._findings.step = None
-                self._findings.add_tool_findings(
-                    await ToolListChecks(tools, self._client.budget).of_whole_list(self._baseline)
-                )
-                await self._call_nonexistent_tool(outcome.channel, tools)
+            server = await Handshake(self._client, self._http, streams, self._findings).perform()
+            if isinstance(server, RpcResponse):
+                return await self._refused(CheckId.DISCOVERY_HANDSHAKE, server)
+            instructions = server.instructions and self._client.credentials.redact(server.instructions)
+            await self._hygiene.search("instructions", [instructions] if instructions else [])
+
+            self._findings.step = CheckId.TOOLS_LIST
+            first = await server.channel.call("tools/list", {})  # Some servers forget to declare their tools.
+            if isinstance(first.result.get("tools"), list):
+                tools = await self._read_tools(server.channel, first)
+                checks = ToolListChecks(tools, instructions, self._client.budget)
+                self._findings.add_tool_findings(await checks.run(self._baseline))
+                await self._hygiene.search("tool", tools)
+                if not (server.offers("prompts") or server.offers("resources")):
+                    self._hygiene.finish()
+                await self._call_nonexistent_tool(server.channel, tools)
+            elif server.offers("tools") or first.is_refusal:
+                return await self._refused(CheckId.TOOLS_LIST, first)
+            else:
+                self._findings.stop_reason = reason = Reason(VerdictCode.NO_TOOLS_CAPABILITY)
+                self._findings.skip([CheckId.TOOLS_LIST], reason)
+            await self._search_prompts_and_resources(server)
 
     async def close(self) -> None:
         with anyio.move_on_after(self._client.budget.closing_seconds), suppress(CheckAborted):
@@ -59,48 +92,51 @@ class ProbeSequence:
             raise CheckAborted(TransportCode.CREDENTIAL_REFUSED)
         raise CheckAborted(answer.failure_reason.key, **answer.failure_reason.params)
 
-    async def _list_tools(self, server: ConnectedServer) -> list[Any] | None:
-        """Every page, or None."""
-        self._findings.step = CheckId.TOOLS_LIST
-        # Servers that forget to declare their tools exist, so all are asked.
-        first = await server.channel.call("tools/list", {})
-        tools = first.result.get("tools")
-        if not isinstance(tools, list):
-            if server.offers("tools") or first.is_refusal:
-                await self._refused(CheckId.TOOLS_LIST, first)
-                return None
-            self._findings.step = None
-            raise CheckAborted(VerdictCode.NO_TOOLS_CAPABILITY)
-
+    async def _read_tools(self, channel: Channel, first: RpcResponse) -> list[Any]:
         self._findings.verified(CheckId.TOOLS_LIST)
+        tools: list[Any] = []
         try:
-            await self._read_later_pages(server.channel, first.result.get("nextCursor"), tools)
+            await self._read_pages(channel, _TOOLS, first, tools)
         except CheckAborted as aborted:
             self._findings.stop_reason = aborted.reason
-            self._client.credentials.redact_within(tools)
-            self._findings.add_tool_findings(await ToolListChecks(tools, self._client.budget).of_partial_list())
+            await self._hygiene.search("tool", tools)
             raise
         self._findings.verified(CheckId.TOOLS_LIST, tools=len(tools))
-        self._client.credentials.redact_within(tools)
+        self._findings.step = None
         return tools
 
-    async def _read_later_pages(self, channel: Channel, cursor: Any, tools: list[Any]) -> None:
+    async def _search_prompts_and_resources(self, server: ConnectedServer) -> None:
+        """Last, so that a server which is slow to list them loses no other check."""
+        self._findings.step = CheckId.TOOL_DESCRIPTION_HYGIENE
+        for listing in _PROMPTS_AND_RESOURCES:
+            if server.offers(listing.method.partition("/")[0]):
+                first = await server.channel.call(listing.method, {}, "page")
+                entries: list[Any] = []
+                try:
+                    if first.error_code != _METHOD_NOT_FOUND:
+                        await self._read_pages(server.channel, listing, first, entries)
+                finally:
+                    await self._hygiene.search(listing.place, entries)
+        self._hygiene.finish()
+
+    async def _read_pages(self, channel: Channel, listing: _McpList, page: RpcResponse, entries: list[Any]) -> None:
+        """Add each page to `entries`, which so holds what was read if a later page aborts the check."""
         budget = self._client.budget
         followed: set[str] = set()
-        while len(tools) <= budget.tools:
-            if cursor is None:
+        while isinstance(more := page.result.get(listing.key), list):
+            self._client.credentials.redact_within(more)
+            entries += more
+            if len(entries) > budget.tools:
+                raise CheckAborted(listing.incomplete, cause=f"too_many_{listing.place}s")
+            if (cursor := page.result.get("nextCursor")) is None:
                 return
             if isinstance(cursor, list | dict) or json.dumps(cursor) in followed:
-                raise CheckAborted(VerdictCode.LIST_INCOMPLETE, cause="cursor")
+                raise CheckAborted(listing.incomplete, cause="cursor")
             followed.add(json.dumps(cursor))
             if len(followed) >= budget.pages:
-                raise CheckAborted(VerdictCode.LIST_INCOMPLETE, cause="too_many_pages")
-            page = (await channel.call("tools/list", {"cursor": cursor}, "page")).result
-            if not isinstance(page.get("tools"), list):
-                raise CheckAborted(VerdictCode.LIST_INCOMPLETE, cause="page_refused")
-            tools += page["tools"]
-            cursor = page.get("nextCursor")
-        raise CheckAborted(VerdictCode.LIST_INCOMPLETE, cause="too_many_tools")
+                raise CheckAborted(listing.incomplete, cause="too_many_pages")
+            page = await channel.call(listing.method, {"cursor": cursor}, "page")
+        raise CheckAborted(listing.incomplete, cause="page_refused")
 
     async def _call_nonexistent_tool(self, channel: Channel, tools: list[Any]) -> None:
         findings = self._findings

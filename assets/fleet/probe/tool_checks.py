@@ -1,4 +1,4 @@
-"""The five checks that look only at the tool list."""
+"""The checks that look only at a whole tool list: its validity, its fingerprints, and drift from a baseline."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +8,16 @@ import anyio.to_thread
 from assets.fleet.probe.canonical import TooComplex
 from assets.fleet.probe.findings import ProbeFindings
 from assets.fleet.probe.fingerprints import Unhashable, schema_fingerprint, toolset_fingerprint
-from assets.fleet.probe.hygiene import scan_tools
-from assets.fleet.probe.observation import AssertionStatus, Baseline, CheckId, ExecutionStatus
+from assets.fleet.probe.observation import Baseline, CheckId, ExecutionStatus
 from assets.fleet.probe.reasons import VerdictCode
-from assets.fleet.probe.tools import ToolList
+from assets.fleet.probe.tools import ToolList, diff_tools, tools_digest
+from assets.fleet.probe.validity import invalid_tools
 from resources.mcp.budget import ProbeBudget
 from resources.mcp.reasons import CheckAborted, Reason, TransportCode
 
+MAX_INVALID_TOOLS = 50
+
+_SCHEMA_CHANGES = ("added", "removed", "schema_changed")
 _COMPARISONS = {
     CheckId.TOOLSET_FINGERPRINT: CheckId.TOOLSET_UNCHANGED_VS_APPROVED,
     CheckId.SCHEMA_FINGERPRINT: CheckId.SCHEMA_UNCHANGED_VS_APPROVED,
@@ -24,43 +27,37 @@ _COMPARISONS = {
 class ToolListChecks:
     """Works in a thread, on findings of its own: a huge list takes seconds, and the deadline may abandon it."""
 
-    def __init__(self, tools: list[Any], budget: ProbeBudget) -> None:
+    def __init__(self, tools: list[Any], instructions: str | None, budget: ProbeBudget) -> None:
         self._tools = tools
+        self._instructions = instructions
         self._budget = budget
         self._found = ProbeFindings()
 
-    async def of_whole_list(self, baseline: Baseline | None) -> ProbeFindings:
+    async def run(self, baseline: Baseline | None) -> ProbeFindings:
         await anyio.to_thread.run_sync(self._check_all, baseline, abandon_on_cancel=True)
         return self._found
-
-    async def of_partial_list(self) -> ProbeFindings:
-        """A sign in the pages that were read still counts; their being clean proves nothing."""
-        await anyio.to_thread.run_sync(self._check_hygiene, abandon_on_cancel=True)
-        has_sign = self._found.assertions[CheckId.TOOL_DESCRIPTION_HYGIENE].status == AssertionStatus.OBSERVED_RISK
-        return self._found if has_sign else ProbeFindings()
 
     def _check_all(self, baseline: Baseline | None) -> None:
         if _nests_deeper(self._tools, self._budget.depth):
             raise CheckAborted(TransportCode.OUT_OF_BYTES, limit="depth")
-        self._check_hygiene()
+        found = self._found
+        found.tools, found.tools_digest = ToolList.of(self._tools, self._instructions), tools_digest(self._tools)
+        self._check_validity()
         self._check_fingerprint(CheckId.TOOLSET_FINGERPRINT, toolset_fingerprint)
         self._check_fingerprint(CheckId.SCHEMA_FINGERPRINT, schema_fingerprint)
-        if baseline:
-            self._compare(CheckId.TOOLSET_FINGERPRINT, baseline.toolset_fingerprint)
-            self._compare(CheckId.SCHEMA_FINGERPRINT, baseline.schema_fingerprint)
-        else:
-            self._found.skip(_COMPARISONS.values(), Reason(VerdictCode.NO_BASELINE))
-        self._found.tools = ToolList.of(self._tools)
+        if not baseline:
+            return found.skip(_COMPARISONS.values(), Reason(VerdictCode.NO_BASELINE))
+        found.changes = tuple(diff_tools(baseline.tools, found.tools)) if baseline.tools else None
+        self._compare(CheckId.TOOLSET_FINGERPRINT, baseline.toolset_fingerprint)
+        self._compare(CheckId.SCHEMA_FINGERPRINT, baseline.schema_fingerprint)
 
-    def _check_hygiene(self) -> None:
-        check, hygiene = CheckId.TOOL_DESCRIPTION_HYGIENE, scan_tools(self._tools, self._budget.scan_seconds)
-        evidence = {"long_descriptions": hygiene.long_descriptions} if hygiene.long_descriptions else {}
-        if hygiene.signs:
-            self._found.risk(check, Reason(VerdictCode.HYGIENE_HIT, dict(sorted(hygiene.signs.items()))), **evidence)
-        elif hygiene.is_complete:
-            self._found.verified(check, **evidence)
+    def _check_validity(self) -> None:
+        if invalid := invalid_tools(self._tools):
+            self._found.invalid_tools = tuple(invalid[:MAX_INVALID_TOOLS])
+            details: dict[str, str | int] = {"tools": len(invalid), "field": invalid[0].field}
+            self._found.failed(CheckId.TOOLS_VALID, Reason(VerdictCode.TOOLS_INVALID, details))
         else:
-            self._found.interrupted(check, Reason(TransportCode.OUT_OF_TIME))
+            self._found.verified(CheckId.TOOLS_VALID)
 
     def _check_fingerprint(self, check: CheckId, fingerprint: Callable[[list[Any]], str]) -> None:
         found = self._found
@@ -81,6 +78,8 @@ class ToolListChecks:
             )
         elif digest == approved:
             self._found.verified(comparison)
+        elif (changes := self._found.changes) is not None and not any(c.change in _SCHEMA_CHANGES for c in changes):
+            self._found.verified(comparison, same="meaning")  # The fingerprint counts the order of `required`.
         else:
             self._found.failed(comparison, Reason(VerdictCode.BASELINE_MISMATCH, {"approved": approved}))
 

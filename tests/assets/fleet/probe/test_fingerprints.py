@@ -94,10 +94,10 @@ def test_the_difference_names_each_tool_and_what_moved():
         ]
     )
     assert diff_tools(before, after) == [
-        ToolChange("both", "description_changed"),
-        ToolChange("both", "schema_changed"),
+        ToolChange("both", "description_changed", "description"),
+        ToolChange("both", "schema_changed", "inputSchema"),
         ToolChange("gone", "removed"),
-        ToolChange("hints", "other_changed"),
+        ToolChange("hints", "annotations_changed", "annotations"),
         ToolChange("new", "added"),
         ToolChange("twin", "added"),
     ]

@@ -29,7 +29,7 @@ def test_a_modern_server_gets_three_requests_that_each_stand_alone():
         assert (headers["Mcp-Method"], headers["MCP-Protocol-Version"]) == (call.method, "2026-07-28")
         assert call.message["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28"
         assert headers["Accept"] == "application/json, text/event-stream"
-        assert headers["User-Agent"] == "Edgekeeper-Probe/1.0"
+        assert headers["User-Agent"] == "Edgekeeper-Probe/1.1"
         assert not {"Authorization", "Cookie", "Origin"} & set(headers)
     assert headers["Mcp-Name"] == call.message["params"]["name"] not in [tool["name"] for tool in TOOLS]
 
