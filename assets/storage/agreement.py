@@ -8,13 +8,18 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from assets.storage.catalogue import WRITE_TIME, Schema
-from assets.storage.catalogue.schema import Key, Record, as_read, row_digest
+from assets.storage.catalogue.schema import Record, as_read
+from assets.storage.fit import TableFit
+from assets.storage.introspection import folded
 from resources.digest import digest
 
 ABSENT = ""
 UNKNOWN = "?"  # That side existed, and counts as changed whatever it holds now.
 EVERY_COLUMN = -1
 _DIGITS = 16
+
+Place = tuple[str, str]
+"""Where a row's agreement is kept: its shard, and its key's digest."""
 
 
 class Mark(StrEnum):
@@ -55,10 +60,6 @@ class Agreement(NamedTuple):
 NO_AGREEMENT = Agreement()
 
 
-def key_digest(key: Key) -> str:
-    return row_digest(key)
-
-
 def short_digest(value: object) -> str:
     return digest(value)[:_DIGITS]
 
@@ -70,14 +71,14 @@ def filled_columns(record: Record | None) -> int:
 class Digests:
     """Of one table's rows. Columns go by name and empty ones are left out, so declaring a new one changes no digest."""
 
-    def __init__(self, table: Schema, stamped: Collection[str]) -> None:
-        kept = [(column, at) for at, column in enumerate(table.columns) if column.name.lower() not in stamped]
+    def __init__(self, table: Schema, fit: TableFit, stamped: Collection[str]) -> None:
+        self._fit = fit
         self._columns: list[tuple[str, int, Any]] = sorted(
-            (column.name, at, column.default if column.default is None else column.store(column.default))
-            for column, at in kept
+            (name, at, fit.default(at)) for at, name in enumerate(table.names) if folded(name) not in stamped
         )
 
     def source(self, wanted: Record) -> str:
+        wanted = self._fit.in_one_spelling(wanted)
         return short_digest(
             [
                 (name, value if type(value) is str else as_read(value))
@@ -89,6 +90,7 @@ class Digests:
     def row(self, stored: Record | None) -> str:
         if stored is None:
             return ABSENT
+        stored = self._fit.in_one_spelling(stored)
         return short_digest(
             [
                 (name, value if type(value) is str else as_read(value))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from assets.storage.agreement import NO_AGREEMENT, Agreement
+from assets.storage.agreement import NO_AGREEMENT, Agreement, Place
 from assets.storage.catalogue import Schema, Table
 from assets.storage.catalogue.schema import Key, Record
 
@@ -25,13 +25,14 @@ class Change:
     key: Key
     before: Record | None
     after: Record | None
-    shard: str | None = None  # Where its agreement is kept. None leaves the agreement alone.
+    place: Place | None = None  # None leaves its agreement alone.
     owner: str | None = None  # The account, so that erasing it reaches the journal.
     agreement: Agreement = NO_AGREEMENT  # What holds once it is written.
     earlier: Agreement = NO_AGREEMENT  # What held before, and holds again after an undo.
     counted: int = 0  # Rows that it counts as for the brake.
     is_expiry: bool = False  # A delete of a row that has had its time, which the brake does not count.
     refusal: str | None = None  # Why the database refused it at an earlier try.
+    origin: "Change | None" = None  # The same change as it was planned, before its lookups became ids.
 
     @property
     def action(self) -> Action:
@@ -47,12 +48,16 @@ class ChangeSet:
     # The filled table whose record in `_edgekeeper` guards the writes. An undo also restores other tables in its name.
     table: Table | None = None
 
+    def having(self, action: Action) -> list[Change]:
+        return [change for change in self.changes if change.action is action]
+
 
 @dataclass
 class Applied:
     """A change that is in neither place found its row changed by the app."""
 
     done: list[Change] = field(default_factory=list)
+    incomplete: list[Change] = field(default_factory=list)  # Of those, the rows that wait for a parent with a NULL.
     refused: dict[Change, str] = field(default_factory=dict)  # With the cause.
     cascaded: Counter[str] = field(default_factory=Counter)  # By table: rows that the deletes took along or unlinked.
 

@@ -30,6 +30,7 @@ class Finding:
     wanted: Record | None = None  # With a change: the row that the source calls for.
     reason_once_repaired: str | None = None  # Why the outcome will then be `expected`, and not `same`.
     agreement: Agreement | None = NO_AGREEMENT  # What holds now. None: whatever is stored.
+    source_digest: str = ""  # Of the row that the source calls for, unless that is the stored one.
     uploaded: int = 0  # When its objects last changed.
     is_moving: bool = False  # The app changed it while the run looked.
     is_refused: bool = False  # The database would not take its repair.

@@ -1,19 +1,23 @@
 """The app's tables as the database itself describes them: columns, keys, foreign keys and triggers."""
 
 import re
-import string
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from assets.storage.affinity import Affinity, affinity_of, ascii_lower
 from assets.storage.catalogue import Column, Schema
 from resources.database.base import Database
+from resources.database.statements import to_json
 from resources.services import Services
 
 _NAME = r"""["'`\[]?(\w+)["'`\]]?"""
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*"|`[^`]*`)|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+_INNERMOST = re.compile(r"'[^']*'|\([^()']*\)")
 _EVENT = re.compile(r"\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b", re.IGNORECASE)
 _SETS_TIME = re.compile(
     rf"{_NAME}\s*=\s*[\s(]*(?:cast[\s(]*|round[\s(]*)*(?:current_(?:time|date)|(?:date|strf|julian|unix)\w*\s*\()",
@@ -23,14 +27,30 @@ _DELETES_FROM = re.compile(rf"\bDELETE\s+FROM\s+{_NAME}", re.IGNORECASE)
 _INSERTS_INTO = re.compile(rf"\b(?:INSERT|REPLACE)\s+(?:OR\s+\w+\s+)?INTO\s+{_NAME}", re.IGNORECASE)
 _UPDATES = re.compile(rf"\bUPDATE\s+(?:OR\s+\w+\s+)?{_NAME}\s+SET\b([^;]*)", re.IGNORECASE)
 _ASSIGNED = re.compile(rf"(?:^|,)\s*{_NAME}\s*=")
-_ASCII_CAPITALS = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 ROWID = "_rowid_"  # Of its three names, the one that a column is least likely to have taken.
 
 
 @cache
 def folded(name: str) -> str:
-    """In lower case as SQLite has it: to SQLite, `É` and `é` are two names."""
-    return name.translate(_ASCII_CAPITALS)
+    """A table's or a column's name, in the one spelling that this module uses."""
+    return ascii_lower(name)
+
+
+def quoted(*names: str) -> str:
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+class UniqueIndex(NamedTuple):
+    collations: dict[str, str]  # By column.
+    is_partial: bool
+
+
+class Reference(NamedTuple):
+    """A foreign key or a lookup, as far as the order of writing goes."""
+
+    parent: str
+    columns: tuple[str, ...]
+    may_wait: bool  # Its columns can be NULL until the parent is there.
 
 
 @dataclass(frozen=True)
@@ -53,6 +73,55 @@ class TableInfo:
     triggers: list[str]
     parents: list[ForeignKey] = field(default_factory=list)
     children: list[ForeignKey] = field(default_factory=list)
+    index_sql: list[str] = field(default_factory=list)
+    unique_indexes: list[UniqueIndex] = field(default_factory=list)  # Those on plain columns, for a declared table.
+
+    @cached_property
+    def column(self) -> dict[str, dict[str, Any]]:
+        return {folded(column["name"]): column for column in self.columns}
+
+    @cached_property
+    def generated_id(self) -> str | None:
+        """The column that SQLite numbers by itself."""
+        is_one = len(self.primary_key) == 1 and not re.search(r"\bWITHOUT\s+ROWID\b", self._options, re.IGNORECASE)
+        return self.primary_key[0] if is_one and self.column[self.primary_key[0]]["type"].upper() == "INTEGER" else None
+
+    @cached_property
+    def is_virtual(self) -> bool:
+        return self.sql.upper().startswith("CREATE VIRTUAL")
+
+    def is_primary_key(self, columns: Iterable[str]) -> bool:
+        return set(map(folded, columns)) == set(self.whole.key)
+
+    def is_unique(self, columns: Collection[str]) -> bool:
+        """Whether the table itself keeps two rows from having the same values in just these columns."""
+        return self.is_primary_key(columns) or self._index_on(columns) is not None
+
+    def collations(self, columns: Collection[str]) -> dict[str, str]:
+        """By which the table tells rows apart in these columns."""
+        index = self._index_on(columns)
+        return index.collations if index else {name: self.collation(name) or "BINARY" for name in columns}
+
+    def affinity(self, column: str) -> Affinity:
+        return self._affinities[column]
+
+    def is_nullable(self, column: str) -> bool:
+        return not (self.column[column]["notnull"] or self.column[column]["pk"])
+
+    def _index_on(self, columns: Collection[str]) -> UniqueIndex | None:
+        names = set(map(folded, columns))
+        fitting = [index for index in self.unique_indexes if not index.is_partial and index.collations.keys() == names]
+        # Of two, the one that ignores case is the stricter.
+        return min(fitting, key=lambda index: list(index.collations.values()).count("BINARY"), default=None)
+
+    @cached_property
+    def _affinities(self) -> dict[str, Affinity]:
+        is_strict = "STRICT" in self._options.upper()
+        return {name: affinity_of(column["type"], is_strict=is_strict) for name, column in self.column.items()}
+
+    @property
+    def _options(self) -> str:
+        return self.sql.rpartition(")")[2]
 
     @cached_property
     def primary_key(self) -> list[str]:
@@ -90,8 +159,16 @@ class TableInfo:
         return any(re.search(rf"\b{re.escape(column)}\b", sql, re.IGNORECASE) for sql in self.triggers)
 
     def collation(self, column: str) -> str | None:
-        found = re.search(rf"\b{re.escape(column)}\b[^,]*?COLLATE\s+\W?(NOCASE|RTRIM)", self.sql, re.IGNORECASE)
-        return found[1].upper() if found else None
+        pattern = rf",\W*{re.escape(column)}\b[^,]*?\bCOLLATE\s+\W?(NOCASE|RTRIM)"
+        return found[1].upper() if (found := re.search(pattern, self._definitions, re.IGNORECASE)) else None
+
+    @cached_property
+    def _definitions(self) -> str:
+        """Each after a comma, and without what it has in brackets or quotes."""
+        text, count = "," + self.sql.partition("(")[2], 1
+        while count:
+            text, count = _INNERMOST.subn(" ", text)
+        return text
 
     @cached_property
     def resolves_conflicts(self) -> bool:
@@ -106,7 +183,8 @@ class Introspection:
         self._services = services
         self._wanted: dict[str, set[str]] = defaultdict(set)
         for table in tables:
-            self._wanted[table.database].add(folded(table.name))
+            names = [table.name, *(lookup.table for lookup in table.lookups.values())]
+            self._wanted[table.database].update(map(folded, names))
         self._read: dict[str, dict[str, TableInfo]] = {}
 
     def tables(self, database: str) -> dict[str, TableInfo]:
@@ -119,25 +197,43 @@ class Introspection:
         return self.tables(table.database).get(folded(table.name))
 
     def parents_first(self, tables: Sequence[Schema]) -> list[Schema]:
-        """Tables that refer to each other in a ring keep their given order."""
+        """Of tables that refer to each other in a ring, one goes first whose references can wait."""
         ordered: list[Schema] = []
         while waiting := [table for table in tables if table not in ordered]:
             free = [table for table in waiting if not any(self.refers(table, other) for other in waiting)]
-            ordered += free or waiting[:1]
+            ordered += free or [min(waiting, key=lambda table: self._hindrance(table, waiting))]
         return ordered
 
     def refers(self, child: Schema, parent: Schema) -> bool:
-        """Whether one table has a foreign key to another."""
+        return bool(self.references(child, parent))
+
+    def references(self, child: Schema, parent: Schema) -> list[Reference]:
+        """One table's foreign keys and lookups to another."""
         info, name = self.of(child), folded(parent.name)
-        is_other = child.database == parent.database and folded(child.name) != name
-        return bool(is_other and info and any(key.parent == name for key in info.parents))
+        if not info or child.database != parent.database or info.name == name:
+            return []
+        links = [(key.parent, key.columns) for key in info.parents]
+        links += [(folded(lookup.table), (folded(child.names[at]),)) for at, lookup in child.lookups.items()]
+        free = set(map(folded, child.names)) - set(map(folded, child.key))
+        return [
+            Reference(name, columns, all(column in free and info.is_nullable(column) for column in columns))
+            for table, columns in links
+            if table == name
+        ]
+
+    def _hindrance(self, table: Schema, waiting: Sequence[Schema]) -> tuple[bool, bool]:
+        must_wait = any(not each.may_wait for other in waiting for each in self.references(table, other))
+        return must_wait, not any(self.refers(other, table) for other in waiting)
 
 
 def _describe(database: Database, wanted: set[str]) -> dict[str, TableInfo]:
-    master = "SELECT type, lower(tbl_name), sql FROM sqlite_master WHERE type IN ('table', 'trigger')"
-    found, *described = database.batch([master, *(_pragma("table_xinfo", name) for name in wanted)])
-    columns = dict(zip(wanted, described, strict=True))
-    sources = {name: _COMMENT.sub(" ", sql) for kind, name, sql in found.rows if kind == "table"}
+    master = "SELECT type, lower(tbl_name), sql FROM sqlite_master WHERE sql IS NOT NULL"
+    pragmas = [_pragma("table_xinfo", name) for name in wanted]
+    found, indexed, *described = database.batch([master, _unique_columns(wanted), *pragmas])
+    columns, written = dict(zip(wanted, described, strict=True)), defaultdict(list)
+    for kind, name, sql in found.rows:
+        written[kind, name].append(_QUOTED_OR_COMMENT.sub(lambda match: match[1] or " ", sql))
+    sources = {name: sql for (kind, name), (sql, *_) in written.items() if kind == "table"}
     children = [name for name, sql in sources.items() if "REFERENCES" in sql.upper()]
     references = dict(zip(children, database.batch(_pragma("foreign_key_list", n) for n in children), strict=True))
     parents = {folded(row["table"]) for result in references.values() for row in result.dicts()}
@@ -148,7 +244,9 @@ def _describe(database: Database, wanted: set[str]) -> dict[str, TableInfo]:
             name,
             sources.get(name, ""),
             result.dicts(),
-            [_COMMENT.sub(" ", sql) for kind, owner, sql in found.rows if kind == "trigger" and owner == name],
+            written["trigger", name],
+            index_sql=written["index", name],
+            unique_indexes=_unique_indexes([row[1:] for row in indexed.rows if row[0] == name]),
         )
         for name, result in columns.items()
         if result.rows
@@ -158,6 +256,20 @@ def _describe(database: Database, wanted: set[str]) -> dict[str, TableInfo]:
             tables[child].parents.append(key)
             tables[key.parent].children.append(key)
     return tables
+
+
+def _unique_columns(tables: Collection[str]) -> sa.TextClause:
+    return sa.text(
+        "SELECT named.value, list.name, list.partial, part.name, part.coll FROM json_each(:tables) AS named, "
+        'pragma_index_list(named.value) AS list, pragma_index_xinfo(list.name) AS part WHERE list."unique" AND part.key'
+    ).bindparams(tables=to_json(sorted(tables)))
+
+
+def _unique_indexes(parts: Sequence[Sequence[Any]]) -> list[UniqueIndex]:
+    indexes: dict[str, UniqueIndex] = {}
+    for name, is_partial, column, collation in parts:
+        indexes.setdefault(name, UniqueIndex({}, bool(is_partial))).collations[folded(column or "")] = collation.upper()
+    return [index for index in indexes.values() if "" not in index.collations]
 
 
 def _foreign_keys(child: str, rows: list[dict[str, Any]], tables: dict[str, TableInfo]) -> Iterable[ForeignKey]:
@@ -175,5 +287,4 @@ def _foreign_keys(child: str, rows: list[dict[str, Any]], tables: dict[str, Tabl
 
 
 def _pragma(name: str, table: str) -> str:
-    quoted = table.replace('"', '""')
-    return f'PRAGMA {name}("{quoted}")'
+    return f"PRAGMA {name}({quoted(table)})"

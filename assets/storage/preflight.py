@@ -1,11 +1,11 @@
 """Whether the app's tables exist in the shape that the catalogue needs. An app's table is never altered or dropped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from assets.storage.catalogue import Schema, Table
-from assets.storage.introspection import Introspection, TableInfo
+from assets.storage.catalogue import Lookup, Schema, Table
+from assets.storage.introspection import Introspection, TableInfo, folded
 from resources.errors import UsageError
 from resources.services import Services
 from resources.settings import Settings, setting_name
@@ -33,7 +33,7 @@ def schema_problems(
         if not (info := introspection.of(table)):
             message = f"Table {table.name} does not exist in database {table.database}. Run `edgekeeper init`."
             problems.append(SchemaProblem(table, message, is_absent=True))
-        elif faults := "; ".join(_faults(table, info)):
+        elif faults := "; ".join(_faults(table, info, introspection.tables(table.database))):
             advice = f"Migrate it, or check {setting_name(f'db.{table.database}')}."
             problems.append(SchemaProblem(table, f"Table {table.name} in database {table.database} {faults}. {advice}"))
     return problems
@@ -50,23 +50,31 @@ def usable_tables(
     return [table for table in tables if all(problem.table is not table for problem in problems)]
 
 
-def _faults(table: Schema, info: TableInfo) -> Iterator[str]:
-    present = {column["name"].lower(): column for column in info.columns if not column["hidden"]}
-    if lacking := [name for name in table.names if name.lower() not in present]:
+def _faults(table: Schema, info: TableInfo, tables: Mapping[str, TableInfo]) -> Iterator[str]:
+    if lacking := [name for name in table.names if folded(name) not in info.column]:
         yield f"lacks the column{'s' * (len(lacking) > 1)} {', '.join(lacking)}"
     if not isinstance(table, Table):
         return
-    if set(info.primary_key) != {name.lower() for name in table.key}:
-        yield f"needs the primary key ({', '.join(table.key)})"
-    declared = {column.name.lower(): column for column in table.columns}
-    for name, column in present.items():
-        if name not in declared and column["notnull"] and column["dflt_value"] is None:
+    if not info.sql:
+        yield "is a view, and only a table can be filled"
+    declared = set(map(folded, table.names))
+    for name, column in info.column.items():
+        is_filled_in = column["hidden"] or column["dflt_value"] is not None or name == info.generated_id
+        if name in declared and column["hidden"]:
+            yield f"works out {name} by itself, so that column cannot be declared"
+        elif name not in declared and not is_filled_in and not info.is_nullable(name):
             yield f"requires a column {name}, for which no object has a value"
-        elif name in declared and _changes_values(declared[name].type, column["type"].upper()):
-            yield f"has {name} as {column['type']} where {declared[name].type} is needed"
+    for at, lookup in table.lookups.items():
+        yield from _lookup_faults(table.names[at], lookup, info, tables.get(folded(lookup.table)))
 
 
-def _changes_values(needed: str, actual: str) -> bool:
-    """Whether SQLite's type affinity would turn text into a number, or a number into text."""
-    is_text = "INT" not in actual and any(word in actual for word in ("CHAR", "CLOB", "TEXT"))
-    return actual not in ("", "BLOB", "ANY") and is_text != (needed == "TEXT")
+def _lookup_faults(name: str, lookup: Lookup, info: TableInfo, parent: TableInfo | None) -> Iterator[str]:
+    if not parent:
+        yield f"looks {name} up in {lookup.table}, which does not exist"
+        return
+    if lacking := [column for column in (*lookup.by, lookup.take) if folded(column) not in parent.column]:
+        advice = " (name its id column with `take`)" if lacking == [lookup.take] else ""
+        yield f"looks {name} up in {lookup.table}, which has no column {lacking[0]}{advice}"
+    targets = {(key.parent, *key.parent_columns) for key in info.parents if key.columns == (folded(name),)}
+    if targets and not lacking and (parent.name, folded(lookup.take)) not in targets:
+        yield f"has {name} refer to {'.'.join(min(targets))}, but its lookup takes {lookup.table}.{lookup.take}"

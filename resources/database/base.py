@@ -8,6 +8,7 @@ from typing import Any
 
 import tenacity
 
+from resources.database.integers import with_integers_as_text
 from resources.database.statements import Compiled, Statement, compile_statement
 from resources.errors import TransientDatabaseError
 
@@ -54,13 +55,14 @@ class Database(ABC):
     name: str
     identity: str  # The same for every spelling of one database's address.
     first_retry_seconds = 0.25
+    rounds_integers = False  # Whether large integers must be asked for as text.
 
     def execute(self, statement: Statement) -> Result:
         return self.batch([statement])[0]
 
     def batch(self, statements: Iterable[Statement], *, can_shrink: bool = False) -> list[Result]:
         """Run statements in order, in one request. A caller that can ask for less hears of too much work at once."""
-        compiled = [compile_statement(statement) for statement in statements]
+        compiled = [compile_statement(with_integers_as_text(s) if self.rounds_integers else s) for s in statements]
         if not compiled:
             return []
         retrying = self.retrying()

@@ -9,6 +9,7 @@ import tenacity
 
 from resources.database.base import ROW_REFUSED, Database, Result, TooMuchWorkError
 from resources.database.budget import RequestBudget
+from resources.database.integers import exact_value
 from resources.database.statements import Compiled, to_json
 from resources.errors import DatabaseError, EdgekeeperError, RowRefusedError, TransientDatabaseError, UsageError
 from resources.http import client_for
@@ -43,6 +44,7 @@ class D1Database(Database):
         progress: Callable[[str], None],
     ) -> None:
         self.name = name
+        self.rounds_integers = name != "ops"  # Ours holds none that large.
         self.is_cloudflare = url.startswith(CLOUDFLARE_API)
         address = httpx.URL(url)
         self.identity = f"d1://{url.rpartition('/')[2]}" if self.is_cloudflare else str(address.copy_with(userinfo=b""))
@@ -54,7 +56,7 @@ class D1Database(Database):
         return [
             Result(
                 reply["results"]["columns"],
-                [_row(row) for row in reply["results"]["rows"]],
+                [tuple(map(exact_value, row)) for row in reply["results"]["rows"]],
                 reply["meta"].get("rows_read"),
             )
             for reply in self._raw(statements)
@@ -131,7 +133,3 @@ class D1Database(Database):
             return TooMuchWorkError(said)
         is_passing = status in (408, 429) or status >= 500 or codes & _THROTTLED or _PASSING.search(message)
         return TransientDatabaseError(said) if is_passing and not _PERMANENT.search(message) else DatabaseError(said)
-
-
-def _row(values: list[Any]) -> tuple[Any, ...]:
-    return tuple([bytes(value) if type(value) is list else value for value in values])  # A BLOB comes as numbers.

@@ -29,6 +29,7 @@ class WatchedDatabase(Database):
 
     def __init__(self, inner):
         self.inner, self.name, self.identity = inner, inner.name, inner.identity
+        self.rounds_integers = inner.rounds_integers
         self.requests = []
         self.before = self.after = lambda statements: None
 

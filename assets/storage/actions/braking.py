@@ -6,9 +6,10 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from assets.storage.actions.table_run import TableRun
-from assets.storage.agreement import Agreement, key_digest
-from assets.storage.apply.foreign_keys import cascading_rows
-from assets.storage.catalogue import Kind
+from assets.storage.agreement import Agreement
+from assets.storage.apply.foreign_keys import cascading_rows, stored_values
+from assets.storage.apply.lookups import with_ids
+from assets.storage.catalogue import Kind, Schema
 from assets.storage.catalogue.schema import Key
 from assets.storage.changes import Change
 from assets.storage.plan.brake import Harm, is_counted, objection
@@ -16,18 +17,18 @@ from assets.storage.state.agreements import NOT_STORED, read_agreements
 from assets.storage.state.brake_counts import read_count
 from resources.services import Services
 
+_Rows = set[tuple[str, Key]]  # By table and primary key.
+
 
 def apply_brake(services: Services, runs: Sequence[TableRun], confirm: Mapping[str, int]) -> None:
     """Sets each run's `objection`. Children come first, since a row that its own table deletes is no cascade."""
-    by_table = {run.table: run for run in runs if run.planned}
-    deleted: set[tuple[str, Key]] = set()
+    by_table: dict[Schema, TableRun] = {run.table: run for run in runs if run.planned}
+    deleted: _Rows = set()
     for table in reversed(runs[0].known.introspection.parents_first(list(by_table)) if by_table else []):
-        run = next(run for run in by_table.values() if run.table is table)
+        run = by_table[table]
         counted = _count(services, run)
         deletes = [change for change in counted if change.after is None]
-        tables, info = run.known.introspection.tables(table.database), run.known.info
-        own = {(info.name, _in_key_order(run, change.key)) for change in deletes}
-        cascade = cascading_rows(services.database(table.database), tables, info, table.key, [c.key for c in deletes])
+        own, cascade = _lost_rows(services, run, deletes)
         run.planned_cascade = len(cascade - deleted - own)
         if counted:
             harm = _harm(services, run, counted, deletes, {name for name, _ in own | cascade})
@@ -49,7 +50,8 @@ def _count(services: Services, run: TableRun) -> list[Change]:
             continue
         verdict = known.verdicts.get(finding.shard)
         is_new = bool(verdict and finding.uploaded > verdict.compared_at)
-        if not (finding.is_refused or change.is_expiry) and is_counted(
+        is_spared = change.is_expiry and (change.earlier.is_ours or not known.may_have_prior_rows)
+        if not (finding.is_refused or is_spared) and is_counted(
             run.table, run.phase, change, is_filled=is_filled, is_object_new=is_new
         ):
             change.counted = 1
@@ -61,9 +63,9 @@ def _recall_last_writes(services: Services, run: TableRun) -> None:
     """A derived table is compared without its agreements, which are only of our own writes."""
     changes = [found.change for found in run.planned if found.change]
     changes = changes if run.known.is_filled else [change for change in changes if change.before]
-    places = [(change.shard or "", key_digest(change.key)) for change in changes]
-    stored = read_agreements(services.ops, run.known.id, places)
-    for change, place in zip(changes, places, strict=True):
+    places = {change: change.place for change in changes if change.place}
+    stored = read_agreements(services.ops, run.known.id, list(places.values()))
+    for change, place in places.items():
         change.earlier = Agreement.decode(stored.get(place, NOT_STORED).agreed)
         if change.before and change.after:
             change.agreement = change.agreement._replace(mark=change.earlier.mark)
@@ -89,6 +91,13 @@ def _harm(services: Services, run: TableRun, counted: list[Change], deletes: lis
     return replace(harm, table_rows=rows + run.counts.deleted, empties_table=is_all_deletes and len(deletes) >= rows)
 
 
-def _in_key_order(run: TableRun, key: Key) -> Key:
-    named = dict(zip(map(str.lower, run.table.key), key, strict=True))
-    return tuple(named[name] for name in run.known.info.primary_key)
+def _lost_rows(services: Services, run: TableRun, deletes: list[Change]) -> tuple[_Rows, _Rows]:
+    """Those that are deleted, and those that they take along."""
+    if not deletes:
+        return set(), set()
+    table, info, database = run.table, run.known.info, services.database(run.table.database)
+    tables = run.known.introspection.tables(table.database)
+    if table.lookups:
+        deletes = with_ids(database, tables, table, run.known.fit, deletes).changes
+    own = {(info.name, key) for key in stored_values(database, info, table, info.whole.key, deletes).values()}
+    return own, cascading_rows(database, tables, info, table.key, [change.key for change in deletes])

@@ -23,7 +23,7 @@ _SECOND_OPINION_MS = 12 * HOUR
 
 
 def expire_storage(services: Services, catalogue: Catalogue, run_id: str) -> tuple[dict[str, int], list[TableReport]]:
-    """Returns the rows removed, by table, and a comparison of the app's tables that lost any."""
+    """Returns the rows removed, by table, and a comparison of the app's tables that may have lost any."""
     expiring = usable_tables(services, [table for table in catalogue.tables if table.expiry])
     removed = {table.name: _expire_rows(services, catalogue, table, run_id) for table in expiring}
     past = _time_that_has_surely_come(services)
@@ -37,10 +37,12 @@ def expire_storage(services: Services, catalogue: Catalogue, run_id: str) -> tup
         (COMPARED_DAYS, COMPARED_DAYS.c.day < past // DAY - 30, ["epoch", "table_name", "day", "shard"]),
     ):
         removed[records.name] = delete_all(services.ops, records, is_old, key)
-    if not (changed := [table for table in expiring if removed[table.name]]):
+    if not (tables := [table for table in catalogue.tables if table.expires or removed.get(table.name)]):
         return removed, []
-    compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=changed, run_id=run_id))
-    return removed, list(compared.tables.values())
+    compared = sync(services, catalogue, SyncRequest(mode=Mode.EXPIRE, tables=tables, run_id=run_id))
+    for name, report in compared.tables.items():
+        removed[name] = removed.get(name, 0) + report.counts.deleted
+    return removed, list((compared.cascaded_into | compared.tables).values())
 
 
 def _time_that_has_surely_come(services: Services) -> int:
@@ -60,6 +62,7 @@ def _expire_rows(services: Services, catalogue: Catalogue, table: Table, run_id:
         for rows in (
             read_pages(services.database(table.database), scan) if writer.state[table].phase != Phase.NONE else ()
         ):
-            expired = [Change(table.key_of(row), row, None, table.shard_of(row), table.owner_of(row)) for row in rows]
+            place = writer.state[table].place
+            expired = [Change(table.key_of(row), row, None, place(row), table.owner_of(row)) for row in rows]
             removed += sum(len(applied.done) for applied in writer.apply([ChangeSet(table, expired, table)]).values())
     return removed

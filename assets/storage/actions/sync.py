@@ -18,7 +18,7 @@ from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.changes import ChangeSet
 from assets.storage.compare.listing import Listing
 from assets.storage.compare.tables import ComparisonPass
-from assets.storage.introspection import Introspection
+from assets.storage.introspection import Introspection, folded
 from assets.storage.plan.changes import Mode
 from assets.storage.preflight import usable_tables
 from assets.storage.state.state import State, introspect, read_state
@@ -77,7 +77,7 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
         }
     bookmarks = {name: mark for name, mark in writer.bookmarks.items() if mark} if writer else {}
     cascaded_into = {}
-    if touched := [table for table in catalogue.tables if (table.database, table.name.lower()) in run.cascaded_into]:
+    if touched := [table for table in catalogue.tables if (table.database, folded(table.name)) in run.cascaded_into]:
         cascaded_into = sync(
             services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=request.run_id)
         ).tables

@@ -23,7 +23,7 @@ from resources.database.paging import in_pages
 from resources.database.statements import Statement, among, insert_rows
 
 _MAY_BE_HALF_WRITTEN = (Outcome.CONFLICT, Outcome.STRANDED)
-_LEFT_OUT = "the database leaves it out without an error: a trigger may, or a key that ignores case"
+_LEFT_OUT = "the database leaves it out without an error: a trigger may, or an ON CONFLICT clause"
 
 
 @dataclass
@@ -111,11 +111,12 @@ class TableRun:
             self.inserted.update([change.key] if change.before is None else [])
             self.counted.update([change.key] if change.counted else [])
         shards = {found.shard for found in repaired}
-        self._repaired_shards |= shards
+        self._repaired_shards |= {found.shard for found in repaired if found.change and not found.change.is_expiry}
         # The app may have changed the source, and its own row, between our read and our write.
         is_uncertain = self._is_live or self.known.info.triggers
         self._again |= shards if is_uncertain else {f.shard for f in repaired if f.change and f.change.after is None}
-        self.has_made_room = bool(done) and (bool(self.known.info.children) or any(c.before for c in applied.done))
+        self._again |= {change.place[0] for change in applied.incomplete if change.place}
+        self.has_made_room = bool(done)
         self.counts.add(applied.done, applied.cascaded.total())
         self.comparison.count_as_repaired(repaired)
 

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
-from assets.storage.agreement import UNKNOWN, Agreement, key_digest
+from assets.storage.agreement import UNKNOWN, Agreement
 from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
@@ -143,7 +143,7 @@ class _Undoing:
         self, database: str, target: str, key: Sequence[str], rows: dict[Key, _JournalledRow]
     ) -> Iterator[_JournalledRow]:
         info = self._writer.state.introspection.tables(database).get(target)
-        if not info or set(info.whole.key) != set(map(folded, key)):
+        if not info or not set(map(folded, key)) <= set(info.whole.names):
             for row in rows.values():
                 self._leave(row, "the table has been dropped or given another key")
             return
@@ -164,16 +164,17 @@ class _Undoing:
     def _target(self, row: _JournalledRow, values: NamedValues) -> Schema:
         """A column that was added since the row was journalled is left to its default."""
         info = self._writer.state.introspection.tables(row.table.database)[folded(row.first.step.target)]
-        names = tuple(name for name in info.whole.names if name in values)
+        # A rowid is no more than a row's place, and another row may have taken it.
+        names = tuple(n for n in info.whole.names if n in values and (n != ROWID or n in row.first.step.key))
         return self._schema(row.table.database, info.name, names, tuple(map(folded, row.first.step.key)))
 
     def _change(self, row: _JournalledRow, target: Schema, restored: NamedValues | None) -> Change:
         before, after = (values and tuple(values[name] for name in target.names) for values in (row.current, restored))
         first, agreement = row.first, Agreement.decode(row.first.agreement)
-        change = Change(first.key, before or None, after or None, first.shard, first.owner, agreement)
+        change = Change(first.key, before or None, after or None, first.place, first.owner, agreement)
         if first.step.is_first_format:
             record = tuple((restored or row.current or {}).get(folded(name)) for name in row.table.names)
-            change.shard = row.table.shard_of(record)
+            change.place = self._writer.state[row.table].place(record)
             if agreement.row == UNKNOWN:
                 change.agreement = agreement._replace(row=self._writer.state[row.table].digests.row(record))
         self._rows[change] = row
@@ -181,8 +182,8 @@ class _Undoing:
 
     def _completed(self, target: Schema, table: Table, changes: list[Change]) -> list[Change]:
         """Those that their agreements allow, with the one that each replaces, and a free rowid where needed."""
-        tracked = [change for change in changes if change.shard is not None]
-        places = [(change.shard or "", key_digest(change.key)) for change in tracked]
+        tracked = [change for change in changes if change.place]
+        places = [change.place for change in tracked if change.place]
         known = self._writer.state[table]
         stored = read_agreements(self._services.ops, known.id, places)
         for change, place in zip(tracked, places, strict=True):
@@ -224,7 +225,7 @@ class _Undoing:
         restored = [change for change in applied.done if change.before is None]
         gone = self._gone({change.owner for change in restored})
         late = [
-            Change(c.key, c.after, None, c.shard, c.owner, c.earlier, c.agreement) for c in restored if c.owner in gone
+            Change(c.key, c.after, None, c.place, c.owner, c.earlier, c.agreement) for c in restored if c.owner in gone
         ]
         (taken_back,) = self._writer.apply([ChangeSet(changes.target, late, changes.table)]).values()
         keys = {change.key for change in taken_back.done}

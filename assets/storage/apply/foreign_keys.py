@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 import sqlalchemy as sa
@@ -56,7 +57,11 @@ class Dependents:
 
 
 def has_dependents(info: TableInfo) -> bool:
-    return any(link.on_delete in ("CASCADE", *_UNLINKS) for link in info.children)
+    return bool(_reached_by_delete(info))
+
+
+def _reached_by_delete(info: TableInfo) -> list[ForeignKey]:
+    return [link for link in info.children if link.on_delete in ("CASCADE", *_UNLINKS)]
 
 
 def find_dependents(database: Database, tables: Tables, info: TableInfo, images: Sequence[RowImage]) -> Dependents:
@@ -65,7 +70,7 @@ def find_dependents(database: Database, tables: Tables, info: TableInfo, images:
     frontier = [(info, images)]
     while frontier:
         parent, parents = frontier.pop(0)
-        for link in [link for link in parent.children if link.on_delete in ("CASCADE", *_UNLINKS)]:
+        for link in _reached_by_delete(parent):
             child, fresh = tables[link.child], []
             seen = found.deleted[link.child] if link.on_delete == "CASCADE" else found.unlinked[link]
             values = _complete({image.record(link.parent_columns) for image in parents})
@@ -111,7 +116,7 @@ def obstacles(
             absent = _matching(database, link.parent, link.parent_columns, set(values.values()), exists=False)
             if link.parent == info.name:
                 absent = _never_written(absent, values, _values(target, link.parent_columns, changes))
-            cause = f"its {', '.join(link.columns)} names no row of {link.parent}"
+            cause = f"its {', '.join(link.columns)} names no row of {link.parent} (FOREIGN KEY)"
             yield from ((change, cause) for change, value in values.items() if value in absent)
     for link in info.children if action is Action.UPDATE else ():
         new, old = (_values(target, link.parent_columns, changes, side) for side in ("after", "before"))
@@ -122,23 +127,36 @@ def obstacles(
     for link in info.children if action is Action.DELETE else ():
         may_cascade = link.child == info.name or any(up.on_delete == "CASCADE" for up in tables[link.child].parents)
         if link.on_delete not in _UNLINKS and not may_cascade:
-            values = _values(target, link.parent_columns, changes, "before")
+            values = stored_values(database, info, target, link.parent_columns, changes)
             used = _matching(database, link.child, link.columns, set(values.values()), exists=True)
-            cause = f"rows of {link.child} refer to it"
+            cause = f"rows of {link.child} refer to it (FOREIGN KEY)"
             yield from ((change, cause) for change, value in values.items() if value in used)
 
 
-def parents_first(info: TableInfo, target: Schema, changes: list[Change]) -> list[Change]:
+def parents_first(database: Database, info: TableInfo, target: Schema, changes: list[Change]) -> list[Change]:
     """For a table that refers to itself, such as one of replies to comments."""
-    side = "before" if changes[0].action is Action.DELETE else "after"
+    is_delete = changes[0].action is Action.DELETE
+    values = partial(stored_values, database, info, target) if is_delete else partial(_values, target)
     graph: dict[Change, list[Change]] = {change: [] for change in changes}
     for link in [link for link in info.parents if link.parent == info.name]:
-        named = {value: change for change, value in _values(target, link.parent_columns, changes, side).items()}
-        for change, value in _values(target, link.columns, changes, side).items():
+        named = {value: change for change, value in values(link.parent_columns, changes).items()}
+        for change, value in values(link.columns, changes).items():
             graph[change] += [named[value]] if named.get(value, change) is not change else []
     with suppress(CycleError):  # One statement can write a ring, if the ring fits it.
         return list(TopologicalSorter(graph).static_order()) if any(graph.values()) else changes
     return changes
+
+
+def stored_values(
+    database: Database, info: TableInfo, target: Schema, columns: Sequence[str], changes: Sequence[Change]
+) -> dict[Change, Record]:
+    """What the rows hold before the changes. A column that is not declared, such as a generated id, is read."""
+    if set(columns) <= set(map(folded, target.names)):
+        return _values(target, columns, changes, "before")
+    by_key = {change.key: change for change in changes}
+    images = read_images_by_key(database, info.whole, target.key, list(by_key))
+    values = {by_key[image.key]: image.record(columns) for image in images if image.key in by_key}
+    return {change: value for change, value in values.items() if None not in value}
 
 
 def _values(

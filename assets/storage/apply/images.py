@@ -1,6 +1,6 @@
 """Rows exactly as the database holds them.
 
-A plain read from D1 rounds integers past 2^53 and replaces broken UTF-8. So a row is read as its fingerprint: text
+A plain read from D1 makes 5 of 5.0 and replaces broken UTF-8. So a row is read as its fingerprint: text
 that spells out each value. The same text then guards the write, which applies only if the row still gives it.
 """
 
@@ -14,9 +14,9 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import Key, Record
-from assets.storage.introspection import folded
+from assets.storage.introspection import folded, quoted
 from resources.database.base import Database
-from resources.database.paging import CHARACTERS_PER_PAGE, Rows, Scan, read_all
+from resources.database.paging import CHARACTERS_PER_PAGE, Rows, Scan, in_pages, read_all
 from resources.database.statements import ROWS_PER_STATEMENT, RawText, among, json_rows
 
 _BYTES_PER_FINGERPRINT = 400_000  # Of a longer value it has only the length, and the value is read in pieces.
@@ -82,22 +82,19 @@ def read_images(
 def read_images_by_key(
     database: Database, whole: Schema, key: Sequence[str], keys: Sequence[Key]
 ) -> Iterator[RowImage]:
-    for start in range(
-        0, len(keys), ROWS_PER_STATEMENT - 1
-    ):  # One short of a page, which is then known to be the last.
-        chosen = among([whole.sql.c[folded(name)] for name in key], keys[start : start + ROWS_PER_STATEMENT - 1])
-        yield from read_images(database, whole, chosen, key)
+    for page in in_pages(keys, ROWS_PER_STATEMENT - 1):  # One short of a page, which is then known to be the last.
+        yield from read_images(database, whole, among([whole.sql.c[folded(name)] for name in key], page), key)
 
 
 def fingerprint(whole: Schema, alias: str | None = None) -> sa.ColumnElement[str]:
     longest = _BYTES_PER_FINGERPRINT // len(whole.names)
-    columns = [_quoted(alias or whole.name, name) for name in whole.names]
+    columns = [quoted(alias or whole.name, name) for name in whole.names]
     sizes = [f"length(CAST({column} AS BLOB))" for column in columns]
     return _array([f"iif({n}>{longest},typeof({c})||{n},{_spelled(c)})" for c, n in zip(columns, sizes, strict=True)])
 
 
 def spelled_key(table: str, key: Sequence[str]) -> sa.ColumnElement[str]:
-    return _array([_spelled(_quoted(table, name)) for name in key])
+    return _array([_spelled(quoted(table, name)) for name in key])
 
 
 def decode_key(text: str) -> Key:
@@ -107,7 +104,7 @@ def decode_key(text: str) -> Key:
 def has_pieces(table: str, pieces: Sequence[Piece]) -> sa.ColumnElement[bool]:
     """Whether the long values of a row of `table` are still these."""
     given = json_rows(Piece._fields, pieces)
-    columns: dict[str, Any] = {piece.column: sa.literal_column(_quoted(table, piece.column)) for piece in pieces}
+    columns: dict[str, Any] = {piece.column: sa.literal_column(quoted(table, piece.column)) for piece in pieces}
     value = sa.case(*((given.c.column == sa.literal_column(f"'{_escaped(n)}'"), c) for n, c in columns.items()))
     return ~sa.select(sa.literal(1)).where(_piece(value, given.c.start) != given.c.digits).exists()
 
@@ -145,10 +142,6 @@ def _array(cells: list[str]) -> sa.ColumnElement[str]:
 
 def _cells(text: str) -> list[str]:
     return [cell for group in json.loads(text) for cell in group]
-
-
-def _quoted(*names: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
 
 
 def _escaped(text: str) -> str:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from assets.storage.apply.lease import Lease
 from assets.storage.catalogue import Kind, Phase
+from assets.storage.introspection import folded
 from assets.storage.state import ownership
 from assets.storage.state.agreements import (
     ADOPTIONS,
@@ -239,7 +240,7 @@ def _write_records(lease: Lease, tables: Sequence[TableState], on_conflict: str)
         *_, stored = services.database(database).batch([ownership.CREATE_RECORDS, insert, sa.select(RECORDS)])
         records = ownership.owner_records_in(stored)
         for known in [known for known in tables if known.table.database == database]:
-            known.owner_record = record = records[known.table.name.lower()]
+            known.owner_record = record = records[folded(known.table.name)]
             known.problem = None
             if not (known.tracking and record.token == known.tracking.token):
                 known.problem = ownership.ownership_problem(known.table, known.tracking, record)

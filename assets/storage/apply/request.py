@@ -9,7 +9,7 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, key_digest
+from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, Place
 from assets.storage.apply import records, statements
 from assets.storage.apply.batches import Group, Write, changed_columns
 from assets.storage.apply.foreign_keys import Dependents
@@ -20,7 +20,6 @@ from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action, Change
 from assets.storage.introspection import TableInfo, folded
 from assets.storage.state import agreements, journal, ownership
-from assets.storage.state.agreements import Place
 from assets.storage.state.brake_counts import record_count
 from assets.storage.state.clean_days import record_repair
 from assets.storage.state.journal import JournalEntry, Step, WriteStatus
@@ -76,7 +75,7 @@ class WriteRequest:
             with suppress(EdgekeeperError):
                 self.run.lease.write(self._statuses(set(), WriteStatus.UNKNOWN))
             raise
-        is_owned, is_certain = not advance or bool(results[0].rows), not results[0].repeated
+        is_owned, is_certain = not advance or bool(results[0].rows), not (results[0].repeated or self._info.is_virtual)
         returned = [key for result in results[len(advance) :][: len(writes)] for (key,) in result.rows]
         if len(returned) == len(self._changes) or (returned and self.dependents):
             applied = set(self._changes)
@@ -104,10 +103,11 @@ class WriteRequest:
     def _step(self) -> Step:
         """Defaults and triggers make a row other than it was written, so such a row is read back."""
         info, names = self._info, self.target.names
-        written = [name for name in names if folded(name) not in info.stamped]
+        unknown = statements.columns_left_to_default(change.after or () for change in self._changes.values())
+        written = [name for at, name in enumerate(names) if folded(name) not in info.stamped and at not in unknown]
         undeclared = [name for name in info.whole.names if name not in map(folded, names)]
         read_back = [*names, *undeclared] if self._action is Action.INSERT else list(names)
-        is_altered = self._action is not Action.DELETE and (info.triggers or len(read_back) > len(names))
+        is_altered = self._action is not Action.DELETE and (info.triggers or len(read_back) > len(written))
         return Step(self.run.next_step(), info.name, self.target.key, written, read_back if is_altered else [])
 
     def _statements(self, group: Group, guard: sa.ColumnElement[bool]) -> Iterator[Statement]:
@@ -149,8 +149,9 @@ class WriteRequest:
         if known and known.table.kind is Kind.MOVED and self._places:
             intents = {place: self._changes[key].agreement for key, place in self._places.items()}
             intent.append(agreements.record_intents(known.id, intents))
-        if known and run.is_repair and known.phase is Phase.DUAL_WRITE:
-            row = ", ".join(run.catalogue.mask_row_key(known.table, next(iter(self._changes))))
+        repair = next((change.origin or change for change in self._changes.values() if not change.is_expiry), None)
+        if known and repair and run.is_repair and known.phase is Phase.DUAL_WRITE:
+            row = ", ".join(run.catalogue.mask_row_key(known.table, repair.key))
             intent.append(record_repair(known.table, known.recorded, services.now(), row))
         intent += self._count(set(self._changes))
         results = run.lease.write([*intent, *([ownership.next_serial(known.id)] if known else [])])
@@ -179,13 +180,15 @@ class WriteRequest:
 
     @cached_property
     def _places(self) -> dict[Key, Place]:
-        return {key: (c.shard, key_digest(key)) for key, c in self._changes.items() if c.shard is not None}
+        return {key: change.place for key, change in self._changes.items() if change.place}
 
     def _agreed(self, key: Key, read_back: Record | None) -> Agreement:
-        agreement, known = self._changes[key].agreement, self.known
-        if known and read_back and self.target is known.table and agreement.row not in (ABSENT, UNKNOWN):
-            return agreement._replace(row=known.digests.row(read_back))
-        return agreement
+        change, known = self._changes[key], self.known
+        if not (known and read_back and self.target is known.table) or change.agreement.row in (ABSENT, UNKNOWN):
+            return change.agreement
+        if change.origin and (planned := change.origin.after):
+            read_back = tuple(planned[at] if at in self.target.lookups else v for at, v in enumerate(read_back))
+        return change.agreement._replace(row=known.digests.row(read_back))
 
     def _count(self, keys: set[Key]) -> list[Statement]:
         if not (self.known and any(change.counted for change in self._changes.values())):
@@ -232,4 +235,4 @@ class WriteRequest:
         if before and self._action is Action.UPDATE:
             before = {folded(name): before[folded(name)] for name in changed_columns(self.target, change)}
         after, earlier = self._after_digest(change), change.earlier.encode()
-        return JournalEntry(self._step, change.key, self._action, before, after, change.owner, change.shard, earlier)
+        return JournalEntry(self._step, change.key, self._action, before, after, change.owner, change.place, earlier)

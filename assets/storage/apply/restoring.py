@@ -7,35 +7,22 @@ from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue.schema import Record
 from assets.storage.changes import Action, Applied, Change, ChangeSet
-from assets.storage.introspection import folded
 
 
 def apply_exactly(writer: Writer, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:
     """A row that is back but for some column is among the refused."""
     wanted = {each: {c: c.after for c in each.changes if c.after and c.action is Action.INSERT} for each in sets}
-    held_back = {each: _ring_columns(writer, each, [other for other in sets if wanted[other]]) for each in sets}
-    for each, columns in held_back.items():
-        for change, row in wanted[each].items() if columns else ():
-            change.after = tuple(None if name in columns else value for name, value in each.target.named(row).items())
     results = writer.apply_all(sets)
     for each, applied in results.items():
         # To a trigger, a row that is put back is a new one: it stamps the time, or counts each child a second time.
-        tables = writer.state.introspection.tables(each.target.database).values()
-        columns = held_back[each].union(*(info.sets_by_trigger(each.target.name) for info in tables))
+        tables = writer.state.introspection.tables(each.target.database)
+        columns = set[str]().union(*(info.sets_by_trigger(each.target.name) for info in tables.values()))
+        if applied.incomplete:
+            columns.update(name for link in tables[each.target.name].parents for name in link.columns)
         if columns and (inserted := {c: wanted[each][c] for c in applied.done if c in wanted[each]}):
             applied.refused |= _correct(writer, each, inserted, columns)
             applied.done = [change for change in applied.done if change not in applied.refused]
     return results
-
-
-def _ring_columns(writer: Writer, changes: ChangeSet, inserting: Sequence[ChangeSet]) -> set[str]:
-    """Those by which a row names one of its own children, as a question does its accepted answer. They wait as NULL."""
-    introspection, target = writer.state.introspection, changes.target
-    info = introspection.tables(target.database)[target.name]
-    children = {other.target.name for other in inserting if introspection.refers(other.target, target)}
-    links = [link for link in info.parents if link.parent in children and link.on_delete != "CASCADE"]
-    nullable = {folded(column["name"]) for column in info.columns if not (column["notnull"] or column["pk"])}
-    return {name for link in links for name in link.columns if name in nullable}
 
 
 def _correct(

@@ -1,6 +1,6 @@
 """Statements that apply only if the app has not got there first. Each returns the keys that it changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
@@ -9,9 +9,10 @@ from sqlalchemy.sql.selectable import NamedFromClause
 
 from assets.storage.apply.images import RowImage, fingerprint, has_pieces, spelled_key
 from assets.storage.catalogue import Schema
+from assets.storage.catalogue.schema import DATABASE_DEFAULT, Key, Record
 from assets.storage.changes import Change
-from assets.storage.introspection import TableInfo
-from resources.database.statements import MAX_VALUE_BYTES, RawText, Statement, json_rows, row_bytes
+from assets.storage.introspection import TableInfo, folded
+from resources.database.statements import MAX_VALUE_BYTES, RawText, Statement, among, json_rows, row_bytes
 
 Condition = sa.ColumnElement[bool]
 LARGE_ROW = 150_000  # Characters. No escaping takes a shorter row, with its fingerprint, past D1's limit for a value.
@@ -24,13 +25,12 @@ def insert_absent(
     target: Schema, info: TableInfo, changes: Sequence[Change], guard: Condition, *, is_strict: bool
 ) -> Statement:
     """A strict statement fails on a row that the table refuses. Another leaves that row out, and does not say why."""
-    given = _given(target.names, [change.after or () for change in changes])
+    given = _given_with_defaults(target, info, [change.after or () for change in changes])
     source = sa.select(*given.values()).where(guard)
     if is_strict:
-        stored = target.sql.alias("stored")
-        source = source.where(~sa.exists().where(*(stored.c[name] == given[name] for name in target.key)))
-    statement = sa.insert(target.sql).prefix_with(*_on_conflict(info, is_strict)).from_select(target.names, source)
-    return statement.returning(spelled_key(target.name, target.key))
+        source = source.where(_is_absent(target, info, given, [change.key for change in changes]))
+    statement = sa.insert(target.stored).prefix_with(*_on_conflict(info, is_strict)).from_select(target.names, source)
+    return _returning_keys(statement, target, info)
 
 
 def update_unchanged(
@@ -42,30 +42,51 @@ def update_unchanged(
     *,
     is_strict: bool,
 ) -> Statement:
-    positions = [target.names.index(name) for name in columns]
-    rows = [
-        (*change.key, image.fingerprint, *((change.after or ())[at] for at in positions)) for change, image in changes
-    ]
-    given = _given([*target.key, _FINGERPRINT, *columns], rows)
-    return (
-        sa.update(target.sql)
+    whole, positions = info.whole, [target.names.index(name) for name in columns]
+    rows = [(*_address(info, image), *((change.after or ())[at] for at in positions)) for change, image in changes]
+    given = _given([*_address_names(info), *columns], rows)
+    statement = (
+        sa.update(whole.stored)
         .prefix_with(*_on_conflict(info, is_strict))
-        .values({name: given[name] for name in columns})
-        .where(guard, *_as_read(target, target.sql, info, given, [image for _, image in changes]))
-        .returning(spelled_key(target.name, target.key))
+        .values({folded(name): given[name] for name in columns})
+        .where(guard, *_as_read(whole.stored, info, given, [image for _, image in changes]))
     )
+    return _returning_keys(statement, target, info)
 
 
 def delete_unchanged(
     target: Schema, info: TableInfo, images: Sequence[RowImage], guard: Condition, *, all_or_none: bool
 ) -> Statement:
-    given = _given([*target.key, _FINGERPRINT], [(*image.key, image.fingerprint) for image in images])
-    row = target.sql.alias("stored")
-    as_read = sa.select(*row.c[*target.key]).where(*_as_read(target, row, info, given, images))
+    whole, given = info.whole, _given(_address_names(info), [_address(info, image) for image in images])
+    row = whole.stored.alias("stored")
+    as_read = sa.select(*row.c[*whole.key]).where(*_as_read(row, info, given, images))
     if all_or_none:
         guard &= as_read.with_only_columns(sa.func.count()).scalar_subquery() == len(images)
-    chosen = sa.tuple_(*target.key_columns).in_(as_read)
-    return sa.delete(target.sql).where(guard, chosen).returning(spelled_key(target.name, target.key))
+    chosen = sa.tuple_(*whole.key_columns).in_(as_read)
+    return _returning_keys(sa.delete(whole.stored).where(guard, chosen), target, info)
+
+
+def _returning_keys(statement: sa.Insert | sa.Update | sa.Delete, target: Schema, info: TableInfo) -> Statement:
+    """A virtual table, such as one for full-text search, cannot say what a statement changed."""
+    return statement if info.is_virtual else statement.returning(spelled_key(target.name, target.key))
+
+
+def _is_absent(target: Schema, info: TableInfo, given: dict[str, Any], keys: Sequence[Key]) -> Condition:
+    stored, collations = target.stored.alias("stored"), info.collations([folded(name) for name in target.key])
+    columns = [stored.c[name].collate(collations[folded(name)]) for name in target.key]
+    if info.is_unique(target.key):
+        return ~sa.exists().where(*(column == given[name] for name, column in zip(target.key, columns, strict=True)))
+    # With no index, a search for each row would read the table once for each.
+    return sa.tuple_(*map(given.get, target.key)).not_in(sa.select(*columns).where(among(columns, keys)))
+
+
+def _address_names(info: TableInfo) -> list[str]:
+    return [*(f"edgekeeper_key{at}" for at in range(len(info.whole.key))), _FINGERPRINT]
+
+
+def _address(info: TableInfo, image: RowImage) -> Record:
+    """A row is found by its primary key, which has an index where the declared key may have none."""
+    return *image.record(info.whole.key), image.fingerprint
 
 
 def _on_conflict(info: TableInfo, is_strict: bool) -> list[str]:
@@ -74,12 +95,33 @@ def _on_conflict(info: TableInfo, is_strict: bool) -> list[str]:
 
 
 def _as_read(
-    target: Schema, row: NamedFromClause, info: TableInfo, given: dict[str, Any], images: Sequence[RowImage]
+    row: NamedFromClause, info: TableInfo, given: dict[str, Any], images: Sequence[RowImage]
 ) -> list[Condition]:
-    same = [row.c[name] == given[name] for name in target.key]
+    same = [row.c[name] == given[own] for name, own in zip(info.whole.key, _address_names(info), strict=False)]
     same.append(fingerprint(info.whole, row.name) == given[_FINGERPRINT])
     # A row with long values has its statement to itself.
     return [*same, has_pieces(row.name, images[0].pieces)] if images[0].pieces else same
+
+
+def _given_with_defaults(target: Schema, info: TableInfo, rows: Sequence[Record]) -> dict[str, Any]:
+    """One statement takes rows with and without a value, so it spells out the DEFAULT for those without."""
+    if not (open_columns := columns_left_to_default(rows)):
+        return _given(target.names, rows)
+    flags = [f"edgekeeper_default{at}" for at in open_columns]
+    flagged = [
+        [*(None if value is DATABASE_DEFAULT else value for value in row)]
+        + [row[at] is DATABASE_DEFAULT for at in open_columns]
+        for row in rows
+    ]
+    given = _given([*target.names, *flags], flagged)
+    for name, flag in zip((target.names[at] for at in open_columns), flags, strict=True):
+        default: sa.ColumnElement[Any] = sa.literal_column(f"({info.column[folded(name)]['dflt_value'] or 'NULL'})")
+        given[name] = sa.func.iif(given.pop(flag), default, given[name])
+    return given
+
+
+def columns_left_to_default(rows: Iterable[Record]) -> list[int]:
+    return sorted({at for row in rows if DATABASE_DEFAULT in row for at, v in enumerate(row) if v is DATABASE_DEFAULT})
 
 
 def _given(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> dict[str, Any]:

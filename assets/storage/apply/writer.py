@@ -2,20 +2,22 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from assets.storage.apply import foreign_keys, records
+from assets.storage.apply import constraints, foreign_keys, records, rings
 from assets.storage.apply.batches import Group, Write, changed_columns, requests, sized, statement_groups
 from assets.storage.apply.foreign_keys import UnjournalledCascadeError, find_dependents, has_dependents
 from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.lease import Lease, writer_lease
+from assets.storage.apply.lookups import with_ids
 from assets.storage.apply.request import WriteRequest
 from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.catalogue.schema import Key, as_read
 from assets.storage.changes import OR_ANOTHER_ROW, Action, Applied, Change, ChangeSet
+from assets.storage.fit import TableFit
 from assets.storage.introspection import Introspection, TableInfo, folded
 from assets.storage.progress import Ticker
 from assets.storage.state.journal import BOOKMARKS
@@ -69,12 +71,30 @@ class Writer:
         targets = self.state.introspection.parents_first(list(dict.fromkeys(each.target for each in sets)))
         ordered = sorted(sets, key=lambda each: targets.index(each.target))
         results = {each: Applied() for each in sets}
-        work = [(each, Action.DELETE) for each in reversed(ordered)]
-        work += [(each, action) for each in ordered for action in (Action.UPDATE, Action.INSERT)]
-        for each, action in work:
-            if changes := [change for change in each.changes if change.action is action]:
-                _TableWriter(self, each, results[each]).write(changes)
+        deletes = {each: self._unlinked(each, ordered[at + 1 :]) for at, each in enumerate(ordered)}
+        for each in reversed(ordered):
+            self._write(each, deletes[each], results[each])
+        for at, each in enumerate(ordered):
+            self._write(each, {change: change for change in each.having(Action.UPDATE)}, results[each])
+            inserts = rings.without_references(self.state, each, ordered[at + 1 :], Action.INSERT)
+            self._write(each, {inserts.get(c, c): c for c in each.having(Action.INSERT)}, results[each])
+            results[each].incomplete += [change for change in results[each].done if change in inserts]
         return results
+
+    def _unlinked(self, changes: ChangeSet, later: Sequence[ChangeSet]) -> dict[Change, Change]:
+        """The deletes as they are to be sent, each with the one that it stands for."""
+        updates, unlinked = rings.without_references(self.state, changes, later, Action.DELETE), Applied()
+        self._write(changes, {update: delete for delete, update in updates.items()}, unlinked)
+        sent = {delete: replace(delete, before=updates[delete].after) for delete in unlinked.done}
+        return {sent.get(delete, delete): delete for delete in changes.having(Action.DELETE)}
+
+    def _write(self, changes: ChangeSet, planned: Mapping[Change, Change], result: Applied) -> None:
+        """`planned` has changes of one kind as they are to be sent, each with the one that it stands for."""
+        if planned:
+            applied = _TableWriter(self, changes).write(list(planned))
+            result.done += [planned[change.origin or change] for change in applied.done]
+            result.refused |= {planned[change.origin or change]: cause for change, cause in applied.refused.items()}
+            result.cascaded += applied.cascaded
 
     def apply_all(self, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:
         """Tries again for as long as that helps, since one row can be in another's way."""
@@ -83,6 +103,7 @@ class Writer:
             applied = self.apply(list(left.values()))
             for each, tried in list(left.items()):
                 results[each].done += applied[tried].done
+                results[each].incomplete += applied[tried].incomplete
                 results[each].cascaded += applied[tried].cascaded
                 results[each].refused = applied[tried].refused
                 done = set(applied[tried].done)
@@ -112,19 +133,33 @@ class Writer:
 class _TableWriter:
     """Writes changes of one kind to one table."""
 
-    def __init__(self, writer: Writer, changes: ChangeSet, result: Applied) -> None:
-        self._writer, self._target, self._result = writer, changes.target, result
+    def __init__(self, writer: Writer, changes: ChangeSet) -> None:
+        self._writer, self._target, self._result = writer, changes.target, Applied()
         self._known = writer.state[changes.table] if changes.table else None
         self._database = writer.lease.services.database(changes.target.database)
         self._tables = writer.state.introspection.tables(changes.target.database)
         self._info: TableInfo = self._tables[folded(changes.target.name)]
         self._rows_per_request = math.inf
 
-    def write(self, changes: list[Change]) -> None:
+    def write(self, changes: list[Change]) -> Applied:
+        if not self._target.lookups:
+            self._write(changes)
+            return self._result
+        fit = TableFit(self._target, self._writer.state.introspection)
+        is_own_parent = any(folded(lookup.table) == self._info.name for lookup in self._target.lookups.values())
+        while True:  # A reply can look up the id of its comment only once that is written.
+            resolved, done = with_ids(self._database, self._tables, self._target, fit, changes), len(self._result.done)
+            if resolved.changes:
+                self._write(resolved.changes)
+            if not (is_own_parent and (changes := list(resolved.unresolved)) and len(self._result.done) > done):
+                self._result.refused |= resolved.unresolved
+                return self._result
+
+    def _write(self, changes: list[Change]) -> None:
         self._result.refused |= dict(foreign_keys.obstacles(self._database, self._tables, self._target, changes))
         changes = [change for change in changes if change not in self._result.refused]
         # Only a strict statement says why it refuses a row, and only it leaves a trigger's own statements as they are.
-        missed, always = self._writer.missed, bool(self._info.triggers)
+        missed, always = self._writer.missed, bool(self._info.triggers) or not self._info.is_unique(self._target.key)
         turns: dict[tuple[bool, bool], list[Change]] = defaultdict(list)
         for change in changes:
             is_strict = always or bool(missed and (self._info.name, change.key) in missed)
@@ -136,7 +171,8 @@ class _TableWriter:
     def _ordered(self, changes: list[Change]) -> list[Change]:
         if changes[0].action is Action.UPDATE:
             return sorted(changes, key=lambda change: changed_columns(self._target, change))
-        ordered = foreign_keys.parents_first(self._info, self._target, sorted(changes, key=lambda c: c.owner or ""))
+        by_owner = sorted(changes, key=lambda change: change.owner or "")
+        ordered = foreign_keys.parents_first(self._database, self._info, self._target, by_owner)
         return ordered[::-1] if changes[0].action is Action.DELETE else ordered
 
     def _send_all(self, changes: Sequence[Change], is_strict: bool) -> None:
@@ -194,11 +230,20 @@ class _TableWriter:
             self._rows_per_request = len(changes) // 2
             self._send_halves(rest, is_strict)
         elif rest and sent.error:
-            self._narrow_down(rest, f"the database refuses it: {getattr(sent.error, 'cause', '')}", is_strict)
+            self._find_refused([w for w in writes if w.change not in (done or ())], sent.error, is_strict)
         elif len(rest) > 1 and dependents:  # One changed row has held back all.
             self._send_halves(rest, is_strict)
         else:
             writer.missed.update((self._info.name, change.key) for change in rest)
+
+    def _find_refused(self, writes: Sequence[Write], error: Exception, is_strict: bool) -> None:
+        cause, changes = getattr(error, "cause", ""), [write.change for write in writes]
+        broken = constraints.breaking(self._database, self._info, self._target, writes, cause) if writes[1:] else []
+        if not broken:
+            return self._narrow_down(changes, f"the database refuses it: {cause}", is_strict)
+        self._result.refused |= dict.fromkeys(broken, f"the database refuses it: {cause}")
+        if rest := [change for change in changes if change not in self._result.refused]:
+            self._send_all(rest, is_strict)
 
     def _narrow_down(self, changes: list[Change], cause: str, is_strict: bool) -> None:
         """One of the changes, at least, cannot be made."""

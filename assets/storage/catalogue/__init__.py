@@ -11,7 +11,7 @@ from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
 from assets.storage.catalogue.ops_table import OpsTable
 from assets.storage.catalogue.reader import ObjectReader
-from assets.storage.catalogue.schema import Column, Index, Merge, Schema
+from assets.storage.catalogue.schema import Column, Index, Lookup, Merge, Schema
 from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.sharding import SHARDS, ByHash, ByLeadingHex, Sharding
 from assets.storage.catalogue.source import Source
@@ -38,6 +38,7 @@ __all__ = [
     "Invariants",
     "Kind",
     "LogFormat",
+    "Lookup",
     "Merge",
     "Note",
     "ObjectReader",

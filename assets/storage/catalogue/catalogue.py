@@ -64,7 +64,14 @@ class Catalogue:
                 Source.check(template)
             except ValueError as error:
                 raise UsageError(f"ignore = [{template!r}]: {error}.") from None
+        looked_up = {(table.name, table.names[at]) for table in self.tables for at in table.lookups}
         for position, table in enumerate(self.tables):
+            for lookup in table.lookups.values():
+                if nested := [name for name in lookup.by if (lookup.table, name) in looked_up]:
+                    raise UsageError(
+                        f"Table {table.name} looks {lookup.table} up by {nested[0]}, which is itself looked up. "
+                        "Name columns that hold their own values."
+                    )
             if late := set(table.after) - {earlier.name for earlier in self.tables[:position]}:
                 raise UsageError(f"Table {table.name} comes after {late.pop()}, which must be declared before it.")
 

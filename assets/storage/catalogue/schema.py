@@ -1,10 +1,11 @@
 """A table's shape: its columns, its DDL, and the values that SQLite will really store in it."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, Literal
@@ -24,12 +25,21 @@ Key = tuple[Any, ...]
 
 MAX_KEY_CHARACTERS = 10_000
 
-_NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
+_NO_PARENT = re.compile(r"\(no row has the id (.+)\)", re.DOTALL)
+
+
+class _Unknown(Enum):
+    DATABASE_DEFAULT = "what the column's DEFAULT gives"
+
+
+DATABASE_DEFAULT = _Unknown.DATABASE_DEFAULT
+"""In a row that is to be inserted, a value that only the database can work out. It is never compared."""
 
 
 def row_digest(record: Record | None) -> str:
-    """The same for a row as written and as read back, where D1 has made 5 of 5.0 or lost a number's last digit."""
+    """The same for a row as written and as read back, where D1 has made 5 of 5.0 or lost a fraction's last digit."""
     return digest(record and tuple([value if type(value) is str else as_read(value) for value in record]))
 
 
@@ -37,9 +47,9 @@ def as_read(value: Any) -> Any:
     """What is left of a value after a plain read from D1."""
     if isinstance(value, RawText):
         return value.decode(errors="replace")
-    if not isinstance(value, int | float):
+    if not isinstance(value, float):
         return value
-    return int(value) if abs(value) <= javascript.MAX_SAFE_INTEGER and value == int(value) else f"{value:.15g}"
+    return int(value) if value.is_integer() and abs(value) < 2**63 else f"{value:.15g}"
 
 
 class Merge(StrEnum):
@@ -53,6 +63,29 @@ class Merge(StrEnum):
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """The column stores the id of a row in `table`, and the mapping gives that row's values in the columns `by`."""
+
+    table: str
+    by: Sequence[str]  # For several, the mapping gives a list.
+    take: str = "id"
+
+    def value(self, parent: sa.FromClause) -> sa.ColumnElement[Any]:
+        return sa.func.json_array(*parent.c[*self.by]) if len(self.by) > 1 else parent.c[self.by[0]]
+
+    def value_for(self, stored_id: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+        parent = sa.table(self.table, *map(sa.column, {self.take, *self.by})).alias("edgekeeper_parent")
+        value = sa.select(self.value(parent)).where(parent.c[self.take] == stored_id).scalar_subquery()
+        spelled = sa.func.printf(sa.literal_column("'(no row has the id %s)'"), sa.func.json_quote(stored_id))
+        return sa.func.coalesce(value, sa.func.iif(stored_id.is_(None), None, spelled))
+
+    @staticmethod
+    def id_without_row(value: Any) -> Any:
+        """The id that `value_for` met, if it found no parent."""
+        return json.loads(found[1]) if isinstance(value, str) and (found := _NO_PARENT.fullmatch(value)) else None
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     type: Literal["TEXT", "INTEGER", "REAL"] = "TEXT"
@@ -62,13 +95,16 @@ class Column:
     personal: bool = False  # Masked where a row's key is shown. Other columns' values are never shown.
     optional: bool = False  # It is no mistake if no object has a value for it.
     description: str | None = None
+    lookup: Lookup | None = None
 
     def store(self, value: Any) -> Any:
         """The value as it will be read back, so that a second run finds nothing to change."""
-        if type(value) is int and self.type == "INTEGER" and abs(value) < 2**63:
+        if type(value) is int and self.type == "INTEGER" and -(2**63) <= value < 2**63:
             return value
+        if self.lookup and len(self.lookup.by) > 1:
+            value = self._joined(value, len(self.lookup.by))
         if isinstance(value, str):
-            if self.type == "TEXT" or not _NUMERAL.fullmatch(value):
+            if self.type == "TEXT" or not NUMERAL.fullmatch(value):
                 return value if value.isascii() else javascript.well_formed(value)
             value = int(value) if re.fullmatch(r"\s*[+-]?\d{1,19}\s*", value) else float(value)
         if isinstance(value, int | float):
@@ -79,12 +115,19 @@ class Column:
             return value
         raise Invalid(f"the value for {self.name} is neither text nor a number")
 
+    def _joined(self, values: Any, count: int) -> str | None:
+        """As `json_array` writes them. With a NULL they name no parent, as in a foreign key."""
+        values = json.loads(values) if isinstance(values, str) and values.startswith("[") else values
+        if values is not None and not (isinstance(values, list | tuple) and len(values) == count):
+            raise Invalid(f"the value for {self.name} is not a list of {count}")
+        return None if values is None or None in values else to_json(values)
+
     def _store_number(self, number: int | float) -> str | int | float:
         if not math.isfinite(number):
             raise Invalid(f"the number for {self.name} is too large")
         if self.type == "TEXT":
             return str(int(number)) if isinstance(number, int) else javascript.number_text(number)
-        is_integer = self.type == "INTEGER" and number == int(number) and abs(number) < 2**63
+        is_integer = self.type == "INTEGER" and number == int(number) and -(2**63) <= number < 2**63
         return int(number) if is_integer else float(number)
 
 
@@ -118,8 +161,28 @@ class Schema:
         return {column.name: column for column in self.columns}
 
     @cached_property
-    def sql(self) -> sa.TableClause:
+    def lookups(self) -> dict[int, Lookup]:
+        """By their columns' positions."""
+        return {at: column.lookup for at, column in enumerate(self.columns) if column.lookup}
+
+    @cached_property
+    def stored(self) -> sa.TableClause:
+        """The table to write to."""
         return sa.table(self.name, *map(sa.column, self.names))
+
+    @cached_property
+    def sql(self) -> Any:
+        """The table to read from, where a column with a `Lookup` holds what the mapping gives."""
+        return self.select(self.stored).subquery("edgekeeper_rows") if self.lookups else self.stored
+
+    def select(self, stored: sa.FromClause) -> sa.Select[*tuple[Any, ...]]:
+        """The declared columns, from the table with at least those."""
+        return sa.select(
+            *(
+                c.lookup.value_for(stored.c[c.name]).label(c.name) if c.lookup else stored.c[c.name]
+                for c in self.columns
+            )
+        )
 
     @cached_property
     def key_columns(self) -> list[sa.ColumnClause[Any]]:

@@ -33,7 +33,9 @@ class ByHash(Sharding):
     """Even, for any values. A run over some shards still lists and reads all keys and rows."""
 
     def of(self, value: Any) -> str:
-        return HEX_DIGITS[zlib.crc32(str(value).encode()) % 16]
+        # Values that some table takes to be equal must meet in one shard.
+        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return HEX_DIGITS[zlib.crc32(text.encode().lower().rstrip(b" ")) % 16]
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Table(Schema):
     sharding: Sharding | None = None
     timestamp: str | None = None  # The column that decides which side is newer.
     expiry: Expiry | None = None
+    expires: str | None = field(default=None, metadata=_IN_TOML)  # The column with the time at which a row goes.
     step: str | None = None  # The migration step, as an asset tag.
     brake: Brake = DEFAULT_BRAKE
     # It is no mistake if its sources, or any of its columns, match nothing.
@@ -72,7 +73,7 @@ class Table(Schema):
     version: str = "1"  # Change it when the mapping changes in a file other than its own.
 
     def __post_init__(self) -> None:
-        roles = [*self.key, self.owner, self.timestamp, self.sharding and self.sharding.column]
+        roles = [*self.key, self.owner, self.timestamp, self.expires, self.sharding and self.sharding.column]
         if unknown := [name for name in roles if name and name not in self.names]:
             raise UsageError(f"Table {self.name} has no column {unknown[0]}. Its columns: {', '.join(self.names)}.")
         if len({source.parts for source in self.sources}) != 1:
@@ -107,6 +108,5 @@ class Table(Schema):
         file = getattr(inspect.getmodule(self.derive), "__file__", None)
         code = Path(file).read_bytes() if file else b""
         patterns = [source.pattern.pattern for source in (*self.sources, *self.also_reads)]
-        return digest(
-            (self.version, self.optional, self.kind, self.columns, self.key, self.timestamp, self.owner, patterns, code)
-        )
+        roles = self.key, self.timestamp, self.owner, self.expires
+        return digest((self.version, self.optional, self.kind, self.columns, roles, patterns, code))

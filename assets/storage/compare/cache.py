@@ -8,7 +8,7 @@ import json
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,8 @@ from resources.digest import digest
 from resources.settings import Settings
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
+StoredRow = Callable[[Key], Record | None]
 
 
 class UnitFindings(NamedTuple):
@@ -49,6 +51,8 @@ def cache_salt(state: State, known: TableState) -> str:
         known.phase,
         known.agreed_at,
         known.hold,
+        known.info.sql,
+        known.info.index_sql,
         known.info.triggers,
         sorted(known.settled),
         sorted(state.erasing),
@@ -58,6 +62,12 @@ def cache_salt(state: State, known: TableState) -> str:
 
 def _name(unit: TrackedUnit) -> str:
     return digest([(listed.key, listed.uploaded, listed.version) for listed in unit.objects])
+
+
+def _row_digest(row: Record | None, agreed: str | None) -> str:
+    """Without the agreement's `objects`, which names just one of them where several make the same row."""
+    parts = agreed.split(":") if agreed else []
+    return digest((row, agreed and parts[:3] + parts[4:]))
 
 
 class ShardCache:
@@ -72,25 +82,24 @@ class ShardCache:
             if is_trusted and self._digest == digest((self._salt, lines)):
                 self._earlier = dict(line.split("\t") for line in lines.splitlines())
 
-    def recall(
-        self, unit: TrackedUnit, stored: Mapping[Key, Record], agreed: Callable[[Key], str | None]
-    ) -> UnitFindings | None:
+    def recall(self, unit: TrackedUnit, stored: StoredRow, agreed: Callable[[Key], str | None]) -> UnitFindings | None:
         """May raise `FetchRequired`."""
         if not self._earlier or (entry := self._earlier.get(name := _name(unit))) is None:
             return None
         questions, answers, is_incomplete, matched, rows = json.loads(entry)
         findings, source = [], unit.objects[0].key
-        for key, row_digest, outcome, reason, conflict in rows:
+        for key, row_digest, outcome, reason, conflict, source_digest in rows:
             key = key and tuple(key)
-            if key and digest((stored.get(key), agreed(key) if self._is_moved else "")) != row_digest:
+            if key and _row_digest(stored(key), agreed(key) if self._is_moved else "") != row_digest:
                 return None
             findings.append(Finding(_OUTCOMES[outcome], unit.shard, source, key, reason, conflict, agreement=None))
+            findings[-1].source_digest = source_digest
         if questions and digest([unit.lookups.answer(tuple(question)) for question in questions]) != answers:
             return None
         self._entries[name] = self._earlier.pop(name)
         return UnitFindings(findings, is_incomplete, matched)
 
-    def remember(self, unit: TrackedUnit, stored: Mapping[Key, Record], result: UnitFindings) -> None:
+    def remember(self, unit: TrackedUnit, stored: StoredRow, result: UnitFindings) -> None:
         """As it will be once drift is repaired and agreements are stored. Until then it does not match."""
         if not (unit.bodies and unit.is_cacheable):
             return
@@ -98,14 +107,15 @@ class ShardCache:
         for found in result.findings:
             if found.outcome in (Outcome.EXTRA, Outcome.UNREADABLE):
                 return
-            row, agreement = found.key and stored.get(found.key), found.agreement
+            row, agreement = found.key and stored(found.key), found.agreement
             outcome: Outcome
             outcome, reason, conflict = found.outcome, found.reason, found.conflict
             if outcome in DRIFT and found.change:
                 row, agreement = found.change.after, found.change.agreement
                 outcome, reason = found.outcome_once_repaired, found.reason_once_repaired
             agreed = agreement.encode() if agreement and self._is_moved else ""
-            rows.append((found.key, found.key and digest((row, agreed)), outcome, reason, conflict))
+            source_digest = "" if outcome is Outcome.SAME else found.source_digest
+            rows.append((found.key, found.key and _row_digest(row, agreed), outcome, reason, conflict, source_digest))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
         self._entries[_name(unit)] = json.dumps([list(unit.asked), answers, *result[1:], rows])
 

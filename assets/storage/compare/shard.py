@@ -1,22 +1,23 @@
 """One shard of one table, while its findings come in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from assets.storage.agreement import NO_AGREEMENT, Agreement, filled_columns, key_digest
-from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Row
+from assets.storage.agreement import ABSENT, NO_AGREEMENT, Agreement, filled_columns
+from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Phase, Row
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.cache import ShardCache, UnitFindings
 from assets.storage.compare.conflicts import SETTLED, conflict_id
+from assets.storage.compare.expiry import EXPIRED, expired, expiry_of
 from assets.storage.compare.listing import Listing
 from assets.storage.compare.lookups import FetchRequired, LookupKey
 from assets.storage.compare.rows import compare_row
 from assets.storage.compare.sides import Sides
-from assets.storage.compare.sourceless import EXPIRED, EXPIRING, compare_sourceless
+from assets.storage.compare.sourceless import EXPIRING, compare_sourceless
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import Finding, ShardFindings
 from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
@@ -25,6 +26,7 @@ from assets.storage.state.verdicts import Coverage
 from resources.errors import ObjectTooLargeError, StoreError
 
 _MAY_BE_PENDING = (Outcome.MISSING, Outcome.DIFFERENT, Outcome.CONFLICT)
+_AGREEING = (Outcome.SAME, Outcome.EXPECTED)
 
 
 class ShardComparison:
@@ -32,14 +34,18 @@ class ShardComparison:
         self,
         known: TableState,
         name: str,
-        stored: dict[Key, Record],
+        rows: list[Record],
         agreements: dict[str, StoredAgreement],
         cache: ShardCache,
         now: int,
         pending_after: int | None,
     ) -> None:
         """An object that was uploaded after `pending_after` may still get the app's second write."""
-        self.known, self.table, self.name, self.stored = known, known.table, name, stored
+        self.known, self.table, self.name, self._fit = known, known.table, name, known.fit
+        keys = list(map(self._fit.identity, map(self.table.key_of, rows)))
+        self.stored = dict(zip(keys, rows, strict=True))  # Here, rows go by their key's identity.
+        self._row_count = len(rows)
+        self._repeated = {key: n for key, n in Counter(keys).items() if n > 1} if len(self.stored) < len(rows) else {}
         self._agreements, self._cache, self._now, self._pending_after = agreements, cache, now, pending_after
         self._is_moved = known.table.kind is Kind.MOVED
         self._made: dict[Key, Finding] = {}
@@ -53,10 +59,10 @@ class ShardComparison:
         expiry, source = self.table.expiry, unit.objects[0].key
         if expiry and expiry.is_near(self._from_key(source).get(expiry.column), self._now):
             result = UnitFindings([Finding(Outcome.EXPECTED, self.name, source, reason=EXPIRING)], True, -1)
-        elif not unit.is_mapped and (recalled := self._cache.recall(unit, self.stored, self._agreed)):
+        elif not unit.is_mapped and (recalled := self._cache.recall(unit, self._stored_row, self._agreed)):
             result = recalled
         else:
-            self._cache.remember(unit, self.stored, result := self._map(unit))
+            self._cache.remember(unit, self._stored_row, result := self._map(unit))
         self._units += 1
         self._matched |= result.matched
         if result.is_incomplete:
@@ -70,7 +76,7 @@ class ShardComparison:
         self._cache.save()
         matched = [name for position, name in enumerate(self.table.names) if self._matched >> position & 1]
         coverage = Coverage(self._units, matched, *listing.unclaimed_beside(self.table, self.name))
-        result = ShardFindings(listing.digest(self.table, self.name), len(self.stored), coverage)
+        result = ShardFindings(listing.digest(self.table, self.name), self._row_count, coverage)
         protected = []
         for key, record in self.stored.items():
             if key in self._made:
@@ -79,15 +85,42 @@ class ShardComparison:
             if self._is_protected(record):
                 protected.append(Finding(Outcome.INVALID, self.name, key=key, agreement=agreement))
             else:
-                self._made[key] = compare_sourceless(self.known, self.name, record, agreement, self._now)
-                if key in self._expired and (change := self._made[key].change):
-                    change.is_expiry, self._made[key].reason = True, EXPIRED
+                self._made[key] = self._sourceless(key, record, agreement)
+        if self.table.expires and self.known.phase is Phase.CUT_OVER:
+            self._expire_beside_frozen_objects()
+        self._made |= {key: self._ambiguous(key) for key in self._repeated.keys() & self._made if None not in key}
         result.add([*self._made.values(), *self._rowless])
         for finding in [*self._made.values(), *protected] if self._is_moved else ():
-            if revision := self._revision(key_digest(finding.key or ()), finding.agreement):
+            if revision := self._revision(self._fit.key_digest(finding.key or ()), finding.agreement):
                 (result.losses if finding.is_loss else result.revisions).append(revision)
         result.revisions += self._left_over()
         return result
+
+    def _sourceless(self, key: Key, record: Record, agreement: Agreement) -> Finding:
+        found = compare_sourceless(self.known, self.name, record, agreement, self._now)
+        if self._has_expired(record) or (key in self._expired and found.outcome is Outcome.EXTRA):
+            return expired(self.known, self.name, record, agreement)
+        return found
+
+    def _expire_beside_frozen_objects(self) -> None:
+        """After cut-over a row's own time counts, whatever its object says."""
+        for key, found in self._made.items():
+            if found.source and found.outcome in _AGREEING and (row := self.stored.get(key)) and self._has_expired(row):
+                agreement = found.agreement or self._agreement(key, row)
+                self._made[key] = expired(self.known, self.name, row, agreement, Agreement(agreement.source, ABSENT))
+                self._made[key].source = found.source
+
+    def _has_expired(self, row: Record) -> bool:
+        return (time := expiry_of(self.table, row)) is not None and time <= self._now
+
+    def _ambiguous(self, key: Key) -> Finding:
+        reason, row = f"the table has {self._repeated[key]} rows with this key", self.stored[key]
+        found = Finding(Outcome.INVALID, self.name, self._made[key].source, self.table.key_of(row), reason)
+        found.agreement = self._agreement(key, None)
+        return self._acknowledged(found, key)
+
+    def _stored_row(self, key: Key) -> Record | None:
+        return self.stored.get(self._fit.identity(key))
 
     def _map(self, unit: TrackedUnit) -> UnitFindings:
         unit.asked, unit.is_mapped = {}, True
@@ -135,10 +168,12 @@ class ShardComparison:
         return UnitFindings(findings, is_incomplete, matched)
 
     def _compare_row(self, unit: TrackedUnit, row: Row) -> Finding:
-        key = self.table.key_of(wanted := self.table.record(row.values))
-        stored = self.stored.get(key)
-        if row.is_expired:
-            self._expired.add(key)
+        wanted = self._fit.record(row.values)
+        stored = self._stored_row(self.table.key_of(wanted))
+        key = self.table.key_of(wanted := self._fit.spelled_as(wanted, stored))
+        is_over = (time := expiry_of(self.table, wanted)) is not None and unit.has_passed(time)
+        if row.is_expired or (is_over and (not stored or self._has_expired(stored))):
+            self._expired.add(self._fit.identity(key))
             unit.is_cacheable &= stored is None  # No cache entry says why a row goes.
             return self._unmapped(unit, Outcome.EXPECTED, EXPIRED)
         agreement = self._agreement(key, stored, wanted)
@@ -147,9 +182,9 @@ class ShardComparison:
     def _invalid_row(self, unit: TrackedUnit, problem: Invalid) -> Finding:
         if not problem.row:
             raise problem
-        key = tuple(self.table.column[name].store(problem.row[name]) for name in self.table.key)
+        key = tuple(self._fit.comparable(n, self.table.column[n].store(problem.row[n])) for n in self.table.key)
         found = Finding(Outcome.INVALID, self.name, unit.objects[0].key, key, str(problem))
-        found.agreement = self._agreement(key, self.stored.get(key))
+        found.agreement = self._agreement(key, self._stored_row(key))
         return self._acknowledged(found, key)
 
     def _unmapped(self, unit: TrackedUnit, outcome: Outcome, reason: str) -> Finding:
@@ -178,20 +213,27 @@ class ShardComparison:
     def _add(self, finding: Finding) -> None:
         if finding.key is None:
             self._rowless.append(finding)
-        elif (rival := self._made.setdefault(finding.key, finding)) is not finding:
-            loser, self._made[finding.key] = sorted([rival, finding], key=self._precedence)
-            twice = Finding(Outcome.INVALID, self.name, loser.source, reason="its row is made twice")
+        elif (rival := self._made.setdefault(key := self._fit.identity(finding.key), finding)) is finding:
+            return
+        elif _make_the_same_row(rival, finding):
+            self._made[key] = min(rival, finding, key=lambda each: (each.outcome is Outcome.PENDING, each.source))
+        else:
+            loser, self._made[key] = sorted([rival, finding], key=self._precedence)
+            reason = "its row is made twice, with other values"
+            reason += " (the table's UNIQUE key is NOCASE or RTRIM)" * self._fit.has_collated_key
+            twice = Finding(Outcome.INVALID, self.name, loser.source, reason=reason)
             self._rowless.append(self._acknowledged(twice, finding.key))
 
     def _precedence(self, finding: Finding) -> tuple[bool, str]:
         """Of two objects that make one row, the one named after it wins, whichever was read first."""
-        named = dict(zip(self.table.key, finding.key or (), strict=True))
+        named = dict(zip(self.table.key, self._fit.identity(finding.key or ()), strict=True))
         given = self._from_key(str(finding.source))
         return all(given[name] == named[name] for name in given.keys() & named), str(finding.source)
 
     def _from_key(self, source: str) -> dict[str, Any]:
         with suppress(Invalid):
-            return self.table.known(self.table.parts_of(source))
+            given = self.table.known(self.table.parts_of(source))
+            return {name: self._fit.comparable(name, value) for name, value in given.items()}
         return {}
 
     def _protect_from_deletion(self, source: str) -> None:
@@ -200,18 +242,19 @@ class ShardComparison:
         self._protected[tuple(given)].add(tuple(given.values()))
 
     def _is_protected(self, record: Record) -> bool:
-        row = self.table.named(record)
+        row = self.table.named(self._fit.in_one_spelling(record))
         return any(tuple(row[name] for name in names) in values for names, values in self._protected.items())
 
     def _agreed(self, key: Key) -> str | None:
         """None while a write is unconfirmed, which no cache entry can speak for."""
-        stored = self._agreements.get(key_digest(key), NOT_STORED)
+        stored = self._agreements.get(self._fit.key_digest(key), NOT_STORED)
         return None if stored.intent else stored.agreed
 
     def _agreement(self, key: Key, row: Record | None, wanted: Record | None = None) -> Agreement:
         if not self._is_moved:
             return NO_AGREEMENT
-        return self.known.agreement(self.name, self._agreements.get(key_digest(key), NOT_STORED), row, wanted)
+        stored = self._agreements.get(self._fit.key_digest(key), NOT_STORED)
+        return self.known.agreement(self.name, stored, row, wanted)
 
     def _revision(self, digest: str, agreement: Agreement | None) -> Revision | None:
         stored = self._agreements.pop(digest, NOT_STORED)
@@ -225,7 +268,7 @@ class ShardComparison:
         key = self.table.key
         is_any_protected = any(not set(key) <= set(names) for names in self._protected)
         protected = {
-            key_digest(tuple(values[names.index(name)] for name in key))
+            self._fit.key_digest(tuple(values[names.index(name)] for name in key))
             for names, each in self._protected.items()
             for values in (() if is_any_protected else each)
         }
@@ -234,3 +277,9 @@ class ShardComparison:
             agreement = self.known.agreement(self.name, stored, None) if is_kept else NO_AGREEMENT
             if revision := self._revision(digest, agreement):
                 yield revision
+
+
+def _make_the_same_row(one: Finding, other: Finding) -> bool:
+    """As each post that has a tag makes that tag's row."""
+    are_known = Outcome.INVALID not in (one.outcome, other.outcome)
+    return are_known and one.source_digest == other.source_digest

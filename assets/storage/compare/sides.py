@@ -11,6 +11,7 @@ from assets.storage.compare.conflicts import SETTLED, conflict_id, unless_held
 from assets.storage.compare.lookups import LookupKey
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import Finding
+from assets.storage.introspection import folded
 from assets.storage.plan.merge import Merged, differing, taking
 from assets.storage.state.state import TableState
 
@@ -53,7 +54,7 @@ class Sides:
         times = [
             name
             for name, new in zip(table.names, self.wanted, strict=True)
-            if stamped and new and name.lower() in stamped
+            if stamped and new and folded(name) in stamped
         ]
         return taking(table, self.wanted, self.stored, [*columns, *times], self.now)
 
@@ -69,7 +70,8 @@ class Sides:
             self._asked_before_write = asked
             return None
         given = self.wanted
-        self._source, self.wanted = self.source, table.record({**self.row.values, **answer})
+        amended = self.known.fit.record({**self.row.values, **answer})
+        self._source, self.wanted = self.source, self.known.fit.spelled_as(amended, self.stored)
         doubt = f"{', '.join(answer)} cannot be trusted yet"
         if self.stored and not self.differing():
             return Note(doubt)
@@ -101,7 +103,9 @@ class Sides:
             agreement = self.agreement
             if self.stored and not agreement and self.known.table.kind is Kind.MOVED:
                 agreement = Agreement(UNKNOWN, UNKNOWN, filled=filled_columns(self.stored))
-        return Finding(outcome, self.unit.shard, self.unit.objects[0].key, self.key, reason, agreement=agreement)
+        found = Finding(outcome, self.unit.shard, self.unit.objects[0].key, self.key, reason, agreement=agreement)
+        found.source_digest = "" if outcome is Outcome.SAME else self.source
+        return found
 
     def drift(self, after: Record | None, reason: str | None, agreement: Agreement) -> Finding:
         """`after` repairs it, and `agreement` then holds."""
@@ -138,7 +142,8 @@ class Sides:
 
     def _change(self, after: Record | None, agreement: Agreement) -> Change:
         owner = self.owner if isinstance(self.owner, str) else None
-        return Change(self.key, self.stored, after, self.unit.shard, owner, agreement, self.agreement)
+        place = self.unit.shard, self.known.fit.key_digest(self.key)
+        return Change(self.key, self.stored, after, place, owner, agreement, self.agreement)
 
 
 def differs_in(columns: list[str]) -> str:

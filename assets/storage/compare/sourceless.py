@@ -10,7 +10,6 @@ from assets.storage.plan.policy import Rule, Situation, rule_for, situation_of
 from assets.storage.state.state import TableState
 
 EXPIRING = "about to expire"
-EXPIRED = "it has expired"
 
 
 def compare_sourceless(known: TableState, shard: str, stored: Record, agreement: Agreement, now: int) -> Finding:
@@ -34,7 +33,7 @@ def compare_sourceless(known: TableState, shard: str, stored: Record, agreement:
         found.conflict = conflict_id(table.name, stored)
     else:
         owner = owner if isinstance(owner := table.owner_of(stored), str) else None
-        found.change = Change(key, stored, None, shard, owner, earlier=agreement)
+        found.change = Change(key, stored, None, known.place(stored), owner, earlier=agreement)
         found.outcome, found.reason = Outcome.EXTRA, situation.value
     if rule is Rule.CONFLICT and found.change:
         found.outcome, found.conflict = Outcome.CONFLICT, conflict_id(table.name, key, None, stored)

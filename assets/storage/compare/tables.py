@@ -44,7 +44,7 @@ class ComparisonPass:
         self.started_at = services.now()
         moved = {state[table].id: shards for table, shards in scope.items() if table.kind is Kind.MOVED}
         self._agreements = AgreementPages(services.ops, moved)
-        self._stored = StoredRows(services, scope)
+        self._stored = StoredRows(services, state, scope)
         self.listing = Listing(services, catalogue, scope, counted)
         self.lookups = Lookups(services, catalogue, state, self.listing)
         self.objects_read = 0

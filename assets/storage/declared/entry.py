@@ -34,6 +34,7 @@ from assets.storage.declared.values import (
     Unfit,
     ValueType,
     as_time,
+    as_values,
     with_decimal_mark,
 )
 
@@ -48,6 +49,8 @@ _EXAMPLES = {
     "columns": 'columns.id = { from = "key.id" }',
     "from": 'from = "body.total"',
     "column": 'column = "id"',
+    "table": 'table = "users"',
+    "by": 'by = "email"',
 }
 
 
@@ -121,6 +124,21 @@ class _Form(BaseModel):
         return written
 
 
+def _lookup_fields(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written
+    table, _, column = written.partition(".")
+    if not (table and column):
+        raise ValueError('name the parent table and the column to find its row by, as in lookup = "users.email"')
+    return {"table": table, "by": column}
+
+
+class LookupEntry(_Form):
+    table: str
+    by: Names = Field(min_length=1)
+    take: str = "id"
+
+
 class ColumnEntry(_Form):
     value: JmesPath = Field(alias="from")
     type: Annotated[ValueType, _lower] = "text"
@@ -129,6 +147,7 @@ class ColumnEntry(_Form):
     format: Annotated[str, AfterValidator(_time_pattern)] | None = None
     decimal: Literal[".", ","] | None = None
     default: Annotated[Any, AfterValidator(to_jsonable_python)] = None  # TOML has dates; a child process gets text.
+    lookup: Annotated[LookupEntry, BeforeValidator(_lookup_fields)] | None = None
     required: bool = False
     merge: Annotated[Merge | None, _lower] = None
     personal: bool = False
@@ -151,6 +170,8 @@ class ColumnEntry(_Form):
 
     @cached_property
     def _conversion(self) -> Any:
+        if self.lookup and len(self.lookup.by) > 1:
+            return partial(as_values, count=len(self.lookup.by))
         if mark := self.decimal:
             return lambda value: CONVERSIONS[self.type](with_decimal_mark(value, mark))
         if self.type != "time":

@@ -74,6 +74,15 @@ class Expression:
         except (ValueError, TypeError, ArithmeticError, RecursionError):  # Their messages quote the value.
             raise Unfit(f"a value of the wrong type for `{self.text}`") from None
 
+    def is_null(self, scope: Mapping[str, Any]) -> bool:
+        """Whether a plain path leads to a field that is there, and holds `null`."""
+        value: Any = scope
+        for name in self.path or ():
+            if not (isinstance(value, dict) and name in value):
+                return False
+            value = value[name]
+        return value is None and len(self.path or ()) > 1
+
     def holds(self, scope: Mapping[str, Any], has_passed: HasPassed = nothing_has_passed) -> bool:
         """Truth as JMESPath has it, where 0 is true."""
         value = self(scope, has_passed)

@@ -27,6 +27,8 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
     yield from _merge_mistakes(entry)
     if entry.encoding and entry.format in (None, "json"):
         yield 'encoding: JSON is always Unicode. Remove it, or add format = "csv", "jsonl" or "text"'
+    if (expires := entry.plain_options["expires"]) and entry.columns[expires].type not in ("time", "integer"):
+        yield f'expires: {expires} is not a time. Give it type = "time"'
     if entry.plain_options["outlives_objects"] and entry.kind is Kind.DERIVED:
         yield 'outlives_objects: the rows of a derived table follow their objects. Write kind = "moved"'
 
@@ -67,6 +69,7 @@ def _unknown_names(entry: TableEntry) -> Iterator[str]:
     named = {
         "key": entry.key,
         "timestamp": [entry.timestamp] if entry.timestamp is not None else [],
+        "expires": [name] if (name := entry.plain_options["expires"]) is not None else [],
         "shard": [entry.shard.column] if entry.shard and entry.shard.column is not False else [],
         "indexes": [name.removesuffix(" DESC") for index in entry.indexes for name in index.columns],
     }

@@ -69,7 +69,7 @@ class EntryMapping:
         if "body" in roots:
             fetched = unit.read()
             scope["body"], lines = self._body(listed.key, fetched.body)
-            scope["etag"] = fetched.etag
+            scope |= {"etag": fetched.etag, "is_csv": self._entry.format_of(listed.key) == "csv"}
         elif "etag" in roots:
             scope["etag"] = unit.etag()
         if not _METADATA.isdisjoint(roots):
@@ -154,7 +154,9 @@ class EntryMapping:
                 raise Invalid(f"{name} is {error}") from None
             if values[name] is None and (column.required or name in self._entry.key):
                 raise Invalid(f"no value for {name}")
-            if not with_defaults and column.is_missing(value):
+            # A `null` that the app wrote stays NULL, where a missing field takes the table's own DEFAULT.
+            is_null = values[name] is None and not scope.get("is_csv") and column.value.is_null(scope)
+            if not with_defaults and column.is_missing(value) and not is_null:
                 del values[name]
         return values
 

@@ -13,6 +13,7 @@ from assets.storage.catalogue import (
     Catalogue,
     Column,
     Index,
+    Lookup,
     Merge,
     Prefix,
     Sharding,
@@ -142,6 +143,7 @@ def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
         personal=column.personal or is_personal,
         optional=column.optional,
         description=column.description,
+        lookup=Lookup(**column.lookup.model_dump()) if column.lookup else None,
     )
 
 

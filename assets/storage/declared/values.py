@@ -46,8 +46,10 @@ def as_text(value: Any) -> str:
 
 def as_integer(value: Any) -> int:
     number = value if isinstance(value, int) else _number(value)
-    if not -javascript.MAX_SAFE_INTEGER <= number <= javascript.MAX_SAFE_INTEGER:
-        raise Unfit('a number beyond 2^53, which D1 returns rounded: it needs type = "text"')
+    if not -(2**63) <= number < 2**63:
+        raise Unfit('a number beyond 64 bits, which needs type = "text"')
+    if isinstance(value, float) and abs(value) > javascript.MAX_SAFE_INTEGER:
+        raise Unfit("a number whose digits cannot be read exactly")
     if number != int(number):
         raise Unfit('a number with a fraction, which needs type = "real"')
     return int(number)
@@ -75,6 +77,13 @@ def as_json(value: Any) -> str:
         return text if json.loads(text) == value else to_json(value)
     except (ValueError, OverflowError, RecursionError):
         raise Unfit("JSON with a number that is not finite, or too deep a nesting") from None
+
+
+def as_values(value: Any, count: int) -> str | None:
+    """For a lookup by several columns. With a null they name no parent, as in a foreign key."""
+    if not isinstance(value, list) or len(value) != count:
+        raise Unfit(f"not {count} values, as in [key.shop, body.number]")
+    return None if None in value else to_json([as_text(each) for each in value])
 
 
 def as_time(value: Any, unit: EpochUnit | None = None, form: TimeForm = "ms", pattern: str | None = None) -> int | str:

@@ -9,6 +9,7 @@ from assets.storage.catalogue import Table
 from assets.storage.catalogue.account_data import RowValues
 from assets.storage.catalogue.schema import Key
 from assets.storage.compare.cache import clear_cache
+from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
 from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
 from assets.storage.state.verdicts import VERDICTS
@@ -51,7 +52,7 @@ def _journalled_with(table: Table, columns: Sequence[str], values: Collection[Ke
     row = sa.func.iif(sa.func.json_valid(journal.before_row), journal.before_row, None)
     fields = [
         sa.func.coalesce(
-            sa.func.json_extract(row, f'$."{name.lower()}"'),
+            sa.func.json_extract(row, f'$."{folded(name)}"'),
             sa.func.json_extract(journal.row_key, f"$[{list(table.key).index(name)}]")
             if name in table.key
             else sa.func.json_extract(row, f"$[{table.names.index(name)}]"),
@@ -59,5 +60,5 @@ def _journalled_with(table: Table, columns: Sequence[str], values: Collection[Ke
         for name in columns
     ]
     target = sa.select(STEPS.c.target).where(STEPS.c.run_id == journal.run_id, STEPS.c.step == journal.step)
-    is_its_row = sa.func.lower(sa.func.coalesce(target.scalar_subquery(), journal.table_name)) == table.name.lower()
+    is_its_row = sa.func.lower(sa.func.coalesce(target.scalar_subquery(), journal.table_name)) == folded(table.name)
     return is_its_row & among([sa.cast(field, sa.Text) for field in fields], [list(map(str, v)) for v in values])

@@ -34,7 +34,7 @@ def erasing_writer(services: Services, catalogue: Catalogue, tables: Sequence[Sc
 def change_rows(writer: Writer, deleted: Mapping[Schema, Sequence[Key]], redactions: Sequence[Redaction]) -> list[str]:
     """Returns why rows were refused. One that the app has changed since it was read is found by the next search."""
     changes = {
-        table: [_deletion(table, row) for row in _read(writer.lease.services, table, keys)]
+        table: [_deletion(writer, table, row) for row in _read(writer.lease.services, table, keys)]
         for table, keys in deleted.items()
     }
     for table, row, values in redactions:
@@ -45,8 +45,8 @@ def change_rows(writer: Writer, deleted: Mapping[Schema, Sequence[Key]], redacti
     return sorted({f"{each.target.name}: {cause}" for each in sets for cause in results[each].refused.values()})
 
 
-def _deletion(table: Schema, row: Record) -> Change:
-    return Change(table.key_of(row), row, None, table.shard_of(row) if isinstance(table, Table) else None)
+def _deletion(writer: Writer, table: Schema, row: Record) -> Change:
+    return Change(table.key_of(row), row, None, writer.state[table].place(row) if isinstance(table, Table) else None)
 
 
 def _read(services: Services, table: Schema, keys: Sequence[Key]) -> Iterator[Record]:

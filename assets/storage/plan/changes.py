@@ -14,6 +14,7 @@ class Mode(StrEnum):
     RECONCILE = "reconcile"  # Also deletes.
     # A reconcile as a phase is left. It waits for no second write, and puts back no row that the app has deleted.
     CATCH_UP = "catch-up"
+    EXPIRE = "expire"  # Deletes the rows that have expired, and nothing else.
     SETTLE = "settle"  # Writes R2's side of the conflicts named, and nothing else.
 
 
@@ -27,6 +28,8 @@ def to_act_on(
             continue
         if mode is Mode.SETTLE:
             is_wanted = finding.conflict in conflicts and finding.outcome is not Outcome.EXPECTED
+        elif change.is_expiry or mode is Mode.EXPIRE:
+            is_wanted = change.is_expiry and mode is not Mode.BACKFILL
         elif finding.outcome not in DRIFT and not finding.is_refused:
             is_wanted = False
         elif change.after is None:

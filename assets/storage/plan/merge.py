@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from assets.storage.catalogue import WRITE_TIME, Column, Merge, Phase, Table
-from assets.storage.catalogue.schema import Record
+from assets.storage.catalogue.schema import DATABASE_DEFAULT, NUMERAL, Record
+from assets.storage.introspection import folded
 from resources import javascript
 
 _BROKEN_TEXT = re.compile("\ufffd+")
@@ -35,7 +36,7 @@ def differing(table: Table, wanted: Record, stored: Record, stamped: Collection[
     if wanted == stored:
         return []
     cells = zip(table.names, wanted, stored, strict=True)
-    return [name for name, new, old in cells if not _equal(new, old) and name.lower() not in stamped]
+    return [name for name, new, old in cells if not _equal(new, old) and folded(name) not in stamped]
 
 
 def merge(table: Table, wanted: Record, stored: Record, columns: Collection[str], history: History) -> Merged:
@@ -57,8 +58,9 @@ def merge(table: Table, wanted: Record, stored: Record, columns: Collection[str]
 def taking(table: Table, wanted: Record, stored: Record | None, columns: Collection[str], now: int) -> Record:
     """The stored row with the source's values in these columns, or the source's whole row if there is none."""
     if stored:
-        cells = zip(table.names, wanted, stored, strict=True)
-        wanted = tuple([new if name in columns or new is WRITE_TIME else old for name, new, old in cells])
+        taken = [name in columns or new is WRITE_TIME for name, new in zip(table.names, wanted, strict=True)]
+        cells = zip(taken, wanted, stored, strict=True)
+        wanted = tuple([new if takes and new is not DATABASE_DEFAULT else old for takes, new, old in cells])
     return table.with_time(wanted, now)
 
 
@@ -88,17 +90,20 @@ def _source_lead(table: Table, wanted: Record, stored: Record) -> int:
     if table.timestamp is None:
         return 0
     position = table.names.index(table.timestamp)
-    new, old = (_instant(record[position]) for record in (wanted, stored))
+    new, old = (instant(record[position]) for record in (wanted, stored))
     return 0 if new is None or old is None else (new > old) - (new < old)
 
 
-def _instant(value: Any) -> float | None:
-    time = javascript.parse_date(value) if isinstance(value, str) else value
+def instant(value: Any) -> float | None:
+    """A stored time as a number: a date in epoch milliseconds, and a number as it is."""
+    time = value
+    if isinstance(value, str):
+        time = float(value) if NUMERAL.fullmatch(value) else javascript.parse_date(value)
     return time if javascript.is_number(time) else None
 
 
 def _equal(new: Any, old: Any) -> bool:
-    if new == old or new is WRITE_TIME:
+    if new == old or new is WRITE_TIME or new is DATABASE_DEFAULT:
         return True
     if isinstance(new, str) and isinstance(old, str):
         # The app can store half a character, which D1 reads back as three U+FFFD where we write one.
@@ -106,7 +111,5 @@ def _equal(new: Any, old: Any) -> bool:
             return False
         return _BROKEN_TEXT.sub("\ufffd", new).rstrip("\ufffd") == _BROKEN_TEXT.sub("\ufffd", old).rstrip("\ufffd")
     if javascript.is_number(new) and javascript.is_number(old):
-        # Numbers leave D1 as doubles, and SQLite can read a decimal one bit off.
-        is_exact = isinstance(new, int) and abs(new) <= javascript.MAX_SAFE_INTEGER
-        return not is_exact and math.isclose(new, old, rel_tol=4e-16)
+        return isinstance(new, float) and math.isclose(new, old, rel_tol=4e-16)  # SQLite can read one a bit off.
     return False

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import key_digest
 from assets.storage.catalogue import Catalogue, Kind, account_digest
 from assets.storage.state.agreements import NOT_STORED, read_agreements
 from assets.storage.state.state import State, read_state
@@ -58,7 +57,7 @@ def _accounts_with_app_rows(services: Services, catalogue: Catalogue, state: Sta
             }
             for table, rows in read_together(services.database(database), scans):
                 known = state[table]
-                places = [(table.shard_of(row), key_digest(table.key_of(row))) for row in rows]
+                places = [known.place(row) for row in rows]
                 stored = read_agreements(services.ops, known.id, places)
                 for row, place in zip(rows, places, strict=True):
                     agreement = known.agreement(place[0], stored.get(place, NOT_STORED), row)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import Agreement
+from assets.storage.agreement import Agreement, Place
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import Statement, among, insert_rows, json_rows
@@ -20,8 +20,6 @@ AUTHORED = ops_table("authored")  # Version 0.1's digests of the rows that it in
 
 _PLACE = ["table_id", "shard", "key_digest"]
 _FORGET = ":::0:0"  # An intent that leaves no agreement, which empty text cannot say.
-
-Place = tuple[str, str]  # A shard, and a key's digest.
 
 
 class Adoption(StrEnum):

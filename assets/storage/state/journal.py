@@ -9,9 +9,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import UNKNOWN, Agreement, Mark
+from assets.storage.agreement import UNKNOWN, Agreement, Mark, Place
 from assets.storage.catalogue import Table
-from assets.storage.catalogue.schema import Key
+from assets.storage.catalogue.schema import Key, row_digest
 from assets.storage.changes import Action
 from assets.storage.state.identity import for_tables, migration_id
 from resources.clock import DAY
@@ -59,7 +59,7 @@ class JournalEntry:
     before: Mapping[str, Any] | None  # All columns of a deleted row, and the changed ones of an updated row.
     after_digest: str | None = None
     owner: str | None = None
-    shard: str | None = None
+    place: Place | None = None
     agreement: str = ""  # The one that held before.
     # The rest is known only once the entry has been stored.
     status: WriteStatus = WriteStatus.INTENDED
@@ -80,13 +80,15 @@ def record_step(
                 before[at : at + _CHARACTERS_PER_PART] for at in range(0, len(before), _CHARACTERS_PER_PART)
             )
             parts += [{"row_key": key, "position": position, "text": text} for position, text in enumerate(rest)]
+        shard, key_digest = entry.place or (None, None)
         rows.append(
             {
                 "row_key": key,
                 "owner": entry.owner,
                 "before_row": before,
                 "after_digest": entry.after_digest,
-                "shard": entry.shard,
+                "shard": shard,
+                "key_digest": None if key_digest == row_digest(entry.key) else key_digest,
                 "agreement": entry.agreement,
             }
         )
@@ -131,14 +133,15 @@ def read_entries(services: Services, run_id: str, table: Table) -> Iterator[Jour
         step = steps.get(row["step"]) or Step(row["step"], table.name, table.key, table.names, is_first_format=True)
         if isinstance(before, list):  # Version 0.1 stored the declared columns, without their names.
             before = dict(zip(map(str.lower, table.names), before, strict=False))
+        key = tuple(map(untagged, json.loads(row["row_key"])))
         yield JournalEntry(
             step,
-            tuple(map(untagged, json.loads(row["row_key"]))),
+            key,
             Action(row["action"]),
             before and {name: untagged(value) for name, value in before.items()},
             row["after_digest"],
             row["owner"],
-            row["shard"],
+            None if row["shard"] is None else (row["shard"], row["key_digest"] or row_digest(key)),
             Agreement(UNKNOWN, UNKNOWN, Mark.OURS).encode() if row["was_authored"] else row["agreement"] or "",
             WriteStatus(row["state"]),
             row["read_back_digest"],

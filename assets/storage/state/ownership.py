@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from assets.storage.catalogue import Phase, Table
-from assets.storage.introspection import Introspection
+from assets.storage.introspection import Introspection, folded
 from assets.storage.state.identity import for_tables
 from assets.storage.state.phases import PhaseRecord
 from resources.database.base import Result
@@ -71,15 +71,15 @@ def read_owner_records(
     for database in dict.fromkeys(table.database for table in tables):
         if RECORDS.name in introspection.tables(database):
             stored = owner_records_in(services.database(database).execute(sa.select(RECORDS)))
-            here = [table for table in tables if table.database == database and table.name.lower() in stored]
-            records |= {table: stored[table.name.lower()] for table in here}
+            here = [table for table in tables if table.database == database and folded(table.name) in stored]
+            records |= {table: stored[folded(table.name)] for table in here}
     return records
 
 
 def owner_records_in(result: Result) -> dict[str, OwnerRecord]:
     """By the table's name, in lower case."""
     return {
-        name.lower(): OwnerRecord(PhaseRecord(Phase(phase), *rest), token, set_by, serial)
+        folded(name): OwnerRecord(PhaseRecord(Phase(phase), *rest), token, set_by, serial)
         for name, phase, *rest, token, set_by, serial, _ in result.rows
     }
 

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, Digests, Mark, filled_columns
+from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, Digests, Mark, Place, filled_columns
 from assets.storage.catalogue import Catalogue, Column, Kind, Outcome, Phase, Schema, Table, account_digest
 from assets.storage.catalogue.schema import Record, row_digest
+from assets.storage.fit import TableFit
 from assets.storage.introspection import Introspection, TableInfo
 from assets.storage.state import ownership
 from assets.storage.state.agreements import ADOPTIONS, AUTHORED, Adoption, StoredAgreement
@@ -33,7 +34,7 @@ def introspect(services: Services, catalogue: Catalogue) -> Introspection:
 
 
 def layout_of(table: Table) -> str:
-    return digest((list(table.key), repr(table.sharding)))
+    return digest((list(table.key), repr(table.sharding), *table.lookups.items()))
 
 
 @dataclass(eq=False)
@@ -65,8 +66,12 @@ class TableState:
         return self.introspection.of(self.table) or TableInfo(self.table.name, "", [], [])
 
     @cached_property
+    def fit(self) -> TableFit:
+        return TableFit(self.table, self.introspection)
+
+    @cached_property
     def digests(self) -> Digests:
-        return Digests(self.table, self.info.stamped)
+        return Digests(self.table, self.fit, self.info.stamped)
 
     @property
     def is_up_to_date(self) -> bool:
@@ -109,6 +114,9 @@ class TableState:
         if self.tracking and self.tracking.is_held:
             return f"it was in cut-over before the database was rewound: say what the app is doing with {say_phase}"
         return None
+
+    def place(self, row: Record) -> Place:
+        return self.table.shard_of(row), self.fit.key_digest(self.table.key_of(row))
 
     def adoption(self, shard: str) -> Adoption | None:
         if self.table.kind is Kind.DERIVED:

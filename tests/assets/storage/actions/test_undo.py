@@ -153,7 +153,9 @@ def test_undoing_an_insert_takes_no_child_of_the_app_along(new_blog):
     blog.write("a", "b")
     blog.backfill(run_id="run")
     blog.sql("INSERT INTO comments VALUES ('1', 'a')")
-    assert blog.undo("run").tables["posts"].left == [{"row": "a", "reason": "rows of comments refer to it"}]
+    assert blog.undo("run").tables["posts"].left == [
+        {"row": "a", "reason": "rows of comments refer to it (FOREIGN KEY)"}
+    ]
     assert list(blog.titles()) == ["a"]
 
 

@@ -24,13 +24,13 @@ def test_foreign_keys_decide_the_order_and_an_orphan_is_named(either_blog, toml)
     for post in "abz":
         blog.put(f"comments/{post}.json", {"post": post})
     blog.fill("a", "b", "c")
-    assert reasons(blog, "comments") == {"z": ("invalid", "its post names no row of posts")}
+    assert reasons(blog, "comments") == {"z": ("invalid", "its post names no row of posts (FOREIGN KEY)")}
     blog.remove("comments/a.json")
     blog.delete("a", "b")
     blog.write("z")
     blog.reconcile()
     assert (sorted(blog.titles()), blog.column("comments", "id")) == (["b", "c", "z"], ["b", "z"])
-    assert reasons(blog) == {"b": ("invalid", "rows of comments refer to it")}
+    assert reasons(blog) == {"b": ("invalid", "rows of comments refer to it (FOREIGN KEY)")}
 
 
 def test_a_table_that_refers_to_itself(new_blog):
@@ -38,7 +38,7 @@ def test_a_table_that_refers_to_itself(new_blog):
     for post, parent in {"a": "b", "b": "c", "c": None, "d": "nothing", "e": "f", "f": "e", "g": "d"}.items():
         blog.put(f"posts/{post}.json", {"title": parent})
     blog.backfill()
-    assert reasons(blog) == dict.fromkeys("dg", ("invalid", "its title names no row of posts"))
+    assert reasons(blog) == dict.fromkeys("dg", ("invalid", "its title names no row of posts (FOREIGN KEY)"))
     blog.delete(*"abc")
     assert blog.sync().counts.deleted == 3
 
@@ -68,10 +68,11 @@ def test_a_refused_row_is_named_with_its_cause_and_stops_no_other(either_blog, s
 def test_keys_that_differ_only_in_case_are_named_if_the_table_ignores_it(new_blog):
     blog = new_blog("CREATE TABLE posts (id TEXT PRIMARY KEY COLLATE NOCASE, title TEXT)").fill("a", "A", "b")
     assert blog.sync().parity.outcomes == {"same": 2, "invalid": 1}
+    assert "NOCASE" in blog.findings()[0].reason
     kept = min(blog.titles())
     blog.delete(kept)
     assert blog.sync().parity.outcomes == {"same": 2}
-    assert kept.swapcase() in blog.titles()
+    assert blog.titles()[kept] == f"Post {kept.swapcase()}"
 
 
 def test_many_refused_rows_cost_few_requests_and_each_run_gets_further(new_blog):

@@ -138,7 +138,7 @@ def test_rows_lapse_with_no_change_to_their_objects_and_pass_the_brake(declare, 
     app.reconcile()
     assert (len(app.rows("passes")), app.bucket.fetched) == (31, [])
     clock.advance(25 * HOUR)
-    assert app.outcomes("passes")["extra"] == 30
+    assert app.outcomes("passes").keys() == {"same", "expected"}
     app.reconcile()
     assert app.column("passes", "id") == ["never"]
 

@@ -64,7 +64,7 @@ def test_objects_as_apps_write_them_become_rows(declare):
     "body",
     [
         '{"total": {"cents": "hush"}}',
-        '{"total": {"cents": 9007199254740993}}',
+        '{"total": {"cents": 9223372036854775808}}',
         '{"hush',
         '"{\\"hush\\": 1}"',
         b"\xffhush",

@@ -53,8 +53,9 @@ def test_values_are_read_as_apps_write_them(kind, written, stored):
 @pytest.mark.parametrize(
     ("kind", "written", "advice"),
     [
-        ("integer", "9007199254740993", 'type = "text"'),
-        ("integer", '"-9007199254740993"', 'type = "text"'),
+        ("integer", "9223372036854775808", 'type = "text"'),
+        ("integer", '"-9223372036854775809"', 'type = "text"'),
+        ("integer", "9007199254740993.0", "exactly"),
         ("integer", "12.75", 'type = "real"'),
         ("integer", '"1,234"', "not a number"),
         ("integer", '"1_234"', "not a number"),
