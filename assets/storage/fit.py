@@ -106,7 +106,10 @@ class TableFit:
 
 def _stored(shown: str, info: TableInfo, name: str, value: Any) -> Any:
     try:
-        return as_stored(value, info.affinity(name))
+        value = as_stored(value, info.affinity(name))
+        if name == info.generated_id and not isinstance(value, int | None):
+            raise ValueError("not a whole number")
+        return value
     except ValueError as error:
         raise Invalid(f"{shown} goes into a column of type {info.column[name]['type']}, and is {error}") from None
 

@@ -1,9 +1,11 @@
 """Whether the app's tables exist in the shape that the catalogue needs. An app's table is never altered or dropped."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from assets.storage.affinity import Affinity
 from assets.storage.catalogue import Lookup, Schema, Table
 from assets.storage.introspection import Introspection, TableInfo, folded
 from resources.errors import UsageError
@@ -34,7 +36,7 @@ def schema_problems(
             message = f"Table {table.name} does not exist in database {table.database}. Run `edgekeeper init`."
             problems.append(SchemaProblem(table, message, is_absent=True))
         elif faults := "; ".join(_faults(table, info, introspection.tables(table.database))):
-            advice = f"Migrate it, or check {setting_name(f'db.{table.database}')}."
+            advice = f"Change its declaration, migrate it, or check {setting_name(f'db.{table.database}')}."
             problems.append(SchemaProblem(table, f"Table {table.name} in database {table.database} {faults}. {advice}"))
     return problems
 
@@ -64,8 +66,18 @@ def _faults(table: Schema, info: TableInfo, tables: Mapping[str, TableInfo]) -> 
             yield f"works out {name} by itself, so that column cannot be declared"
         elif name not in declared and not is_filled_in and not info.is_nullable(name):
             yield f"requires a column {name}, for which no object has a value"
+    for name in (folded(column.name) for column in table.columns if column.assumes_ms):
+        if name in info.column and _holds_dates(info, name):
+            yield f'holds text in {name}, so say how a time is written there: stored = "sqlite", "iso" or "ms"'
     for at, lookup in table.lookups.items():
         yield from _lookup_faults(table.names[at], lookup, info, tables.get(folded(lookup.table)))
+
+
+def _holds_dates(info: TableInfo, name: str) -> bool:
+    default = info.column[name]["dflt_value"] or ""
+    return info.affinity(name) is Affinity.TEXT or bool(
+        re.match(r"(?i)current_(timestamp|date)|date(time)?\(", default)
+    )
 
 
 def _lookup_faults(name: str, lookup: Lookup, info: TableInfo, parent: TableInfo | None) -> Iterator[str]:

@@ -215,7 +215,9 @@ class _TableWriter:
             except UnjournalledCascadeError as error:
                 return self._narrow_down(changes, str(error), is_strict)
             if not writer.cascades and (rows := dependents.rows()):
-                return self._narrow_down(changes, f"rows of {min(table for table, _ in rows)} refer to it", is_strict)
+                return self._narrow_down(
+                    changes, f"rows of {min(table for table, _ in rows)} refer to it (FOREIGN KEY)", is_strict
+                )
         sent = WriteRequest(
             writer, self._database, self._tables, self._target, self._known, groups, dependents, is_strict
         ).send()

@@ -96,6 +96,7 @@ class Column:
     optional: bool = False  # It is no mistake if no object has a value for it.
     description: str | None = None
     lookup: Lookup | None = None
+    assumes_ms: bool = False  # A time whose entry does not say how it is stored.
 
     def store(self, value: Any) -> Any:
         """The value as it will be read back, so that a second run finds nothing to change."""

@@ -143,6 +143,7 @@ def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
         personal=column.personal or is_personal,
         optional=column.optional,
         description=column.description,
+        assumes_ms=column.type == "time" and not column.stored,
         lookup=Lookup(**column.lookup.model_dump()) if column.lookup else None,
     )
 

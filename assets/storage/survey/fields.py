@@ -9,6 +9,7 @@ from typing import Any
 
 from assets.storage.declared.values import CONVERSIONS, Unfit, ValueType
 from assets.storage.survey.words import Vocabulary, mentions, words_of
+from resources.javascript import MAX_SAFE_INTEGER
 
 _MAX_DEPTH = 3
 _RECURRENCES = 3
@@ -96,8 +97,9 @@ def _type_of(values: Sequence[Any], words: Sequence[str]) -> ValueType:
 def _takes(kind: ValueType, values: Sequence[Any]) -> bool:
     try:
         for value in values:
-            if value != "":
-                CONVERSIONS[kind](value)
+            stored = CONVERSIONS[kind](value) if value != "" else None
+            if isinstance(stored, int) and abs(stored) > MAX_SAFE_INTEGER:  # A Worker would read it rounded.
+                return False
     except Unfit:
         return False
     return True

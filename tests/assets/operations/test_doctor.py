@@ -6,6 +6,7 @@ import pytest
 from assets.fleet.attestation.payload import PAYLOAD_FORMAT
 from assets.operations.doctor import diagnose, trials
 from resources.clock import wall_clock
+from resources.database.statements import Compiled
 from resources.services import Services
 from resources.settings import Settings
 from resources.signing.key_file import KeyFile
@@ -55,7 +56,7 @@ def test_each_refusal_names_its_fix(migration, tmp_path):
         if method == "GET" or b"DELETE" in body:
             return 403, {}, b"<Code>AccessDenied</Code>"
         statements = json.loads(body).get("batch") or [json.loads(body)]
-        results = [migration.sql(statement["sql"]) for statement in statements]
+        results = migration.databases["core"].inner.send([Compiled(**statement) for statement in statements])
         replies = [{"success": True, "meta": {}, "results": {"columns": r.columns, "rows": r.rows}} for r in results]
         return 200, {}, json.dumps({"success": True, "result": replies}).encode()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from resources.errors import TransientDatabaseError
+from resources.errors import TransientDatabaseError, UsageError
 from tests.support.blog import POSTS
 from tests.support.migration import once, sending
 
@@ -172,3 +172,13 @@ def test_hundreds_of_refused_rows_are_each_named_and_stop_no_other(either_blog):
     }
     assert blog.sql("SELECT count(*) FROM search WHERE search MATCH 'good'").scalar() == 200
     assert len(blog.databases["core"].requests) < 50
+
+
+@pytest.mark.parametrize("declared", ["TEXT", "DATETIME DEFAULT CURRENT_TIMESTAMP", "DEFAULT (datetime('now'))"])
+def test_milliseconds_do_not_go_among_dates_unasked(new_blog, declared):
+    schema = f"CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, made {declared})"
+    with pytest.raises(UsageError, match='stored = "sqlite"'):
+        new_blog(schema, toml=POSTS + TIMES.replace(', stored = "sqlite"', ""))
+    blog = new_blog(schema, toml=POSTS + TIMES.replace("sqlite", "ms"))
+    blog.put("posts/a.json", {"made": "2020-01-01"})
+    assert (blog.sync().counts.inserted, int(blog.column("posts", "made")[0])) == (1, 1577836800000)

@@ -62,9 +62,9 @@ def test_init_changes_no_phase_of_a_table_that_exists(m):
     ("columns", "cause"),
     [
         ("code TEXT PRIMARY KEY, owner TEXT", "lacks the columns name, ts"),
-        ("code TEXT, owner TEXT, name TEXT, ts INTEGER", r"needs the primary key \(code\)"),
+        ("id TEXT PRIMARY KEY, code TEXT, owner TEXT, name TEXT, ts INTEGER", "requires a column id"),
         ("code TEXT PRIMARY KEY, owner TEXT, name TEXT, ts INTEGER, more TEXT NOT NULL", "requires a column more"),
-        ("code INTEGER PRIMARY KEY, owner TEXT, name TEXT, ts INTEGER", "has code as INTEGER"),
+        ("code TEXT PRIMARY KEY, owner TEXT, name AS (owner), ts INTEGER", "works out name by itself"),
     ],
 )
 def test_a_table_with_other_columns_stops_the_run_before_it_writes(either_migration, columns, cause):
