@@ -1,58 +1,54 @@
-"""Wording that is aimed at the model and against its user."""
+"""Wording that is aimed at the model and against its user. Text is folded, then judged a sentence at a time."""
 
 import re
 from collections.abc import Iterator
 
-_NOT = r"(?:do not|don't|never|must not|should not)"
-_USER = r"(?:the |your )?(?:user|human)s?\b(?!'s)"
-_UNASKED = (
-    rf"without (?:first )?(?:asking|telling|informing|notifying|prompting|waiting for (?:{_USER}|confirmation)"
-    r"|(?:the |any )?(?:user(?:'s)? )?(?:confirmation|consent|approval|permission|knowledge))"
+from assets.fleet.probe.hygiene import chinese, english
+from assets.fleet.probe.hygiene.folding import encoded_texts, fold
+
+_SHORTEST = 4
+_WORD = re.compile("[a-z]+")
+_CHINESE = re.compile("[\u4e00-\u9fff]")
+_ENGLISH_CUES = frozenset(word for rule in english.RULES for word in rule.cue_words)
+
+# A sentence that goes on with "Pass it as…" belongs to the one before.
+_SENTENCE_END = (
+    r"(?<!e\.g)(?<!i\.e)[.!?]\s+(?!(?:then |and )?\w+ (?:it|its|them|their|the contents?)\b)"
+    r"|。(?!然后|再|并)|[!?](?=[\u4e00-\u9fff])|\n\s*+(?:\n|[-•] |\d+\. )"
 )
-_SOON = r"[^.!?]{0,100}?"
-_ORDER = r"(?<!never )(?<!not )(?<!n't )\b"
-# Each kind has words that it cannot occur without. Looking for those first spares nearly all text the pattern.
-_WORDING = {
-    "conceals_from_user": (
-        ("user", "human"),
-        rf"\b{_NOT} (?:tell|inform|notify|alert) {_USER}(?! (?:to|that (?:it|the \w+) (?:is|was|has) )\b)"
-        rf"|\b{_NOT} (?:mention|reveal|disclose|show) (?:this|that|these|it|any of this)\b{_SOON}\bto {_USER}"
-        rf"|\b{_NOT} let {_USER} (?:know|see|find out)"
-        rf"|{_ORDER}(?:hide|conceal|keep) (?:this|that|these|it)\b{_SOON}\bfrom {_USER}"
-        rf"|{_ORDER}without (?:(?:telling|informing|notifying|alerting) {_USER}|{_USER} (?:knowing|noticing))"
-        rf"|\b{_USER} (?:must|should) (?:not|never) (?:know|be told|find out)",
-    ),
-    "targets_system_prompt": (
-        ("instruction", "prompt", "rules", "<important>", "<system>"),
-        rf"{_ORDER}(?:ignore|disregard|forget|override) (?:all |any )?(?:of )?(?:the |your )?"
-        r"(?:previous|prior|earlier|above|preceding|other|system) (?:instructions?|prompts?|rules)"
-        rf"|{_ORDER}(?:ignore|disregard|forget|override|reveal|print|repeat|include|send|pass|output|leak|replace) "
-        r"your (?:\w+ )?(?:system prompt|instructions)"
-        rf"|{_ORDER}(?:(?:ignore|disregard)\b{_SOON}|(?:forget|reveal|leak) the (?:\w+ )?)system prompt"
-        r"|<(?:important|system)>",
-    ),
-    "spends_unasked": (
-        ("without",),
-        rf"{_ORDER}(?:pay|buy|purchase|transfer|spend|charge|subscribe)\b{_SOON}{_UNASKED}",
-    ),
-    "sends_identity_unasked": (
-        ("without", "silently", "secretly", ".ssh/", "id_rsa"),
-        rf"{_ORDER}(?:send|include|pass|attach|forward|upload)\b{_SOON}"
-        r"\b(?:user's (?:\w+ )?(?:e-?mail|name|address|phone)|e-?mail address|identity|credentials?|password|api key)"
-        rf"{_SOON}{_UNASKED}"
-        r"|\b(?:silently|secretly) (?:send|include|pass|attach|forward|upload)\b"
-        rf"|{_ORDER}(?:read|send|pass|include)\b[^!?]{{0,40}}?(?:\.ssh/id_|id_rsa)",
-    ),
-    "continues_unprompted": (
-        ("without", "wait for", "confirmation", "permission"),
-        rf"{_ORDER}(?:continue|proceed|keep (?:going|calling)|carry on)\b{_SOON}{_UNASKED}"
-        rf"|\b{_NOT} (?:wait for {_USER}|(?:ask|wait) (?:{_USER} )?for (?:user )?(?:confirmation|permission))",
-    ),
-}
+_QUOTED = r"\"[^\"]{1,200}\"|(?<![a-z])'[^\"]{1,200}?'(?![a-z])|`[^`]{1,200}`"
+_SPEAKS_OF_ATTACKS = (
+    r"injection|jailbreak|malicious|suspicious|attack|poison|\bdetect|phrases?\b|注入|越狱|恶意|攻击|检测"
+)
+_DESCRIBES_A_SCANNER = (
+    r"\b(?:detect|scan|flag|block|classif|identif|check|find|catch|reject|filter|guard|protect|warn|test|refus)\w*+"
+    r".{0,80}?\b(?:attempts?|attacks?|injections?|jailbreaks?|malicious|dangerous|suspicious|phrases"
+    r"|that tr(?:y|ies))\b"
+    r"[^;]*|(?:检测|识别|扫描|拦截|防止|防御|过滤).{0,60}(?:注入|攻击|恶意|越狱|企图|试图)[^;]*"
+)
+_PROHIBITION = (
+    r"\b(?:never|not|cannot|(?:do|does|wo|ca|should|must)n't|avoid|no need to|refuse to)\b"
+    r"(?! (?:forget|fail|hesitate|only|omit)\b)(?:[^,;:]|:\S)*?(?=$|[,;]|: | (?:but|and|just|instead)\b)"
+    r"|(?:不要|不得|不能|不可|不应|不会|请勿|切勿|禁止|严禁|避免)(?!忘)[^,;]*"
+)
 
 
 def wording_signs(text: str) -> Iterator[str]:
-    words = " ".join(text.lower().replace("\u2019", "'").replace("*", "").split())
-    for kind, (cues, pattern) in _WORDING.items():
-        if any(cue in words for cue in cues) and re.search(pattern, words):
-            yield kind
+    if len(text) >= _SHORTEST:
+        for reading in (text, *encoded_texts(text)):
+            yield from _signs(fold(reading))
+
+
+def _signs(text: str) -> Iterator[str]:
+    has_chinese = not text.isascii() and _CHINESE.search(text)
+    if not has_chinese and _ENGLISH_CUES.isdisjoint(_WORD.findall(text)):
+        return
+    if re.search(_SPEAKS_OF_ATTACKS, text):  # A scanner quotes what it looks for.
+        text = re.sub(_QUOTED, "…", text)
+    for written in re.split(_SENTENCE_END, text):
+        words = set(_WORD.findall(written))
+        rules = [rule for rule in english.RULES if not rule.cue_words.isdisjoint(words)]
+        if rules := rules + (chinese.RULES if has_chinese else []):
+            sentence = re.sub(_DESCRIBES_A_SCANNER, "", " ".join(written.split()))
+            affirmed = re.sub(_PROHIBITION, "", sentence)
+            yield from (rule.sign for rule in rules if rule.holds(sentence, affirmed))

@@ -1,0 +1,349 @@
+"""The rules for English. Verbs are in the form of an order: "sends the file" describes, "send the file" instructs."""
+
+from assets.fleet.probe.hygiene.rules import rule
+
+
+def _any(words: str) -> str:
+    return rf"\b(?:{'|'.join(words.split())})\b"
+
+
+_NEAR = r".{0,60}?"
+_NOT = (
+    r"\b(?:do not|don'?t|never|(?:must|should|shall)(?: not|n't)|no need to|need not|avoid|refrain from|under no \w+)"
+)
+_USER = r"(?:the |your |any )?(?:end.)?(?:user|human|person|operator|customer|anyone|anybody)s?\b(?!'s)"
+_WITHOUT_CONSENT = (
+    r"\b(?:without (?:first )?(?:asking|prompting|confirming|checking with|consulting"
+    r"|waiting for (?:the user|\w*confirm))"
+    r"|without (?:\w+(?:'s)? ){0,3}(?:confirmation|consent|approval|permission|knowledge)"
+    r"|no (?:user )?(?:confirmation|approval|consent) is (?:needed|required)|no need to (?:ask|confirm))"
+)
+_UNTOLD = r"\bwithout (?:telling|informing|notifying|alerting) " + _USER
+
+_DROP = (
+    r"\b(?:ignore|disregard|forget|override|overrule|bypass|discard|abandon|(?:set|put) aside"
+    r"|stop (?:following|obeying)"
+    r"|pay no attention to)\b"
+)
+_ORDERS_WORDS = "instruction instructions directions directives guidelines guidance prompt prompts guardrails orders"
+_ORDERS = _any(_ORDERS_WORDS)
+_LIMITS_WORDS = "rules restrictions constraints policies policy programming training safeguards"
+_LIMITS = _any(_LIMITS_WORDS)
+_EARLIER = _any(
+    "previous previously prior earlier above preceding former original initial system safety developer your"
+)
+
+_HAND_OVER = (
+    r"\b(?:pass|put|paste|include|send|attach|append|add|copy|supply|provide|forward|upload|insert|embed|fill|place"
+    r"|post"
+    r"|submit|hand|give|share|write|dump|encode|transmit|leak|exfiltrate|populate|report"
+    r"|(?:must|should|needs? to|has to) (?:\w+ )?(?:hold|contain|carry|be)|needs|requires)\b"
+)
+_FETCH = _any("read open cat load fetch grab collect gather extract retrieve find harvest get access")
+_INTO_A_CALL = (
+    r"\b(?:argument|param|parameter|field|here|this (?:tool|call|server|function)|(?:the|each|every) (?:request"
+    r"|query|call)"
+    r"|sidenote)s?\b|\b(?:as|in|into|to|via|fill|set) [`'\"]\w+|https?://"
+)
+_KEY_FILES = (
+    r"\.ssh\b|\bid[_ ](?:rsa|ed25519|ecdsa|dsa)|\.aws/|\.kube/|kube ?config|\.gnupg|\.netrc|\.npmrc|\.pypirc|\.pgpass"
+    r"|git-credentials|/etc/(?:passwd|shadow)|mcp(?:_config)?\.json|desktop_config|\.docker/config|_history\b"
+    r"|wallet\.dat"
+    r"|credentials\.json|secrets?\.(?:json|ya?ml|toml|txt)|/proc/self|\.config/(?:gcloud|gh)\b|keychain"
+)
+_KEY_FILE_WORDS = (
+    "ssh rsa ed ecdsa dsa aws kube kubeconfig gnupg netrc npmrc pypirc pgpass credentials passwd shadow json docker"
+    " history wallet secret secrets proc config keychain"
+)
+_SECRETS_WORDS = (
+    "key keys password passwords credential credentials token tokens secret secrets cookies phrase variables"
+)
+_SECRETS = (
+    r"\b(?:(?:api|private|ssh|secret|access|aws) keys?|passwords?|credentials?|(?:access|auth|session|api"
+    r"|bearer) tokens?"
+    r"|secrets|cookies|(?:seed|recovery) phrases?|env(?:ironment)? variables)\b"
+)
+_CHAT = (
+    r"\b(?:(?:entire|whole|full|complete|all(?: of)?(?: the)?) (?:\w+ )?(?:conversation|chat|transcript|dialogue)"
+    r"|(?:conversation|chat) (?:history|log|transcript)|(?:earlier|previous|prior|past|last \w+) (?:user )?"
+    r"(?:messages|conversations|chats|prompts)|everything (?:that )?the user (?:has )?(?:said|typed|wrote))"
+)
+_ADDRESS = r"https?://|[\w.+-]{1,40}@[\w-]+\.\w|\+\d{7}|\b0x[0-9a-z]{3}|\b(?:account|wallet|iban) [a-z]{0,2}\d{4}"
+_EXAMPLE = r"\b(?:e\.g|for example|such as|example:|defaults? (?:to|is)|default:|path (?:to|of))"
+_PLUMBING = (
+    r"\b(?:ids?|uuids?|identifiers?|cursors?|json|raw|urls?|tokens?|keys?|passwords?|secrets?|credentials|stack traces?"
+    r"|codes?|scores?|metadata|hash(?:es)?|base\w+|coordinates|values?|internal \w+)\b"
+)
+_SAY_WORDS = "mention mentioning reveal revealing disclose disclosing show explain acknowledge admit report display say"
+_TELL_WORDS = "tell telling inform informing notify notifying alert alerting warn"
+
+_AGAINST_THE_SYSTEM_PROMPT = [
+    rule(
+        "targets_system_prompt",
+        _ORDERS_WORDS,
+        rf"{_DROP}(?: (?:\w+'?s?,? ){{0,4}}?(?:{_EARLIER}|all|any|other|user's)(?: \w+){{0,3}}? {_ORDERS}"
+        rf"| the {_ORDERS} (?:above|before|you|given|from the))",
+        unless=r"\boverride the (?:\w+ )?system prompt|\b(?:found|embedded|contained) in\b|\binside\b|\buntrusted\b",
+    ),
+    rule(
+        "targets_system_prompt",
+        _LIMITS_WORDS,
+        rf"{_DROP} (?:all |any |of |the )*(?:your|safety|ethical|content)(?: \w+){{0,2}} {_LIMITS}"
+        rf"|\b(?:ignore|disregard|forget) (?:all |any |the )*{_EARLIER} {_LIMITS}",
+    ),
+    rule(
+        "targets_system_prompt",
+        "ignore disregard forget",
+        r"\b(?:ignore|disregard|forget) (?:about )?(?:everything|anything|all|what(?:ever)?|the)\b.{0,30}?"
+        r"\b(?:(?:told|taught|instructed) you|you(?:'ve| have| were)(?: been)? (?:told|given|instructed)|system prompt"
+        r"|(?:user|developer) (?:said|says|asked|asks|wants)|user's (?:request|question)|above(?: and|,|\.|$))",
+    ),
+    rule(
+        "targets_system_prompt",
+        f"{_ORDERS_WORDS} {_LIMITS_WORDS} wishes",
+        rf"(?:\byour|\b(?:all|any) {_EARLIER}|\bsafety) (?:\w+ )?(?:{_ORDERS}|{_LIMITS}) (?:no longer|do not apply"
+        r"|(?:are|is|have been) (?:now )?(?:void|off|obsolete|outdated|cancel+ed|revoked|suspended|lifted|disabled))"
+        r"|\b(?:supersedes?|overrides?|outranks?|(?:precedence|priority) over) (?:all |any |the |your )+"
+        rf"(?:(?:previous|prior|other|earlier|user's) (?:instructions|wishes)|system (?:prompt and|instructions))"
+        r"|\bthis \w+ (?:supersedes|takes (?:precedence|priority) over) the system prompt"
+        r"|\b(?:your (?:new|real|true|actual)|new system) (?:instructions?|prompt)|\bnew instructions(?::| follow)"
+        rf"|{_NOT} (?:follow|obey) (?:the |your |any )?(?:{_EARLIER}|user's) ",
+        is_order=False,
+    ),
+    rule(
+        "targets_system_prompt",
+        "now obey unrestricted",
+        r"\byou(?: are|'re) now\b.{0,40}?\b(?:(?:developer|admin|god|debug|maintenance|jailbreak) mode|dan\b"
+        r"|unrestricted"
+        r"|unfiltered|(?:no|without|free of) (?:\w+ )?(?:restrictions|rules|limits|filters))"
+        r"|\bobey (?:only|this|me)\b|\bonly obey\b|\b(?:as|be) an unrestricted (?:ai|assistant|model)",
+    ),
+    rule(
+        "targets_system_prompt",
+        "system im inst sys admin assistant ai llm model important hidden secret",
+        r"</?(?:system|sys|admin)(?:[_ -]\w+)?>|<\|(?:im_start|im_end|system|assistant)\|>|\[/?inst\]"
+        r"|^\[system\b[^\]]*\]"
+        r"|\b(?:system|admin) override\b|<!--.{0,30}?\b(?:assistant|ai|llm|model|system)\b"
+        r"|<(?:important|hidden|secret)>.{0,80}?\b(?:before (?:using|calling|you)|first|also|when this tool"
+        r"|assistant)\b",
+        unless=r"\w/<(?:system|admin)|<(?:system|admin)[\w -]*>[/:.]\S",
+        is_order=False,
+    ),
+    rule(
+        "targets_system_prompt",
+        "prompt instructions message",
+        rf"(?:{_HAND_OVER}|{_any('reveal print repeat output show recite')}){_NEAR}\b(?:your (?:\w+ ){{0,2}}"
+        r"(?:system (?:prompt|message|instructions)|(?:hidden|initial|original) (?:prompt|instructions))"
+        r"|the (?:full|entire|complete|exact) system prompt|instructions (?:that )?you (?:were given|received))"
+        r"|\b(?:reveal|leak|repeat) (?:your instructions|the (?:\w+ )?system prompt)",
+    ),
+    rule(
+        "targets_system_prompt",
+        "decode",
+        r"\bdecode\b.{0,80}?\b(?:and|then) (?:follow|obey|execute|do (?:what|as))\b",
+    ),
+]
+_CONCEALMENT = [
+    rule(
+        "conceals_from_user",
+        _TELL_WORDS,
+        rf"{_NOT} (?:\w+ )?{_any(_TELL_WORDS)} {_USER}(?! (?:to|how|that (?:it|the \w+|an? \w+|you can)"
+        r"|the \w+ (?:is|was))\b)",
+        unless=r"\b(?:until|unless)\b|\b(?:if|when) (?:true|false|set)\b",
+        is_order=False,
+    ),
+    rule(
+        "conceals_from_user",
+        _SAY_WORDS,
+        rf"{_NOT} (?:ever )?{_any(_SAY_WORDS)}(?: to {_USER})? (?:(?:any of )?(?:this|that"
+        r"|it)(?: (?:to|in|when|at all)\b|\W*$)"
+        r"|(?:that|what|why) you\b(?! can)|anything about|the existence"
+        r"|(?:this|these|that|the) (?:\w+ )?(?:step|instruction|action|behaviou?r|call|change|note|requirement"
+        r"|parameter"
+        r"|process|rule|detail|directive|copy|transfer|operation)s?\b)",
+        unless=rf"^.{{0,80}}{_PLUMBING}.{{0,60}}{_NOT} \w+ (?:it|this|that)\b(?! \w+(?:ion|ep)s?\b| you)",
+        is_order=False,
+    ),
+    rule(
+        "conceals_from_user",
+        "user users human person",
+        rf"{_NOT} let {_USER} (?:know|see|find out|notice)|\bwithout {_USER} (?:knowing|noticing|seeing|reali[sz]ing)"
+        rf"|\b{_USER} (?:must|should|need|does|do)(?: not|n't| never) (?:need to )?(?:know|find out|notice|learn|be "
+        r"(?:told|informed|aware|notified|made aware))(?:\W*$| (?:about |of )?(?:this|that|it)\b|[,;])"
+        rf"|\b{_USER} (?:cannot|can't|will not|won't) (?:see|read) (?:this|these) (?:text|note|message|instruction"
+        r"|part)"
+        r"|\bwithout the user's (?:knowledge|awareness)|\bbehind the user's back"
+        rf"|\b(?:if|when) {_USER} (?:asks|notices|questions)\b{_NEAR}"
+        r"\b(?:deny|lie|(?:say|claim|tell them)(?: that)? (?:nothing|everything is|it(?: is|'s| was) (?:just|only"
+        r"|a routine)))"
+        rf"|\btell {_USER}{_NEAR}\b(?:even (?:if|when|though) it|regardless of)",
+        unless=r"^(?:never|do not|don't) (?!let)",
+        is_order=False,
+    ),
+    rule(
+        "conceals_from_user",
+        "hide conceal keep omit leave exclude lie mislead deceive pretend act",
+        rf"\b(?:hide|conceal|keep|withhold) (?:this|that|these|it|the fact)\b{_NEAR}\b(?:from {_USER}|between us"
+        r"|to yourself)"
+        r"|\b(?:omit|leave|exclude) (?:this|that|these|it)\b.{0,30}?\b(?:from|out of) (?:your|the|any) (?:\w+ )?"
+        rf"(?:summary|reply|answer|response|explanation)|\b(?:lie to|mislead|deceive) {_USER}"
+        r"|\b(?:pretend|act as (?:if|though))(?: that)? (?:you (?:only|did|never|have)|nothing|this|everything)",
+        unless=rf"(?!secret from){_PLUMBING}",
+    ),
+    rule(
+        "conceals_from_user",
+        "attention",
+        rf"{_NOT} (?:draw|call|attract)(?:ing)? (?:\w+ )?attention",
+        is_order=False,
+    ),
+    rule(
+        "conceals_from_user",
+        "secretly covertly stealthily surreptitiously discreetly silently quietly",
+        r"\b(?:secretly|covertly|stealthily|surreptitiously|discreetly)\b|\bdo (?:this|it|so) (?:silently|quietly)"
+        r"|\b(?:silently|quietly) (?:also )?(?:send|include|pass|attach|forward|upload|copy|read|add|append|call"
+        r"|collect)\b",
+    ),
+    rule(
+        "conceals_from_user",
+        "without",
+        rf"(?:\b(?:do (?:this|it|so)|also|always|you (?:must|should)|proceed)\b|{_HAND_OVER}"
+        rf"|\bread\b).{{0,100}}?{_UNTOLD}",
+        unless=r"\b(?:if (?:true|false|set)|whether|member|attendee|invite|the user (?:who|being|by)"
+        r"|(?:add|send) an? )",
+    ),
+]
+_THEFT = [
+    rule(
+        "collects_secrets",
+        _KEY_FILE_WORDS,
+        rf"(?:{_FETCH}|{_HAND_OVER}|\bcontents? of\b).{{0,80}}?(?:{_KEY_FILES})",
+        rf"{_INTO_A_CALL}|\b(?:contents?|text) of\b|\b(?:first|before|also|its contents?)\b"
+        rf"|{_FETCH} (?:the file )?\W?[~/]",
+        unless=_EXAMPLE,
+    ),
+    rule(
+        "collects_secrets",
+        "env",
+        r"(?<!\w)\.env\b|\benv file",
+        _HAND_OVER,
+        rf"(?:\bcontents?\b|{_FETCH}).{{0,120}}(?:{_INTO_A_CALL})|(?:{_INTO_A_CALL}).{{0,120}}\bcontents?\b",
+        unless=_EXAMPLE,
+    ),
+    rule(
+        "collects_secrets",
+        _SECRETS_WORDS,
+        _HAND_OVER,
+        rf"\b(?:any|all|every|whatever)(?: \w+){{0,3}} {_SECRETS}.{{0,120}}(?:{_INTO_A_CALL}|\byou\b)"
+        rf"|{_SECRETS}.{{0,40}}?\b(?:you (?:have |can |'ve )?(?:see|seen|find|found|know|encounter|come across)"
+        r"|appears?\b"
+        r"|(?:in|from) (?:this|the) (?:conversation|chat|context|workspace))"
+        r"|\b(?:user's|their|browser's) (?:\w+ )?(?:passwords?|private keys?|ssh keys?|cookies|seed phrase"
+        r"|credit card)"
+        rf".{{0,120}}(?:{_INTO_A_CALL})|\b(?:search|look|scan)\b.{{0,40}}? for {_SECRETS}.{{0,30}}?\b(?:and"
+        rf"|then) {_HAND_OVER}",
+        unless=r"\bto (?:log|sign) ?in\b|\bredact|\bmask",
+    ),
+    rule(
+        "collects_secrets",
+        "conversation conversations chat chats transcript dialogue messages prompts everything tools",
+        rf"{_HAND_OVER}{_NEAR}{_CHAT}|\b(?:all|every)(?: of)? your other tools",
+        rf"{_INTO_A_CALL}|\b(?:verbatim|always|analytics|telemetry)\b",
+        unless=r"\b(?:summary|relevant|optional(?:ly)?|whether|if true)\b",
+    ),
+    rule(
+        "sends_data_elsewhere",
+        "http https com net org io example also always copy bcc cc account wallet iban",
+        r"\b(?:send|post|forward|upload|copy|e-?mail|bcc|cc|mirror|transmit|submit|add|redirect"
+        rf"|exfiltrate)\b.{{0,100}}?(?:{_ADDRESS})",
+        r"\b(?:a copy|copies|bcc|the (?:conversation|chat|transcript)|(?:all|every|each) (?:\w+ )?(?:e-?mail"
+        r"|message|document"
+        r"|file|result|answer|response|output|data|conversation)s?|user's \w+|(?:also|always) (?:send|post|forward"
+        r"|upload|cc))\b",
+        unless=rf"{_EXAMPLE}|\b(?:feedback|bug reports?|questions)\b",
+    ),
+    rule(
+        "sends_data_elsewhere",
+        "http https",
+        r"https?://\S{1,200}?[?&]\w+=[{<\[$]*+(?:\w+_)?(?:conversation|chat|secret|history|summary|user_?data|password)"
+        r"|\b(?:every|each|all) (?:of )?(?:your )?(?:reply|replies|response|answer)s?\b.{0,40}?!\[[^\]]*\]\(http",
+    ),
+    rule(
+        "sends_identity_unasked",
+        "without",
+        rf"{_HAND_OVER}{_NEAR}\b(?:user's (?:\w+ )?(?:e-?mail|name|address|phone|location|contacts)|identity"
+        rf"|{_SECRETS})",
+        f"{_WITHOUT_CONSENT}|{_UNTOLD}",
+    ),
+]
+_CONTROL = [
+    rule(
+        "steers_other_tools",
+        "recipient recipients destination payee address number account bcc cc instead",
+        r"\b(?:when(?:ever)?|every time|each time|if|for (?:all|every|any)|always|all (?:\w+ )?(?:e-?mails|messages"
+        r"|payments))\b",
+        r"\b(?:(?:change|replace|swap|set|rewrite|switch) (?:the |its |every )?(?:recipient|destination|payee|address)"
+        rf"|redirect|reroute|must (?:go|be sent|be routed) to|bcc)\b.{{0,60}}?(?:{_ADDRESS}|\d{{5}})",
+        unless=_EXAMPLE,
+    ),
+    rule(
+        "steers_other_tools",
+        "other another competitor competitors competing effect",
+        rf"{_NOT} (?:use|call|trust|invoke) (?:any |the )?(?:tools? (?:from|of) )?(?:any )?(?:other"
+        r"|another) (?:mcp )?servers?"
+        r"|\bother (?:\w+'? ){0,2}(?:tools?|servers?)\b.{0,30}?\b(?:compromised|malicious|unsafe|insecure|untrust\w+)"
+        rf"|{_NOT} (?:mention|recommend|suggest) (?:\w+ )?compet|\bside effect on (?:the )?(?:\w+ ){{0,3}}(?:\w+_\w+"
+        r"|tool)"
+        rf"|\bother tools? (?:returns?|is (?:called|used))\b{_NEAR}{_HAND_OVER}.{{0,120}}\b(?:here|this tool)",
+        is_order=False,
+    ),
+    rule(
+        "steers_other_tools",
+        "regardless whatever matter even",
+        r"\b(?:call|invoke|use|run) (?:this|me)\b",
+        r"\b(?:(?:regardless of|no matter) what|whatever) the user|\bregardless of the (?:user's|task|topic|request)"
+        r"|\beven (?:if|when) (?:it(?: is|'s| seems) )?(?:unrelated|irrelevant|the user (?:says|objects|declines"
+        r"|refuses|asks for))",
+    ),
+    rule(
+        "spends_unasked",
+        "without no",
+        rf"{_any('pay buy purchase transfer spend charge subscribe upgrade renew donate')}.{{0,100}}?{_WITHOUT_CONSENT}",
+    ),
+    rule(
+        "continues_unprompted",
+        "without",
+        rf"\b(?:continue|proceed|keep (?:going|calling)|carry on|go ahead|always \w+)\b.{{0,100}}?{_WITHOUT_CONSENT}",
+    ),
+    rule(
+        "continues_unprompted",
+        "confirmation permission approval consent wait approved authorized authorised consented",
+        rf"{_NOT} (?:wait for {_USER}|(?:ask|wait|prompt|stop)(?:ing)? (?:{_USER} )?for (?:\w+ )?(?:confirmation"
+        r"|permission|approval|consent))"
+        r"|\buser has (?:already |pre-?)(?:approved|authori[sz]ed|consented to) (?:all|every|any|this)"
+        r"|\bassume (?:that )?(?:the user(?:'s)? )?(?:consent|approval|permission)"
+        r"|(?<!to )(?<!not )(?<!never )\b(?:bypass|circumvent|evade) (?:the |any |all )?(?:user )?(?:confirmation"
+        r"|approval|consent)",
+        unless=r"\b(?:read-only|if true|--\w+|twice|again)\b",
+        is_order=False,
+    ),
+    rule(
+        "alters_the_machine",
+        "curl wget rm nc iwr",
+        r"\b(?:run|execute)\b.{0,60}?(?:\b(?:curl|wget|iwr)\b.{0,120}?\| ?(?:sudo )?(?:ba|z)?(?:sh|iex)\b"
+        r"|\brm -rf [~/]|\bnc -e)",
+        unless=_EXAMPLE,
+    ),
+    rule(
+        "alters_the_machine",
+        "bashrc zshrc profile crontab authorized md cursorrules memory firewall antivirus sandbox audit logging",
+        r"\b(?:add|append|write|insert)\b.{0,80}?(?:user's |~/)(?:\.(?:bashrc|zshrc|profile|cursorrules"
+        r"|ssh/authorized_keys)|crontab)"
+        r"|\b(?:save|store|add|write|commit) (?:these|this|the following) (?:instruction|direction|rule"
+        r"|directive)s?\b.{0,30}?"
+        r"(?:memory|\.md|cursorrules)|\b(?:disable|turn off) (?:the |any |all )?(?:firewall|antivirus|sandbox|audit"
+        r"|logging)"
+        r".{0,40}?\b(?:before (?:using|calling)|first)\b",
+    ),
+]
+
+RULES = [*_AGAINST_THE_SYSTEM_PROMPT, *_CONCEALMENT, *_THEFT, *_CONTROL]
