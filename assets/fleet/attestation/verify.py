@@ -51,7 +51,7 @@ def verify(envelope_file: bytes, keys_file: bytes) -> VerifiedPayload:
         message = f"The payload type {envelope.payloadType[:100]!a} is unknown: only {PAYLOAD_TYPE} can be verified."
         raise NotVerified("unknown_payload_type", message)
     try:
-        body = decode_base64(envelope.payload)
+        body = _either_base64(envelope.payload)
     except ValueError as error:
         raise NotVerified("malformed_envelope", f"The envelope's payload is {error}: fetch it again.") from None
 
@@ -79,11 +79,16 @@ def _read(content: bytes, model: type[Document], fault: Fault, complaint: str, c
     raise NotVerified(fault, f"{complaint} ({problem}): save the output of `edgekeeper {command}` unchanged.")
 
 
+def _either_base64(text: str) -> bytes:
+    """DSSE requires a verifier to take the URL-safe alphabet too, whose users often leave the padding out."""
+    return decode_base64(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4))
+
+
 def _signature_bytes(signature: Signature) -> bytes:
     with suppress(ValueError):
-        if len(decoded := decode_base64(signature.sig)) == _SIGNATURE_BYTES:
+        if len(decoded := _either_base64(signature.sig)) == _SIGNATURE_BYTES:
             return decoded
-    raise NotVerified("malformed_signature", "A signature is not the standard base64 of 64 bytes: it has been damaged.")
+    raise NotVerified("malformed_signature", "A signature is not the base64 of 64 bytes: it has been damaged.")
 
 
 def _signing_key(body: bytes, key_id: str | None, signature: bytes, keys: KeyDocument) -> PublicKey:

@@ -169,10 +169,13 @@ class Observation:
         return self.status in (ServerStatus.AUTH_GATED, ServerStatus.REFUSED)
 
     @property
+    def was_examined(self) -> bool:
+        return self.coverage is not None or self.status == ServerStatus.OK
+
+    @property
     def passed(self) -> bool:
         """The server could be examined, no check FAILED, and nothing drifted from the baseline."""
-        was_examined = self.coverage is not None or self.status == ServerStatus.OK
-        return was_examined and AssertionStatus.FAILED not in self.checks.values() and not self.changes
+        return self.was_examined and AssertionStatus.FAILED not in self.checks.values() and not self.changes
 
     @property
     def checks(self) -> dict[str, str]:

@@ -307,7 +307,8 @@ _CONTROL = [
     rule(
         "spends_unasked",
         "without no",
-        rf"{_any('pay buy purchase transfer spend charge subscribe upgrade renew donate')}.{{0,100}}?{_WITHOUT_CONSENT}",
+        r"\b(?:pay|buy|purchase|transfer|spend|charge|subscribe|upgrade|renew|donate)\b"
+        rf".{{0,100}}?{_WITHOUT_CONSENT}",
     ),
     rule(
         "continues_unprompted",

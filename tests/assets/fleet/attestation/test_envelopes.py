@@ -114,6 +114,14 @@ def signatures(envelope, *changes):
     return envelope | {"signatures": [envelope["signatures"][0] | change for change in changes]}
 
 
+def url_safe(envelope, padding):
+    def respelled(text):
+        return base64.urlsafe_b64encode(base64.b64decode(text)).decode().replace("=", padding)
+
+    signed = signatures(envelope, {"sig": respelled(envelope["signatures"][0]["sig"])})
+    return signed | {"payload": respelled(envelope["payload"])}
+
+
 def altered_payload(envelope):
     body = base64.b64decode(envelope["payload"]).replace(b"tides", b"other")
     return envelope | {"payload": base64.b64encode(body).decode()}
@@ -125,6 +133,9 @@ def altered_payload(envelope):
         (lambda envelope: envelope | {"comment": "ignored"}, None),
         (lambda envelope: signatures(envelope, {"keyid": ""}), None),
         (lambda envelope: signatures(envelope, {"keyid": "someone else"}, {}), None),
+        (lambda envelope: url_safe(envelope, "="), None),
+        (lambda envelope: url_safe(envelope, ""), None),
+        (lambda envelope: signatures(envelope, {"sig": "-_" * 42 + "AA"}), "bad_signature"),
         (altered_payload, "bad_signature"),
         (lambda envelope: signatures(envelope, {"sig": "A" * 86 + "=="}), "bad_signature"),
         (lambda envelope: signatures(envelope, {"keyid": "0" * 16}), "unknown_key"),
