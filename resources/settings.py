@@ -157,6 +157,7 @@ class Settings(Section):
     catalogue: str | None = None
     table: list[dict[str, Any]] = []
     ignore: list[str] = []
+    server: Any = Field(None, exclude=True, repr=False)  # Read by `resources.own_servers`. It may hold secrets.
     r2: R2Settings = R2Settings()
     d1: D1Settings = D1Settings()
     storage: StorageSettings = StorageSettings()
@@ -217,7 +218,7 @@ class _LayeredSettings(BaseSettings, Settings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, dotenv_settings, InitSettingsSource(settings_cls, _written())
+        return env_settings, dotenv_settings, InitSettingsSource(settings_cls, read_settings_file())
 
 
 def load_settings() -> Settings:
@@ -228,10 +229,8 @@ def load_settings() -> Settings:
     )
     try:
         return with_bindings(_read_layers())
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
     except UnicodeDecodeError:
-        raise UsageError(f"{SETTINGS_FILE} or .env is not UTF-8 text. Save it as UTF-8.") from None
+        raise UsageError(".env is not UTF-8 text. Save it as UTF-8.") from None
     except SettingsError as error:
         raise UsageError(f"Settings: {error}. Name one setting of it, as in EDGEKEEPER_DB__CORE.") from None
     except ValidationError as error:
@@ -266,7 +265,7 @@ def setting_name(setting: str) -> str:
     with suppress(OSError, ValueError, LookupError, TypeError):
         variables = {**dotenv_values(".env", encoding="utf-8-sig"), **os.environ}
         if not any(name.upper() == variable and value for name, value in variables.items()):
-            reduce(getitem, setting.split("."), _written())
+            reduce(getitem, setting.split("."), read_settings_file())
             return f"`{setting}` in {SETTINGS_FILE}"
     return variable
 
@@ -287,16 +286,23 @@ def refuse_unknown_sections(settings: Settings, declared: Collection[str]) -> No
             raise UsageError(_explain({"loc": [name, *section][:2], "type": "extra_forbidden"}))
 
 
-def _written() -> dict[str, Any]:
-    file = Path(SETTINGS_FILE)
-    return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+def read_settings_file(folder: Path = Path()) -> dict[str, Any]:
+    file = folder / SETTINGS_FILE
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{SETTINGS_FILE} is not valid TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{SETTINGS_FILE} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _read_layers() -> Settings:
     """Pydantic reads only the sections that it has a field for, so each section that is not ours gets one."""
     variables = (name.lower() for name in (*os.environ, *dotenv_values(".env", encoding="utf-8-sig")))
     named = {name.removeprefix("edgekeeper_").partition("__")[0] for name in variables if _IN_A_SECTION.match(name)}
-    named |= {name for name, value in _written().items() if isinstance(value, dict) and SECTION_NAME.fullmatch(name)}
+    named |= {
+        name for name, value in read_settings_file().items() if isinstance(value, dict) and SECTION_NAME.fullmatch(name)
+    }
     others = sorted(name for name in named if name not in Settings.model_fields and not hasattr(_LayeredSettings, name))
     if not others:
         return _LayeredSettings()

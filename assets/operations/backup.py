@@ -26,7 +26,7 @@ from resources.signing.key_file import KeyFile
 # and a restore must not let a preview confirm a second erasure.
 _LEFT_OUT = ("journal", "leases", "erasure_previews")
 # Two ledgers cannot be merged, because they use the same ids. Runs and attestations go with their jobs.
-_NUMBERED = ("servers", "tool_changes", "jobs", "rounds")
+_NUMBERED = ("servers", "tool_changes", "jobs", "rounds", "samples", "daily_health", "incidents", "server_alerts")
 # Rounds go on during a backup, so a row may be copied whose parent came too late.
 _HAS_PARENT = {
     "runs": "job_id IN (SELECT id FROM jobs)",
@@ -137,8 +137,8 @@ def _saved_columns(copy: sqlite3.Connection, tables: dict[str, sa.TableClause]) 
 
 def _empty_ledger(ops: Database) -> None:
     delete_all(ops, ops_table("hosts"), sa.true(), key=["host"])
-    for table in _NUMBERED:
-        delete_all(ops, ops_table(table), sa.true())
+    for table, key in primary_keys(ops, _NUMBERED).items():
+        delete_all(ops, ops_table(table), sa.true(), key)
 
 
 def _restore_key(current: KeyFile, saved: str, force: bool) -> None:

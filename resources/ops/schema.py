@@ -24,7 +24,8 @@ _APPLIED = sa.table("edgekeeper_migrations", sa.column("name"))
 _ADD_COLUMN = re.compile(r"ALTER TABLE (\w+) ADD COLUMN (\w+)")
 _CREATE_TRIGGER = re.compile(r"CREATE TRIGGER (\w+)(.*)", re.DOTALL)
 _TRIGGER_NAMES = """SELECT name FROM sqlite_master
-WHERE type = 'trigger' AND tbl_name IN ('servers', 'hosts', 'opt_outs', 'rounds', 'jobs', 'runs', 'attestations')"""
+WHERE type = 'trigger'
+AND tbl_name IN ('servers', 'hosts', 'opt_outs', 'rounds', 'jobs', 'runs', 'attestations', 'samples')"""
 
 
 def migrate(ops: Database) -> list[str]:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from assets.fleet.ledger.claims import Claimer
-from assets.fleet.ledger.membership import add_servers, find_server
+from assets.fleet.ledger.membership import add_servers
 from assets.fleet.ledger.rounds import open_round
 from benchmarks.probes.simulation import ScriptedProber, on_clock
 from resources.mcp.urls import parse_server_url
@@ -50,7 +50,8 @@ class Fleet:
         return on_clock(self.clock, run_round_here(self.services, self.prober))
 
     def server(self, url):
-        return find_server(self.services, url)
+        servers = ops_table("servers")
+        return self.database.execute(sa.select(servers).where(servers.c.url == url)).dicts()[0]
 
     def states(self):
         return {server["url"]: server["state"] for server in self.rows("servers")}

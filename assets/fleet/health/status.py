@@ -5,8 +5,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from assets.fleet.ledger.history import has_drifted, next_check_at, servers_on_hosts
-from assets.fleet.ledger.tables import has_run, is_open, is_signed, jobs, servers, with_iso_times
+from assets.fleet.ledger.opening import open_ledger
+from assets.fleet.ledger.tables import (
+    has_drifted,
+    has_run,
+    is_open,
+    is_signed,
+    jobs,
+    next_check_at,
+    servers,
+    servers_on_hosts,
+    with_iso_times,
+)
 from assets.fleet.ledger.terms import OVERDUE_AFTER, ServerState
 from resources.clock import DAY
 from resources.services import Services
@@ -15,13 +25,13 @@ from resources.services import Services
 def fleet_status(services: Services) -> dict[str, Any]:
     """As JSON. `servers` counts the active ones, and `statuses` what their latest checks found."""
     now, count = services.database_now(), sa.func.count()
-    groups, due, day, latest = services.probe_ops.batch(
+    groups, due, day, latest = open_ledger(services).batch(
         [
             sa.select(servers.c.state, servers.c.status, count).group_by(servers.c.state, servers.c.status),
             sa.select(
                 count.filter(next_check_at <= now).label("due"),
                 count.filter(next_check_at < now - OVERDUE_AFTER).label("overdue"),
-                count.filter(next_check_at.is_not(None), has_drifted).label("drifted"),
+                count.filter(next_check_at.is_not(None), has_drifted == 1).label("drifted"),
                 sa.func.min(next_check_at).label("next_due_at"),
             ).select_from(servers_on_hosts),
             sa.select(

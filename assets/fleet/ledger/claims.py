@@ -10,8 +10,8 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from assets.fleet.ledger.results import JobResult, ProbeJob, record_statements
-from assets.fleet.ledger.tables import Expression, hosts, is_active, is_open, jobs, rounds, servers
-from assets.fleet.ledger.terms import JOB_LEASE, MIN_CHECK_GAP, ServerState
+from assets.fleet.ledger.tables import Expression, hosts, is_active, is_open, jobs, min_gap, rounds, servers
+from assets.fleet.ledger.terms import JOB_LEASE, ServerState
 from assets.fleet.ledger.tool_lists import store_statements
 from resources.database.address import OPS
 from resources.database.statements import Statement
@@ -92,10 +92,11 @@ class Claimer:
             "token": sa.literal(token),
             "requested_at": now,
             "lease_until": now + JOB_LEASE,
+            "min_gap_ms": min_gap,
         }
         chosen = (
             sa.select(*values.values())
-            .where(*choice, is_active, servers.c.requested_at <= now - MIN_CHECK_GAP, ~_HOST_IS_BUSY)
+            .where(*choice, is_active, servers.c.requested_at <= now - min_gap, ~_HOST_IS_BUSY)
             .where(~sa.exists().where(jobs.c.token == token))  # A repeated request claims no more.
             .order_by(hosts.c.ready_at)
             .limit(wanted)

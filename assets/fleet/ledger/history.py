@@ -1,41 +1,43 @@
 """What the ledger knows about each server: its status, its latest jobs, and how its tools changed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from assets.fleet.ledger.membership import find_server
+from assets.fleet.ledger.opening import open_ledger
+from assets.fleet.ledger.records import SERVERS_PER_PAGE, ServerRecord, find_server
 from assets.fleet.ledger.tables import (
     Expression,
     attestations,
+    has_drifted,
     hosts,
-    is_active,
     jobs,
+    min_gap,
+    next_check_at,
     runs,
     servers,
+    servers_on_hosts,
     tool_changes,
     with_iso_times,
 )
-from assets.fleet.ledger.terms import MIN_CHECK_GAP, ServerState
+from assets.fleet.ledger.terms import ServerState
 from assets.fleet.ledger.tool_lists import read_lists
 from assets.fleet.probe.tools import ToolChange, diff_tools
 from resources.clock import to_iso
-from resources.database.paging import Scan, read_all
+from resources.database.paging import Scan, in_pages, read_all
+from resources.database.statements import among
 from resources.errors import EdgekeeperError
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 
 _SERVERS_PER_REQUEST = 25_000
 
-has_drifted = servers.c.approved_tools_digest != servers.c.tools_digest
-next_check_at = sa.case((is_active, sa.func.max(servers.c.due_at, hosts.c.postponed_until)))
-servers_on_hosts = servers.join(hosts, hosts.c.host == servers.c.host)
-
 SERVER_STATUS = sa.select(
     *servers.c["id", "url", "host", "state", "status", "period_ms", "listed_at", "unlisted_at", "checked_at"],
+    servers.c.is_public,
     next_check_at.label("next_check_at"),
     has_drifted.label("has_drifted"),
 ).select_from(servers_on_hosts)
@@ -50,7 +52,7 @@ class ToolsChanged:
 
 def server_statuses(services: Services) -> Iterator[tuple[Any, ...]]:
     """A row of `SERVER_STATUS` for each server. `has_drifted` is None without a baseline."""
-    return read_all(services.probe_ops, Scan(SERVER_STATUS, [servers.c.id]), _SERVERS_PER_REQUEST)
+    return read_all(open_ledger(services), Scan(SERVER_STATUS, [servers.c.id]), _SERVERS_PER_REQUEST)
 
 
 def list_servers(services: Services, *, with_removed: bool = False) -> list[dict[str, Any]]:
@@ -63,20 +65,32 @@ def list_servers(services: Services, *, with_removed: bool = False) -> list[dict
 def servers_with_changes(services: Services, which: Expression) -> list[int]:
     """The ids of the servers that these changes of tools belong to."""
     changed = Scan(sa.select(tool_changes.c.server_id).where(which).distinct(), [tool_changes.c.server_id])
-    return [server_id for (server_id,) in read_all(services.probe_ops, changed)]
+    return [server_id for (server_id,) in read_all(open_ledger(services), changed)]
 
 
 def tool_history(services: Services, which: Expression, most: int) -> list[ToolsChanged]:
     """The latest changes, newest first."""
     columns = tool_changes.c["server_id", "seen_at", "digest_before", "digest_after"]
     latest = sa.select(*columns).where(which).order_by(tool_changes.c.job_id.desc()).limit(most)
-    rows = services.probe_ops.execute(latest).rows
-    lists = read_lists(services.probe_ops, (digest for row in rows for digest in row[2:]))
+    rows = open_ledger(services).execute(latest).rows
+    lists = read_lists(open_ledger(services), (digest for row in rows for digest in row[2:]))
     return [
         ToolsChanged(server_id, seen_at, diff_tools(lists[before], lists[after]))
         for server_id, seen_at, before, after in rows
         if before in lists and after in lists
     ]
+
+
+def tool_histories(services: Services, server_ids: Sequence[int], most: int = 10) -> dict[int, list[ToolsChanged]]:
+    """The latest changes of each of these servers that has any, newest first."""
+    others, histories = tool_changes.alias("others"), dict[int, list[ToolsChanged]]()
+    latest = sa.select(others.c.job_id).where(others.c.server_id == tool_changes.c.server_id).correlate(tool_changes)
+    is_recent = tool_changes.c.job_id.in_(latest.order_by(others.c.job_id.desc()).limit(most))
+    for some in in_pages(server_ids, SERVERS_PER_PAGE):
+        theirs = among([tool_changes.c.server_id], [(server_id,) for server_id in some])
+        for event in tool_history(services, theirs & is_recent, most * len(some)):
+            histories.setdefault(event.server_id, []).append(event)
+    return histories
 
 
 def describe_server(services: Services, url: str, most: int = 10) -> dict[str, Any]:
@@ -90,22 +104,22 @@ def describe_server(services: Services, url: str, most: int = 10) -> dict[str, A
         )
         .outerjoin_from(jobs, runs, runs.c.job_id == jobs.c.id)
         .outerjoin(attestations, attestations.c.job_id == jobs.c.id)
-        .where(jobs.c.server_id == server["id"])
+        .where(jobs.c.server_id == server.id)
     )
-    status, latest = services.probe_ops.batch(
-        [SERVER_STATUS.where(servers.c.id == server["id"]), recent.order_by(jobs.c.id.desc()).limit(most)]
+    status, latest = open_ledger(services).batch(
+        [SERVER_STATUS.where(servers.c.id == server.id), recent.order_by(jobs.c.id.desc()).limit(most)]
     )
     history = latest.dicts()
     assertions = [json.loads(text) for job in history if (text := job.pop("assertions"))]
     kept = ("source", "maintainer", "toolset_fingerprint", "schema_fingerprint", "approved_at")
-    return _status_to_json(status.dicts()[0] | {name: server[name] for name in kept}) | {
-        "names": json.loads(server["names"]),
+    return _status_to_json(status.dicts()[0] | {name: getattr(server, name) for name in kept}) | {
+        "names": server.names,
         "assertions": assertions[0] if assertions else [],
         "jobs": [with_iso_times(job) for job in history],
         "changes_since_approval": _listed(_drift(services, server)),
         "tool_history": [
             {"seen_at": to_iso(event.seen_at), "changes": _listed(event.changes)}
-            for event in tool_history(services, tool_changes.c.server_id == server["id"], most)
+            for event in tool_history(services, tool_changes.c.server_id == server.id, most)
         ],
     }
 
@@ -115,11 +129,11 @@ def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
     url = parse_server_url(url).url
     records = (
         sa.select(attestations.c.envelope, attestations.c.unsigned_reason)
-        .where(attestations.c.job_id == jobs.c.id, jobs.c.server_id == find_server(services, url)["id"])
+        .where(attestations.c.job_id == jobs.c.id, jobs.c.server_id == find_server(services, url).id)
         .order_by(jobs.c.id.desc())
         .limit(1)
     )
-    latest, signed = services.probe_ops.batch([records, records.where(attestations.c.key_id.is_not(None))])
+    latest, signed = open_ledger(services).batch([records, records.where(attestations.c.key_id.is_not(None))])
     if not latest.rows:
         raise EdgekeeperError(f"{url} has no run on record. Check it with `edgekeeper servers check-now`.")
     if not signed.rows:
@@ -130,28 +144,32 @@ def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
 def why_unclaimable(services: Services, url: str) -> str | None:
     """Why this server cannot be claimed now, for a message. The claim itself enforces these rules."""
     server = find_server(services, url)
-    host = sa.select(services.database_now(), hosts.c.postponed_until).where(hosts.c.host == server["host"])
-    now, postponed_until = services.probe_ops.execute(host).rows[0]
-    if server["state"] != ServerState.ACTIVE:
-        return f"it is {server['state'].replace('_', ' ')}"
+    times = sa.select(services.database_now(), hosts.c.postponed_until, servers.c.requested_at + min_gap)
+    found = open_ledger(services).execute(times.select_from(servers_on_hosts).where(servers.c.id == server.id))
+    now, postponed_until, allowed_at = found.rows[0]
+    if server.state != ServerState.ACTIVE:
+        return f"it is {server.state.replace('_', ' ')}"
     if postponed_until > now:
         return f"its host asked us to stay away until {to_iso(postponed_until)}"
-    if (allowed_at := server["requested_at"] + MIN_CHECK_GAP) > now:
-        return f"its last job is under ten minutes old. Try again after {to_iso(allowed_at)}"
+    if allowed_at > now:
+        gap = "four" if server.is_own else "ten"
+        return f"its last job is under {gap} minutes old. Try again after {to_iso(allowed_at)}"
     return None
 
 
 def _status_to_json(status: dict[str, Any]) -> dict[str, Any]:
     """A row of `SERVER_STATUS` as users see it."""
-    shown = {name: value for name, value in status.items() if name not in ("id", "listed_at", "unlisted_at")}
+    shown = {
+        name: value for name, value in status.items() if name not in ("id", "listed_at", "unlisted_at", "is_public")
+    }
     shown["period_seconds"] = shown.pop("period_ms") // 1000
     shown["has_drifted"] = None if shown["has_drifted"] is None else bool(shown["has_drifted"])
     return with_iso_times(shown)
 
 
-def _drift(services: Services, server: dict[str, Any]) -> list[ToolChange]:
-    approved, latest = server["approved_tools_digest"], server["tools_digest"]
-    lists = read_lists(services.probe_ops, [approved, latest] if approved and approved != latest else [])
+def _drift(services: Services, server: ServerRecord) -> list[ToolChange]:
+    approved, latest = server.approved_tools_digest or "", server.tools_digest or ""
+    lists = read_lists(open_ledger(services), [approved, latest] if approved and approved != latest else [])
     return diff_tools(lists[approved], lists[latest]) if len(lists) == 2 else []
 
 

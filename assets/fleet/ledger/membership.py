@@ -1,6 +1,5 @@
 """Which servers are in the fleet, and how often each is checked. URLs here are in canonical form."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,8 +7,20 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from assets.fleet.ledger.tables import Expression, is_active, next_slot, opt_outs, servers, with_iso_times
-from assets.fleet.ledger.terms import DEFAULT_PERIOD, MIN_CHECK_GAP, ServerSource, ServerState
+from assets.fleet.ledger.opening import open_ledger
+from assets.fleet.ledger.records import find_server
+from assets.fleet.ledger.tables import (
+    Expression,
+    active_unless_opted_out,
+    is_active,
+    min_gap,
+    next_slot,
+    opt_outs,
+    servers,
+    slot_of,
+    with_iso_times,
+)
+from assets.fleet.ledger.terms import DEFAULT_PERIOD, SHORT_PERIOD, ServerSource, ServerState
 from resources.database.paging import Scan, read_all
 from resources.database.statements import Statement, among, json_rows, to_json
 from resources.errors import UsageError
@@ -46,12 +57,12 @@ def listed_urls(services: Services) -> set[str]:
     listed = sa.select(servers.c.url).where(
         servers.c.state.in_([ServerState.ACTIVE, ServerState.OPTED_OUT]), servers.c.source == ServerSource.REGISTRY
     )
-    return {url for (url,) in read_all(services.probe_ops, Scan(listed, [servers.c.url]))}
+    return {url for (url,) in read_all(open_ledger(services), Scan(listed, [servers.c.url]))}
 
 
 def delist(services: Services, urls: Iterable[str]) -> None:
     gone = among([servers.c.url], [(url,) for url in urls]) & (servers.c.source == ServerSource.REGISTRY)
-    services.probe_ops.execute(
+    open_ledger(services).execute(
         _deactivate(services, ServerState.DELISTED, [ServerState.ACTIVE, ServerState.OPTED_OUT]).where(gone)
     )
 
@@ -72,8 +83,12 @@ def resume(services: Services, url: str) -> ServerState:
 
 
 def set_maintainer(services: Services, url: str, maintainer: str | None, period: int = DEFAULT_PERIOD) -> ServerState:
-    earliest = sa.func.max(services.database_now(), servers.c.requested_at + max(period // 2, MIN_CHECK_GAP))
-    due_at = sa.func.min(servers.c.due_at, next_slot(servers.c.slot, period, earliest))
+    now = services.database_now()
+    slot = next_slot(servers.c.slot, period, sa.func.max(now, servers.c.requested_at + period // 2))
+    a_period_later = sa.case(
+        (servers.c.requested_at > 0, sa.func.max(now, servers.c.requested_at + period)), else_=slot
+    )
+    due_at = sa.func.min(servers.c.due_at, a_period_later if period < SHORT_PERIOD else slot)
     return _change(services, url, sa.update(servers).values(maintainer=maintainer, period_ms=period, due_at=due_at))
 
 
@@ -82,11 +97,13 @@ def approve(services: Services, url: str) -> None:
     approval = sa.update(servers).where(servers.c.url == url, servers.c.schema_fingerprint.is_not(None))
     approval = approval.values(
         approved_at=services.database_now(),
+        approved_hygiene=servers.c.hygiene,
+        drifted_at=None,
         approved_tools_digest=servers.c.tools_digest,
         approved_toolset_fingerprint=servers.c.toolset_fingerprint,
         approved_schema_fingerprint=servers.c.schema_fingerprint,
     )
-    if not services.probe_ops.execute(approval.returning(servers.c.id)).rows:
+    if not open_ledger(services).execute(approval.returning(servers.c.id)).rows:
         find_server(services, url)
         raise UsageError(f"No check has fingerprinted the tools of {url} yet. Try `edgekeeper servers check-now`.")
 
@@ -94,12 +111,12 @@ def approve(services: Services, url: str) -> None:
 def opt_out(services: Services, target: str) -> int:
     """Never check this URL, or any on this host. Returns how many known servers that covers."""
     record = insert(opt_outs).values(target=target, recorded_at=services.database_now()).on_conflict_do_nothing()
-    return int(services.probe_ops.batch([record, sa.select(sa.func.count()).where(_covered_by(target))])[1].scalar())
+    return int(open_ledger(services).batch([record, sa.select(sa.func.count()).where(_covered_by(target))])[1].scalar())
 
 
 def opt_in(services: Services, target: str) -> int:
     """Withdraw an opt-out. Returns how many of its servers are checked again."""
-    _, _, active, others = services.probe_ops.batch(
+    _, _, active, others = open_ledger(services).batch(
         [
             sa.delete(opt_outs).where(opt_outs.c.target == target),
             _reactivate(services, [ServerState.OPTED_OUT], due_now=False).where(_covered_by(target)),
@@ -112,17 +129,10 @@ def opt_in(services: Services, target: str) -> int:
     return int(active.scalar())
 
 
-def find_server(services: Services, url: str) -> dict[str, Any]:
-    found = services.probe_ops.execute(sa.select(servers).where(servers.c.url == url)).dicts()
-    if not found:
-        raise UsageError(f"{url} is not in the fleet. Add it with `edgekeeper servers add`.")
-    return found[0]
-
-
 def _add(
     services: Services, names: Mapping[ServerUrl, Sequence[str]], source: ServerSource, due_now: bool
 ) -> AddedServers:
-    rows = [(server.url, server.host, _slot(server.url), to_json(sorted(names[server]))) for server in names]
+    rows = [(server.url, server.host, slot_of(server.url), to_json(sorted(names[server]))) for server in names]
     added, due_times = AddedServers(), []
     for start in range(0, len(rows), _SERVERS_PER_REQUEST):
         if start and start % (4 * _SERVERS_PER_REQUEST) == 0:
@@ -134,13 +144,13 @@ def _add(
         )
         # A request of its own: were it retried with the writes, the servers just added would count as known.
         present = sa.select(servers.c.url).where(these, servers.c.state.not_in(gone))
-        known = {url for (url,) in services.probe_ops.execute(present).rows}
+        known = {url for (url,) in open_ledger(services).execute(present).rows}
         writes = [_upsert(services, chunk, source, due_now), _reactivate(services, gone, due_now).where(these)]
         if due_now:
             unchecked = sa.update(servers).where(these, servers.c.requested_at == 0)
             writes.append(unchecked.values(due_at=sa.func.min(servers.c.due_at, services.database_now())))
         outcome = sa.select(servers.c.url, servers.c.state, servers.c.due_at).where(these)
-        for url, state, due_at in services.probe_ops.batch([*writes, outcome])[-1].rows:
+        for url, state, due_at in open_ledger(services).batch([*writes, outcome])[-1].rows:
             if state == ServerState.OPTED_OUT:
                 added.opted_out += 1
             elif url in known:
@@ -155,7 +165,7 @@ def _add(
 def _upsert(services: Services, rows: Sequence[Sequence[Any]], source: ServerSource, due_now: bool) -> Statement:
     now, new = services.database_now(), json_rows(["url", "host", "slot", "names"], rows)
     values = dict(new.c.items()) | {
-        "state": _active_unless_opted_out(new.c.url, new.c.host),
+        "state": active_unless_opted_out(new.c.url, new.c.host),
         "source": sa.literal(source),
         "listed_at": now,
         "period_ms": sa.literal(DEFAULT_PERIOD),
@@ -169,12 +179,12 @@ def _upsert(services: Services, rows: Sequence[Sequence[Any]], source: ServerSou
 
 def _reactivate(services: Services, states: Sequence[ServerState], due_now: bool) -> sa.Update:
     now = services.database_now()
-    earliest = sa.func.max(now, servers.c.requested_at + MIN_CHECK_GAP)
+    earliest = sa.func.max(now, servers.c.requested_at + min_gap)
     return (
         sa.update(servers)
         .where(servers.c.state.in_(states))
         .values(
-            state=_active_unless_opted_out(servers.c.url, servers.c.host),
+            state=active_unless_opted_out(servers.c.url, servers.c.host),
             listed_at=now,
             unlisted_at=None,
             due_at=earliest if due_now else next_slot(servers.c.slot, servers.c.period_ms, earliest),
@@ -188,19 +198,9 @@ def _deactivate(services: Services, state: ServerState, states: Sequence[ServerS
 
 
 def _change(services: Services, url: str, change: sa.Update) -> ServerState:
-    services.probe_ops.execute(change.where(servers.c.url == url))
-    return ServerState(find_server(services, url)["state"])
-
-
-def _active_unless_opted_out(url: Expression, host: Expression) -> Expression:
-    refuses = sa.exists().where(opt_outs.c.target.in_([url, host])).correlate_except(opt_outs)
-    return sa.case((refuses, ServerState.OPTED_OUT), else_=ServerState.ACTIVE)
+    open_ledger(services).execute(change.where(servers.c.url == url))
+    return ServerState(find_server(services, url).state)
 
 
 def _covered_by(target: str) -> Expression:
     return (servers.c.url == target) | (servers.c.host == target)
-
-
-def _slot(url: str) -> int:
-    """A fixed place in any period, which spreads the fleet evenly over it."""
-    return int.from_bytes(hashlib.sha256(url.encode()).digest()[:5])

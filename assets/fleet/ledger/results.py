@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from assets.fleet.ledger.readings import health_of, is_in_maintenance
 from assets.fleet.ledger.tables import Expression, attestations, is_open, jobs, runs
-from assets.fleet.ledger.terms import ROUND_INTERVAL, JobEnding
+from assets.fleet.ledger.terms import ROUND_INTERVAL, Health, JobEnding
 from assets.fleet.probe.observation import Baseline, Observation, ServerStatus
 from assets.fleet.probe.tools import ToolList
 from resources.clock import SECOND
@@ -85,6 +86,7 @@ def _insert_attestations(made: dict[int, ProbeRun]) -> Statement:
 def _run_row(job_id: int, run: ProbeRun) -> dict[str, Any]:
     seen = run.observation
     asked_for = ROUND_INTERVAL if seen.retry_after is None else round(seen.retry_after * SECOND)
+    is_limited, is_deferred = seen.status is ServerStatus.RATE_LIMITED or seen.retry_after, is_in_maintenance(seen)
     return {
         "job_id": job_id,
         "run_id": run.id,
@@ -92,7 +94,13 @@ def _run_row(job_id: int, run: ProbeRun) -> dict[str, Any]:
         "reason": seen.reason.key if seen.reason else None,
         "is_our_fault": seen.our_fault,
         "duration_ms": round(seen.seconds * SECOND),
-        "postpone_ms": asked_for if seen.status is ServerStatus.RATE_LIMITED or seen.retry_after else None,
+        "postpone_ms": asked_for if is_limited and not is_deferred else None,
+        "defer_ms": asked_for if is_deferred else None,
+        "health": health_of(seen),
+        "problem": str(seen.reason) if seen.reason else None,
+        "latency_ms": seen.latency_ms if health_of(seen) is Health.UP else None,
+        "certificate_expires_at": seen.certificate_expires_at,
+        "hygiene": None if seen.hygiene_hits is None else to_json([hit.to_json() for hit in seen.hygiene_hits]),
         "protocol_revision": seen.protocol_revision,
         "transport": seen.transport,
         "tools_digest": seen.tools.digest if seen.tools else None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from assets.fleet.ledger.opening import open_ledger
 from assets.fleet.ledger.tables import (
     Expression,
     attestations,
@@ -68,13 +69,13 @@ def has_work(services: Services) -> bool:
     """Whether anything is due, or was left open by a dead worker."""
     now = services.database_now()
     either = sa.exists().where(hosts.c.ready_at <= now) | sa.exists().where(is_open, jobs.c.lease_until < now)
-    return bool(services.probe_ops.execute(sa.select(either)).scalar())
+    return bool(open_ledger(services).execute(sa.select(either)).scalar())
 
 
 def open_round(services: Services, dagster_run_id: str) -> OpenedRound:
     now = services.database_now()
     begin = insert(rounds).values(dagster_run_id=dagster_run_id, started_at=now, deadline_at=now + ROUND_DEADLINE)
-    _, closed, _, found, backlog, load = services.probe_ops.batch(
+    _, closed, _, found, backlog, load = open_ledger(services).batch(
         [
             *_close_expired_jobs(now),
             begin.on_conflict_do_nothing(),
@@ -99,7 +100,7 @@ def summarise_round(services: Services, dagster_run_id: str) -> RoundSummary:
         jobs.c.requested_at.between(rounds.c.started_at, rounds.c.deadline_at),
         jobs.c.round_id == rounds.c.id,
     )
-    claimed, made, signed, took = services.probe_ops.execute(figures).rows[0]
+    claimed, made, signed, took = open_ledger(services).execute(figures).rows[0]
     return RoundSummary(claimed, made, signed, took / SECOND)
 
 

@@ -46,7 +46,8 @@ def render_page(services: Services, report: FleetReport) -> str:
     changes: dict[int, list[ToolsChanged]] = defaultdict(list)
     for event in tool_history(services, is_recent, _CHANGES_IN_DETAIL):
         changes[event.server_id].append(event)
-    listed = current.servers[current.servers.state.isin([ServerState.ACTIVE, ServerState.PAUSED])].sort_values("url")
+    is_listed = current.servers.state.isin([ServerState.ACTIVE, ServerState.PAUSED])
+    listed = current.servers[is_listed & (current.servers.is_public == 1)].sort_values("url")
     listed = listed.assign(
         status=listed.status.fillna("unchecked").where(listed.state == ServerState.ACTIVE, ServerState.PAUSED.value),
         checked=listed.checked_at.map(_minute, na_action="ignore").fillna("never"),

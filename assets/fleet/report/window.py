@@ -7,6 +7,7 @@ import pandas as pd
 import sqlalchemy as sa
 
 from assets.fleet.ledger.history import SERVER_STATUS, server_statuses
+from assets.fleet.ledger.opening import open_ledger
 from assets.fleet.ledger.tables import Expression, has_attestation, has_run, is_open, is_signed, jobs
 from assets.fleet.ledger.terms import JobEnding
 from resources.services import Services
@@ -20,6 +21,8 @@ _COLUMNS: dict[str, Expression] = {
     "server_id": jobs.c.server_id,
     "worker": jobs.c.round_id * 1000 + jobs.c.shard,
     "requested_at": jobs.c.requested_at,
+    "min_gap_ms": jobs.c.min_gap_ms,
+    "lease_ms": jobs.c.lease_until - jobs.c.requested_at,
     "finished_at": sa.func.coalesce(jobs.c.finished_at, UNFINISHED),
     "ending": sa.case(ENDING_CODES, value=jobs.c.ending, else_=0),
     # How far its record got: 1 a run, 2 an attestation as well, 3 a signed one.
@@ -38,7 +41,7 @@ class LedgerWindow:
 
 def read_window(services: Services, span: int) -> LedgerWindow:
     """The last `span` milliseconds. Jobs travel as one text for each column, which is many times faster than rows."""
-    ops, clock = services.probe_ops, services.database_now()
+    ops, clock = open_ledger(services), services.database_now()
     bounds = sa.select(clock, sa.func.min(jobs.c.id), sa.func.max(jobs.c.id)).where(jobs.c.requested_at >= clock - span)
     now, first, last = ops.execute(bounds).rows[0]
     is_recent = jobs.c.requested_at + 0 >= now - span  # The `+ 0` leaves the choice of index to the other condition.

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from assets.fleet.ledger.opening import open_ledger
 from assets.fleet.ledger.rounds import FleetLoad, load_query
 from assets.fleet.ledger.terms import ROUND_DEADLINE
 from resources.clock import SECOND
@@ -62,7 +63,7 @@ class FleetCapacity:
 
 
 def fleet_capacity(services: Services) -> FleetCapacity:
-    load = FleetLoad(*next(iter(services.probe_ops.execute(load_query()).rows), ()))
+    load = FleetLoad(*next(iter(open_ledger(services).execute(load_query()).rows), ()))
     probe = services.settings.probe
     shards = max(probe.shards, 1)
     turns, limit = shards * CHECKS_IN_A_ROW, claiming_requests(services.settings, shards)

@@ -51,7 +51,9 @@ def trigger_names(ops):
 
 
 def with_longer_gap(tmp_path):
-    (file := tmp_path / "triggers.sql").write_text((FOLDER / "triggers.sql").read_text().replace("600000", "900000"))
+    (file := tmp_path / "triggers.sql").write_text(
+        (FOLDER / "triggers.sql").read_text().replace("NEW.min_gap_ms", "900000")
+    )
     return file
 
 
@@ -91,7 +93,7 @@ def test_no_claim_goes_unrecorded_while_triggers_are_being_replaced(fleet, tmp_p
 
     ops.before = claim_in_between
     apply_triggers(ops, with_longer_gap(tmp_path))
-    assert len(claimed) == 9
+    assert len(claimed) == 11
     assert {url for url in urls if fleet.server(url)["requested_at"]} == set(claimed)
     migrate(fleet.database)
     assert trigger_names(fleet.database) == before

@@ -1,0 +1,131 @@
+"""Uptime, latency and incidents, for one server or a page of them. Triggers keep the tables that they come from."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from assets.fleet.ledger.opening import open_ledger
+from assets.fleet.ledger.records import SERVERS_PER_PAGE
+from assets.fleet.ledger.tables import Expression, daily_health, incidents, samples, servers
+from resources.clock import DAY, to_iso
+from resources.database.paging import in_pages
+from resources.database.statements import among
+from resources.services import Services
+
+WINDOWS = ("24h", "7d", "30d")
+_DAYS = {"7d": 7, "30d": 30}
+_MOST_INCIDENTS = 20
+
+
+class Latency(NamedTuple):
+    p50: int
+    p95: int
+
+
+class CheckCounts(NamedTuple):
+    """The checks of a stretch of time. One that found the server neither up nor down is not counted."""
+
+    up: int
+    down: int
+    latencies: dict[str, int]
+    """How many checks took each number of milliseconds."""
+
+    @property
+    def uptime(self) -> float | None:
+        return self.up / (self.up + self.down) if self.up or self.down else None
+
+    @property
+    def latency(self) -> Latency | None:
+        ranked = sorted(map(int, Counter(self.latencies).elements()))
+        return Latency(*(ranked[math.ceil(share * len(ranked)) - 1] for share in (0.5, 0.95))) if ranked else None
+
+
+@dataclass(frozen=True, slots=True)
+class Incident:
+    started_at: int
+    ended_at: int | None
+    has_recovered: bool
+    """False while it lasts, and if it ended because the server left the fleet."""
+    reason: str
+
+    def to_json(self) -> dict[str, Any]:
+        ended_at = self.ended_at and to_iso(self.ended_at)
+        return {"started_at": to_iso(self.started_at), "ended_at": ended_at, "reason": self.reason}
+
+
+@dataclass(frozen=True, slots=True)
+class Availability:
+    today: int
+    """Days are numbered in UTC from 1970, so `to_iso(day * DAY)` is a day's start."""
+    last_24_hours: CheckCounts
+    days: dict[int, CheckCounts] = field(default_factory=dict)
+    incidents: list[Incident] = field(default_factory=list)
+    """The latest, newest first."""
+
+    def window(self, name: str) -> CheckCounts:
+        """One of `WINDOWS`. Those in days are whole UTC days, today included."""
+        if name not in _DAYS:
+            return self.last_24_hours
+        return _sum(counts for day, counts in self.days.items() if day > self.today - _DAYS[name])
+
+    def daily(self, count: int = 90) -> list[tuple[int, CheckCounts | None]]:
+        """Each of the last days, oldest first, with None for one on which we did not look."""
+        return [(day, self.days.get(day)) for day in range(self.today - count + 1, self.today + 1)]
+
+    def to_json(self) -> dict[str, Any]:
+        """`p50` and `p95` are those of the shortest window that has any."""
+        windows = {name: self.window(name) for name in WINDOWS}
+        latencies = {name: (found := counts.latency) and found._asdict() for name, counts in windows.items()}
+        return {
+            "uptime": {name: counts.uptime for name, counts in windows.items()},
+            "latency_ms": next(filter(None, latencies.values()), dict.fromkeys(Latency._fields)) | latencies,
+            "incidents": [incident.to_json() for incident in self.incidents],
+        }
+
+
+def read_availability(services: Services, server_ids: Sequence[int], days: int = 90) -> dict[int, Availability]:
+    """By server, with the roll-ups of the last `days` days. It takes a request for every thousand servers."""
+    ops, now = open_ledger(services), services.database_now()
+    today = now.op("/")(DAY)
+    recent = sa.select(samples.c.is_up, samples.c.latency_ms).where(samples.c.checked_at > now - DAY)
+    rolled_up = sa.select(*daily_health.c["day", "up", "down", "latencies"]).where(daily_health.c.day > today - days)
+    latest = sa.select(*incidents.c["started_at", "ended_at", "has_recovered", "reason"])
+    latest = latest.order_by(incidents.c.started_at.desc()).limit(_MOST_INCIDENTS)
+    query = sa.select(servers.c.id, today, *map(_as_json, (recent, rolled_up, latest)))
+    return {
+        server_id: _availability(day, *map(json.loads, lists))
+        for some in in_pages(server_ids, SERVERS_PER_PAGE)
+        for server_id, day, *lists in ops.execute(query.where(among([servers.c.id], [(each,) for each in some]))).rows
+    }
+
+
+def _as_json(query: sa.Select[*tuple[Any, ...]]) -> Expression:
+    """A server's rows as one JSON value, which is many times faster to fetch than the rows."""
+    (table,) = query.get_final_froms()
+    rows = query.where(table.c.server_id == servers.c.id).correlate(servers).subquery()
+    values = (sa.func.json(column) if column.name == "latencies" else column for column in rows.c)
+    return sa.select(sa.func.json_group_array(sa.func.json_array(*values))).scalar_subquery()
+
+
+def _availability(today: int, recent: list[Any], days: list[Any], latest: list[Any]) -> Availability:
+    up = sum(is_up for is_up, _ in recent)
+    return Availability(
+        today,
+        CheckCounts(up, len(recent) - up, Counter(str(latency) for _, latency in recent if latency is not None)),
+        {day: CheckCounts(up, down, latencies) for day, up, down, latencies in days},
+        [Incident(start, end, bool(has_recovered), reason) for start, end, has_recovered, reason in latest],
+    )
+
+
+def _sum(stretches: Iterable[CheckCounts]) -> CheckCounts:
+    up, down, latencies = 0, 0, dict[str, int]()
+    for counts in stretches:
+        up, down = up + counts.up, down + counts.down
+        for latency, count in counts.latencies.items():
+            latencies[latency] = latencies.get(latency, 0) + count
+    return CheckCounts(up, down, latencies)
