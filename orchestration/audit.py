@@ -18,7 +18,7 @@ def audit_schedule(
         cron_schedule="42 * * * *",
         job_name="audit",
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description=f"Hourly{daily}. The checks that need the bucket run with each reconcile instead.",
+        description=f"Hourly{daily}. The checks that need a store run with each reconcile instead.",
     )
     def audit(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
         def is_due(asset: dg.AssetKey) -> bool:

@@ -95,6 +95,7 @@ class D1Settings(Section):
 
 class StorageSettings(Section):
     pending_seconds: int = Field(60, ge=0)
+    kv_settling_seconds: int = Field(60, ge=0)
     lease_wait_seconds: int = Field(30, ge=0)
 
 

@@ -30,7 +30,7 @@ class Change:
     agreement: Agreement = NO_AGREEMENT  # What holds once it is written.
     earlier: Agreement = NO_AGREEMENT  # What held before, and holds again after an undo.
     counted: int = 0  # Rows that it counts as for the brake.
-    is_expiry: bool = False  # A delete of a row that has had its time, which the brake does not count.
+    is_expiry: bool = False  # A delete of a row that has had its time: no repair, and the brake does not count it.
     refusal: str | None = None  # Why the database refused it at an earlier try.
     origin: "Change | None" = None  # The same change as it was planned, before its lookups became ids.
 

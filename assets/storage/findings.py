@@ -9,6 +9,7 @@ from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import Change
 from assets.storage.state.agreements import Revision
+from assets.storage.state.sightings import Sighting
 from assets.storage.state.verdicts import OUT_OF_PARITY, Coverage, Verdict
 
 DRIFT = frozenset({Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA})
@@ -65,6 +66,7 @@ class ShardFindings:
     others: list[Finding] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)  # Agreements that are not yet stored.
     losses: list[Revision] = field(default_factory=list)  # Those that would accept a loss.
+    sightings: tuple[Mapping[str, Sighting], Mapping[str, Sighting]] = ({}, {})  # As they are now, and as stored.
 
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:

@@ -15,6 +15,7 @@ from assets.storage.definitions.checks import CLAIMED, checks_of
 from assets.storage.definitions.specs import keys_to_fill
 from assets.storage.definitions.tables import DELETES_TAG, STEP, ConfirmConfig, SyncConfig
 from resources.services import Databases, Services, Stores
+from resources.settings import BUCKET
 
 # The instance runs one job with the first tag at a time.
 STORAGE_TAGS = {"edgekeeper/half": "storage", "dagster/max_runtime": 6 * 3600}
@@ -25,11 +26,12 @@ def sync_config(mode: Mode, confirm: Mapping[str, int] = {}) -> dict[str, Any]:
 
 
 def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any]:
-    checks = [CLAIMED, *(check for table in catalogue.tables for check in checks_of(table))]
+    checks = [check for table in catalogue.tables for check in checks_of(table)]
+    checks += [CLAIMED] if BUCKET in catalogue.stores else []
     assets = dg.AssetSelection.assets(*keys_to_fill(catalogue, catalogue.tables)).without_checks()
     selection = assets | dg.AssetSelection.checks(*(check.key for check in checks))
     descriptions = {
-        Mode.BACKFILL: "Insert and update the rows that the bucket calls for. Safe to repeat.",
+        Mode.BACKFILL: "Insert and update the rows that the stores call for. Safe to repeat.",
         Mode.RECONCILE: "A backfill that also deletes the rows whose source has gone.",
     }
     return [

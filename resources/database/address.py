@@ -1,6 +1,5 @@
 """From a database's address in the settings to its back end."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from resources.errors import UsageError
 from resources.settings import Settings, setting_name
 
 OPS = "ops"
+_CLOUDFLARE = "https://api.cloudflare.com/"
 
 
 def open_database(
@@ -19,41 +19,30 @@ def open_database(
     address = settings.db.get(name)
     variable = setting_name(f"db.{name}")
     if name != OPS:
-        _refuse_mismatch(settings.bucket, address, variable)
+        _refuse_mismatch(settings, address, variable)
     if address is None:
         return SqliteDatabase(name, settings.private_home() / f"{name}.sqlite")
     if address.startswith("sqlite:///"):
         return SqliteDatabase(name, (settings.folder / Path(address.removeprefix("sqlite:///")).expanduser()).resolve())
 
-    from resources.database.budget import RequestBudget
-    from resources.database.d1 import CLOUDFLARE_API, D1Database
+    from resources.cloudflare import find_endpoint
+    from resources.database.d1 import D1Database
 
-    url = address.rstrip("/")
-    if found := re.fullmatch(r"d1://([\w-]+)", url):
-        if not settings.cloudflare_account_id:
-            raise UsageError(f"{variable} is on D1, so CLOUDFLARE_ACCOUNT_ID must be set.")
-        url = f"{CLOUDFLARE_API}client/v4/accounts/{settings.cloudflare_account_id}/d1/database/{found[1]}"
-    if not re.fullmatch(r"https?://[^\s/]+(/\S*)?/d1/database/[\w-]+", url):
+    if not (found := find_endpoint(settings, variable, address, "d1", "d1/database", for_probes=for_probes)):
         raise UsageError(f"{variable} must be sqlite:///path, d1://<database id> or http(s)://…/d1/database/<id>.")
-    token = settings.cloudflare_api_token.get_secret_value() if settings.cloudflare_api_token else ""
-    if url.startswith(CLOUDFLARE_API) and not re.fullmatch(r"[!-~]+", token):
-        raise UsageError(f"{variable} is on D1, so CLOUDFLARE_API_TOKEN must be set to a token.")
-    redis = settings.cluster.redis
-    budget = RequestBudget(
-        settings.d1.requests_per_five_minutes,
-        settings.private_home(),
-        for_probes=for_probes,
-        token=token if url.startswith(CLOUDFLARE_API) else "",
-        redis_url=redis.get_secret_value() if redis else None,
-    )
-    return D1Database(name, url, token=token, budget=budget, timeout=settings.d1.timeout_seconds, progress=progress)
+    timeout = settings.d1.timeout_seconds
+    return D1Database(name, found.url, token=found.token, budget=found.budget, timeout=timeout, progress=progress)
 
 
-def _refuse_mismatch(bucket: str | None, address: str | None, variable: str) -> None:
-    """A real bucket beside a scratch database, or a rehearsal copy beside a real one, is a mistake."""
-    if bucket is None:
-        return
-    if bucket.startswith("s3://") and address is None:
+def _refuse_mismatch(settings: Settings, address: str | None, variable: str) -> None:
+    """A real store beside a scratch database, or a rehearsal copy beside a real one, is a mistake."""
+    bucket, is_on_d1 = settings.bucket, (address or "").startswith(("d1://", _CLOUDFLARE))
+    if bucket and bucket.startswith("s3://") and address is None:
         raise UsageError(f"An s3:// bucket needs its app's databases named: set {variable}.")
-    if not bucket.startswith("s3://") and (address or "").startswith(("d1://", "https://api.cloudflare.com/")):
+    if bucket and not bucket.startswith("s3://") and is_on_d1:
         raise UsageError(f"The bucket is a folder but {variable} is on D1. Rehearse with a sqlite:/// database.")
+    for name, namespace in settings.kv.items():
+        if namespace.startswith(("kv://", _CLOUDFLARE)) and address is None:
+            raise UsageError(f"A kv:// namespace needs its app's databases named: set {variable}.")
+        if "://" not in namespace and is_on_d1:
+            raise UsageError(f"kv.{name} is a file but {variable} is on D1. Rehearse with a sqlite:/// database.")

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 import tenacity
 
+from resources.cloudflare import CLOUDFLARE_API
 from resources.database.base import ROW_REFUSED, Database, Result, TooMuchWorkError
 from resources.database.budget import RequestBudget
 from resources.database.integers import exact_value
@@ -14,8 +15,6 @@ from resources.database.statements import Compiled, to_json
 from resources.errors import DatabaseError, EdgekeeperError, RowRefusedError, TransientDatabaseError, UsageError
 from resources.http import client_for
 from resources.settings import setting_name
-
-CLOUDFLARE_API = "https://api.cloudflare.com/"
 
 # Cloudflare gives SQL errors and passing faults one code, and workerd answers both with 500: only the message tells.
 _PERMANENT = re.compile(r"SQLITE_(?!BUSY)|maximum DB size|storage limit|daily row|free tier", re.I)

@@ -26,24 +26,33 @@ class Traits(NamedTuple):
     has_times: bool = True  # A listing tells when.
     has_folders: bool = True  # It can list one level of keys, up to a slash.
     has_expiry: bool = False  # A listing tells when a key will go by itself.
-    takes_conditions: bool = False  # `put` can depend on what is there.
     settling_ms: int = 0  # How long until a write shows in every read and listing.
     is_metered: bool = False  # Its requests come out of the budget that D1's do.
 
 
 class Listed(NamedTuple):
     key: str
-    size: int
-    uploaded: int  # Epoch milliseconds. Only a listing is that exact.
-    version: str  # Changes whenever the content does.
+    size: int  # Zero if the store has no versions.
+    uploaded: int  # Epoch milliseconds. Only a listing is that exact. Zero if the store has no times.
+    version: str  # Changes whenever the content does. Empty if the store has no versions.
     metadata: Metadata | None = None  # None if the listing does not say.
+
+    @property
+    def expires_at(self) -> int | None:
+        """Epoch milliseconds."""
+        return self.metadata.expiration * 1000 if self.metadata and self.metadata.expiration else None
+
+    @property
+    def is_folder_marker(self) -> bool:
+        """What a console makes for "new folder". A store that lists metadata is KV, which has none."""
+        return not self.size and self.metadata is None and self.key.endswith("/")
 
 
 class Fetched(NamedTuple):
     body: bytes
     etag: str  # Without quotes, from the same read as the body.
     version: str
-    metadata: Metadata = NO_METADATA  # From the same read too, unless the store's listing has it.
+    metadata: Metadata | None = None  # From the same read too, if that gives it.
 
 
 OnPage = Callable[[list[Listed]], None]
@@ -81,8 +90,8 @@ class Store(ABC):
         """A listed object's ETag, without quotes."""
 
     @abstractmethod
-    def put(self, key: str, body: bytes) -> str:
-        """Store an object and return its ETag. Backfill, reconcile and checks never do."""
+    def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
+        """Store an object, with no metadata but this, and return its ETag. Backfill, reconcile and checks never do."""
 
     @abstractmethod
     def delete(self, keys: Sequence[str]) -> None:

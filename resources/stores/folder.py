@@ -1,7 +1,12 @@
-"""A folder as a bucket: a key is a relative path, the ETag is the MD5, and the upload time is the mtime."""
+"""A folder as a bucket: a key is a relative path, the ETag is the MD5, and the upload time is the mtime.
 
+Metadata is in a file's extended attributes, such as `user.owner` and `user.content-type`.
+"""
+
+import errno
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,7 +16,9 @@ from resources.clock import Clock, wall_clock
 from resources.errors import StoreError, UsageError
 from resources.settings import setting_name
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnPage, OnRead, Store, too_large
+from resources.stores.metadata import CUSTOM_HEADER, HTTP_FIELDS, NO_METADATA, Metadata, from_headers
 
+_ATTRIBUTE = "user."
 _UPLOADING = ".edgekeeper-upload-"
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
@@ -37,13 +44,18 @@ class FolderBucket(Store):
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
         self._require_root()
         for key in keys:
-            on_read(key, self._read(key))
+            on_read(key, self._read(key, has_body=True))
+
+    def describe_many(self, keys: Collection[str], on_read: OnRead) -> None:
+        self._require_root()
+        for key in keys:
+            on_read(key, self._read(key, has_body=False))
 
     def etag(self, listed: Listed) -> str:
         with self._explained("read"), (self.root / listed.key).open("rb") as file:
             return hashlib.file_digest(file, "md5").hexdigest()
 
-    def put(self, key: str, body: bytes) -> str:
+    def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
         if not _is_path(key):
             raise StoreError("A folder cannot hold a key with an empty, `.` or `..` part.")
         path = self.root / key
@@ -51,6 +63,7 @@ class FolderBucket(Store):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, prefix=_UPLOADING, delete=False) as file:
                 file.write(body)
+                _set_metadata(file.fileno(), metadata)
             os.utime(file.name, ns=(self._clock() * 1_000_000,) * 2)
             Path(file.name).replace(path)
         return hashlib.md5(body).hexdigest()
@@ -95,19 +108,19 @@ class FolderBucket(Store):
                         objects.append(Listed(key, status.st_size, uploaded, _version(status)))
         return folders, objects
 
-    def _read(self, key: str) -> Fetched | StoreError | None:
+    def _read(self, key: str, *, has_body: bool) -> Fetched | StoreError | None:
         if not _is_path(key):
             return None
         try:
             with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123 - twice as fast in bulk
-                if (status := os.fstat(file.fileno())).st_size > MAX_OBJECT_BYTES:
+                if (status := os.fstat(file.fileno())).st_size > MAX_OBJECT_BYTES and has_body:
                     return too_large()
-                body = file.read()
+                body, metadata = file.read() if has_body else b"", _metadata(file.fileno())
         except _ABSENT:
             return None
         except OSError as error:
             return StoreError(error.strerror)
-        return Fetched(body, hashlib.md5(body).hexdigest(), _version(status))
+        return Fetched(body, hashlib.md5(body).hexdigest(), _version(status), metadata)
 
     def _require_root(self) -> None:
         if not self.root.is_dir():
@@ -120,6 +133,26 @@ class FolderBucket(Store):
             yield
         except OSError as error:
             raise StoreError(f"The bucket folder {self.root} could not be {verb}: {error.strerror}.") from None
+
+
+def _metadata(file: int) -> Metadata:
+    if sys.platform != "linux":  # Python reads extended attributes only there.
+        return NO_METADATA
+    try:
+        names = [name for name in os.listxattr(file) if name.startswith(_ATTRIBUTE)]
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return NO_METADATA
+        raise
+    values = {name.removeprefix(_ATTRIBUTE): os.getxattr(file, name).decode(errors="replace") for name in names}
+    headers = ((name if name.lower() in HTTP_FIELDS else CUSTOM_HEADER + name, text) for name, text in values.items())
+    return from_headers(headers) if values else NO_METADATA
+
+
+def _set_metadata(file: int, metadata: Metadata) -> None:
+    http = {header: metadata.http[name] for header, name in HTTP_FIELDS.items() if name in metadata.http}
+    for name, value in {**(metadata.custom or {}), **http}.items():
+        os.setxattr(file, _ATTRIBUTE + name.lower(), value.encode())
 
 
 def _is_path(key: str) -> bool:

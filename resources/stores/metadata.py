@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from email.errors import HeaderParseError
-from email.header import decode_header, make_header
+from email.header import Header, decode_header, make_header
 from typing import Any
 
 CUSTOM_HEADER = "x-amz-meta-"
@@ -22,10 +22,6 @@ class Metadata:
     custom: Any = field(default=None, hash=False)  # Any JSON in KV, and names with text in R2. None if there is none.
     http: Mapping[str, str] = field(default_factory=dict, hash=False)  # By the values of `HTTP_FIELDS`.
     expiration: int | None = None  # Epoch seconds.
-
-    def headers(self) -> dict[str, str]:
-        """The HTTP metadata, by the names of its headers."""
-        return {header: self.http[name] for header, name in HTTP_FIELDS.items() if name in self.http}
 
 
 NO_METADATA = Metadata()
@@ -54,6 +50,11 @@ def from_headers(headers: Iterable[tuple[str, str]]) -> Metadata:
     custom = {name.removeprefix(CUSTOM_HEADER): _decoded(v) for name, v in named if name.startswith(CUSTOM_HEADER)}
     http = {HTTP_FIELDS[name]: value for name, value in named if name in HTTP_FIELDS}
     return Metadata(AnyCase(custom) if custom else None, http)
+
+
+def encoded(value: str) -> str:
+    """Custom metadata as a header can carry it."""
+    return value if value.isascii() and value.isprintable() else Header(value, "utf-8").encode(maxlinelen=0)
 
 
 def _decoded(value: str) -> str:

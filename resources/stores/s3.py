@@ -17,7 +17,7 @@ from resources.clock import from_iso
 from resources.errors import EdgekeeperError, ObjectTooLargeError, StoreError, UsageError
 from resources.settings import setting_name
 from resources.stores.base import Fetched, Level, Listed, OnPage, OnRead, Store
-from resources.stores.metadata import from_headers
+from resources.stores.metadata import NO_METADATA, Metadata, encoded, from_headers
 from resources.stores.s3_reader import S3Reader, S3Reply
 
 KEYS_PER_DELETE = 1000
@@ -98,8 +98,10 @@ class S3Bucket(Store):
     def etag(self, listed: Listed) -> str:
         return listed.version
 
-    def put(self, key: str, body: bytes) -> str:
-        return _unquoted(self._write("put_object", Key=key, Body=body)["ETag"])
+    def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
+        custom = {name: encoded(value) for name, value in (metadata.custom or {}).items()}
+        http = {name.title().replace("_", ""): value for name, value in metadata.http.items()}
+        return _unquoted(self._write("put_object", Key=key, Body=body, Metadata=custom, **http)["ETag"])
 
     def delete(self, keys: Sequence[str]) -> None:
         for start in range(0, len(keys), KEYS_PER_DELETE):

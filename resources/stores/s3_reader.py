@@ -35,6 +35,10 @@ class S3Reply(NamedTuple):
     body: bytes
 
     @property
+    def is_transformed(self) -> bool:
+        return self.headers.get("ETag", "").startswith("W/")
+
+    @property
     def code(self) -> str:
         found = re.search(rb"<Code>(\w{1,60})</Code>", self.body)
         return found[1].decode() if found else f"HTTP {self.status}"
@@ -102,10 +106,10 @@ class S3Reader:
             self._loop.run_until_complete(asyncio.gather(*workers, return_exceptions=True))
 
     async def get(self, key: str) -> S3Reply:
-        return await self._send("GET", f"{self._url}/{_path(key)}", self._object_body)
+        return await self._as_stored("GET", key, self._object_body)
 
     async def head(self, key: str) -> S3Reply:
-        return await self._send("HEAD", f"{self._url}/{_path(key)}", aiohttp.ClientResponse.read)
+        return await self._as_stored("HEAD", key, aiohttp.ClientResponse.read)
 
     async def list_page(self, query: Mapping[str, str]) -> S3Reply:
         return await self._send("GET", f"{self._url}?{urlencode(query, quote_via=quote)}", aiohttp.ClientResponse.read)
@@ -113,6 +117,17 @@ class S3Reader:
     def close(self) -> None:
         self._loop.run_until_complete(self._session.close())
         self._loop.close()
+
+    async def _as_stored(self, method: str, key: str, read_body: _ReadBody) -> S3Reply:
+        """R2 inflates a gzipped object for a client that does not accept gzip, and may compress for one that does.
+
+        A weak ETag shows that it has done either.
+        """
+        reply = await self._send(method, url := f"{self._url}/{_path(key)}", read_body)
+        if reply.is_transformed:
+            again = await self._send(method, url, read_body, accepted="gzip")
+            return reply if again.is_transformed else again
+        return reply
 
     async def _object_body(self, response: aiohttp.ClientResponse) -> bytes:
         expected = MAX_OBJECT_BYTES if response.content_length is None else response.content_length
@@ -128,9 +143,9 @@ class S3Reader:
                     raise too_large()
             return b"".join(chunks)
 
-    async def _send(self, method: str, url: str, read_body: _ReadBody) -> S3Reply:
+    async def _send(self, method: str, url: str, read_body: _ReadBody, accepted: str = "identity") -> S3Reply:
         try:
-            return await self._try(method, url, read_body)
+            return await self._try(method, url, read_body, accepted)
         except _PassingError:  # Retrying has a cost that a first try need not pay.
             await asyncio.sleep(0.1)
         retrying = tenacity.AsyncRetrying(
@@ -139,24 +154,23 @@ class S3Reader:
             stop=tenacity.stop_after_attempt(_ATTEMPTS - 1),
             reraise=True,
         )
-        reply: S3Reply = await retrying(self._try, method, url, read_body)
+        reply: S3Reply = await retrying(self._try, method, url, read_body, accepted)
         return reply
 
     async def _open(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Accept-Encoding": "identity"},  # A compressed reply has a weak ETag.
             auto_decompress=False,
             read_bufsize=_BUFFER_BYTES,
             proxy=self._proxy,
             timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=60),
         )
 
-    async def _try(self, method: str, url: str, read_body: _ReadBody) -> S3Reply:
+    async def _try(self, method: str, url: str, read_body: _ReadBody, accepted: str) -> S3Reply:
         request = AWSRequest(method, url)
         self._signer.add_auth(request)
-        address, headers = yarl.URL(url, encoded=True), request.headers.items()
+        address, headers = yarl.URL(url, encoded=True), [*request.headers.items(), ("Accept-Encoding", accepted)]
         try:
             async with self._session.request(method, address, headers=headers, allow_redirects=False) as response:
                 reply = S3Reply(response.status, response.headers, await read_body(response))

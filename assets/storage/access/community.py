@@ -10,6 +10,7 @@ from assets.storage.catalogue import Phase
 from assets.storage.voicedrop.community import COMMUNITY_POSTS, COMMUNITY_REPORTS, reporters_text
 from resources import javascript
 from resources.errors import StoreError
+from resources.settings import BUCKET
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Community:
             "articleKey": f"{scope}articles/{stem}.json",
         }
         reader = router.reader()
-        reader.bodies[key] = router.put(key, post | {"author": author, "firstSharedAt": router.now()})
+        reader.bodies[BUCKET, key] = router.put(key, post | {"author": author, "firstSharedAt": router.now()})
         if router.phase(COMMUNITY_POSTS) is not Phase.R2_ONLY:
             # The post is stored, so if this fails the next reconcile adds its row.
             with router.tolerating_d1_failure(COMMUNITY_POSTS), suppress(StoreError):

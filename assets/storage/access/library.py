@@ -12,6 +12,7 @@ from assets.storage.catalogue import Invalid, ObjectReader, Phase
 from assets.storage.voicedrop.articles import ARTICLES, DOCUMENTS, FLAGS, RECORDINGS, document_columns
 from resources import javascript
 from resources.errors import StoreError, UsageError
+from resources.settings import BUCKET
 from resources.stores.base import Fetched, Listed
 
 
@@ -39,7 +40,7 @@ class Articles:
         def find(reader: ObjectReader) -> list[Listed]:
             listing = self._router.bucket.listing(f"{scope}articles/")
             documents = reader.fetch([listed.key for listed in listing if DOCUMENTS.pattern.fullmatch(listed.key)])
-            return documents + [listed for listed in listing if listed.key not in reader.bodies]
+            return documents + [listed for listed in listing if (BUCKET, listed.key) not in reader.bodies]
 
         rows = self._router.read(ARTICLES, where_equal(ARTICLES, user_sub=require_scope(scope)), find)
         rows.sort(key=lambda row: (-row["created_ms"], row["stem"]))

@@ -10,6 +10,7 @@ from assets.storage.voicedrop.referrals import INVITES, REFHITS
 from resources import javascript
 from resources.digest import digest
 from resources.errors import EdgekeeperError
+from resources.settings import BUCKET
 from resources.stores.base import Fetched, Listed
 
 _CODE_LENGTHS = (6, 10, 16)
@@ -25,7 +26,7 @@ class Referrals:
         key = source_key(REFHITS, f"refhits/{fingerprint}/{now}", fingerprint=fingerprint, ts=str(now))
         hit = {"owner": require_scope(owner), "token": token, "ts": now}
         reader = router.reader()
-        reader.bodies[key] = Fetched(javascript.stringify(hit).encode(), "", "")
+        reader.bodies[BUCKET, key] = Fetched(javascript.stringify(hit).encode(), "", "")
         for row in reader.rows(REFHITS, reader.fetch([key])):
             router.write(REFHITS, upsert(REFHITS, row), key, hit)
 

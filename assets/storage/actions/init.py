@@ -42,7 +42,7 @@ def initialise(
     observed = [table for table in catalogue.observed if is_named(services.settings, table.database)]
     tables = [*catalogue.tables, *observed]
     databases = {table.database: services.database(table.database) for table in tables}
-    for store in dict.fromkeys(table.store for table in catalogue.tables):
+    for store in catalogue.stores:
         services.store(store).listing("edgekeeper-preflight/")
     for database in databases.values():
         if isinstance(database, SqliteDatabase):

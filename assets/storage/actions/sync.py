@@ -17,10 +17,12 @@ from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.changes import ChangeSet
 from assets.storage.compare.listing import Listing
+from assets.storage.compare.settling import changed_sightings
 from assets.storage.compare.tables import ComparisonPass
 from assets.storage.introspection import Introspection, folded
 from assets.storage.plan.changes import Mode
 from assets.storage.preflight import usable_tables
+from assets.storage.state.sightings import store_sightings
 from assets.storage.state.state import State, introspect, read_state
 from resources.services import Services
 
@@ -51,7 +53,7 @@ class SyncRequest:
 class SyncReport:
     tables: dict[str, TableReport]
     listing: Listing
-    objects_read: int
+    objects_read: Counter[str]  # By store.
     bookmarks: dict[str, str]  # By database.
     cascaded_into: dict[str, TableReport]  # The filled tables that lost rows to another's deletes, compared afterwards.
 
@@ -142,6 +144,9 @@ class _Sync:
             self.cascaded_into.update((run.table.database, name) for name in results[changes].cascaded)
 
     def _conclude(self, runs: Sequence[TableRun]) -> list[TableReport]:
+        for run in () if self.request.dry_run else runs:
+            for statement in store_sightings(run.known.id, changed_sightings(run.comparison, run.written)):
+                (self.writer.lease.write if self.writer else self.services.ops.batch)([statement])
         statements = [statement for run in runs for statement in run.conclude(self.catalogue, self.request.run_id)]
         if self.writer:
             statements += [statement for run in runs for statement in run.writers_records(self.request.run_id)]

@@ -59,7 +59,10 @@ class TableRun:
         self._repaired_shards: set[str] = set()
         # An app that has made one of its two writes leaves no time to show how recent that was.
         doubtful = comparison.having(Outcome.EXTRA, *_MAY_BE_HALF_WRITTEN) if self._is_live else ()
-        self._again = {finding.shard for finding in doubtful}
+        # Where reads lag, the second look is a later run's, and another in this one would only cost requests.
+        self._lags = bool(known.traits.settling_ms)
+        self._again = set() if self._lags else {finding.shard for finding in doubtful}
+        self.written: set[tuple[str, Key]] = set()  # With their shards. Kept only where reads lag.
         self._review()
 
     def take(self, later: Comparison) -> None:
@@ -96,7 +99,7 @@ class TableRun:
     def ready_changes(self) -> list[Change]:
         """A row is deleted only if two listings in a row, each begun after the row was read, have no source for it."""
         deletes = [found for found in self.planned if found.change and found.change.after is None]
-        unconfirmed = {found for found in deletes if found.key not in self._delete_candidates}
+        unconfirmed = {found for found in deletes if found.key not in self._delete_candidates and not self._lags}
         self._again |= {found.shard for found in unconfirmed}
         self._delete_candidates = {found.key for found in deletes}
         self._sent = [found for found in self.planned if found not in unconfirmed] if unconfirmed else self.planned
@@ -114,7 +117,12 @@ class TableRun:
         self._repaired_shards |= {found.shard for found in repaired if found.change and not found.change.is_expiry}
         # The app may have changed the source, and its own row, between our read and our write.
         is_uncertain = self._is_live or self.known.info.triggers
-        self._again |= shards if is_uncertain else {f.shard for f in repaired if f.change and f.change.after is None}
+        if self._lags:
+            self.written |= {(found.shard, found.change.key) for found in repaired if found.change}
+            self._again |= shards if self.known.info.triggers else set()
+        else:
+            deleted = {found.shard for found in repaired if found.change and found.change.after is None}
+            self._again |= shards if is_uncertain else deleted
         self._again |= {change.place[0] for change in applied.incomplete if change.place}
         self.has_made_room = bool(done)
         self.counts.add(applied.done, applied.cascaded.total())

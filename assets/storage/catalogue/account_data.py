@@ -87,7 +87,7 @@ class AccountData:
         """The rows that a table's mapping makes of one object."""
         reader = self.new_reader()
         try:
-            return reader.rows(table, reader.fetch([key]), reviewed=False)
+            return reader.rows(table, reader.fetch([key], table.store), reviewed=False)
         except StoreError as error:
             self.unreadable[key] = str(error)
             return []

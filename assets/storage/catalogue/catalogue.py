@@ -17,7 +17,7 @@ from assets.storage.catalogue.settings import CatalogueSettings
 from assets.storage.catalogue.source import MASK, Source
 from assets.storage.catalogue.table import Table
 from resources.errors import UsageError
-from resources.settings import Settings
+from resources.settings import BUCKET, Settings
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -77,8 +77,22 @@ class Catalogue:
 
     @cached_property
     def all_prefixes(self) -> dict[str, Prefix]:
-        paths = (source.prefix for table in self.tables for source in (*table.sources, *table.also_reads))
+        """Of the bucket."""
+        paths = (source.prefix for source in self.sources_in(BUCKET))
         return {path: Prefix(path) for path in paths} | {prefix.path: prefix for prefix in self.prefixes}
+
+    @cached_property
+    def stores(self) -> list[str]:
+        """The names of those that it uses."""
+        needs_bucket = self.prefixes or not self.tables
+        return list(dict.fromkeys([*([BUCKET] if needs_bucket else []), *(table.store for table in self.tables)]))
+
+    @property
+    def namespaces(self) -> list[str]:
+        return [name for name in self.stores if name != BUCKET]
+
+    def sources_in(self, store: str) -> list[Source]:
+        return [source for t in self.tables if t.store == store for source in (*t.sources, *t.also_reads)]
 
     @property
     def schemas(self) -> list[Schema]:
@@ -90,7 +104,7 @@ class Catalogue:
                 return table
         names = [table.name for table in self.tables]
         hint = f"Did you mean {close[0]}?" if (close := get_close_matches(name, names, 1)) else ""
-        raise UsageError(f"There is no table {name!r} to fill from the bucket. {hint or 'Tables: ' + ', '.join(names)}")
+        raise UsageError(f"There is no table {name!r} to fill. {hint or 'Tables: ' + ', '.join(names)}")
 
     def select(self, names: Collection[str]) -> list[Table]:
         """Tables by name or by migration step, in the catalogue's order. No name, or `all`, is every table."""
@@ -100,17 +114,20 @@ class Catalogue:
         named = [self.table(name) for name in names if name not in steps]
         return [table for table in self.tables if table in named or table.step in names]
 
-    def is_claimed(self, key: str) -> bool:
+    def is_claimed(self, store: str, key: str) -> bool:
         """Whether some table reads the object, or none is meant to."""
-        patterns = self._claims.get(key[: key.find("/") + 1]) or self._claims[""]
+        claims = self._claims[store]
+        patterns = claims.get(key[: key.find("/") + 1]) or claims[""]
         return any(pattern.fullmatch(key) for pattern in patterns)
 
     @cached_property
-    def _claims(self) -> dict[str, list[re.Pattern[str]]]:
+    def _claims(self) -> dict[str, dict[str, list[re.Pattern[str]]]]:
+        return {store: self._claims_in(store) for store in {BUCKET, *self.stores}}
+
+    def _claims_in(self, store: str) -> dict[str, list[re.Pattern[str]]]:
         """By the prefix of the keys that they can match."""
         logs = [Source(prefix.path, f"{re.escape(prefix.path)}.*") for prefix in self.prefixes if prefix.daily]
-        read = [source for table in self.tables for source in (*table.sources, *table.also_reads)]
-        sources = [*map(Source.template, self.ignore), *logs, *read]
+        sources = [*map(Source.template, self.ignore), *logs, *self.sources_in(store)]
         paths = {"", *(source.prefix for source in sources)}
         return {path: [source.pattern for source in sources if source.prefix in (path, "")] for path in paths}
 

@@ -13,8 +13,9 @@ from assets.storage.catalogue.mapping import Invalid, Note, Phase, Row, Search, 
 from assets.storage.catalogue.table import Table
 from resources.errors import DatabaseError, StoreError
 from resources.services import Services
+from resources.settings import BUCKET
 from resources.stores.base import Fetched, Listed
-from resources.stores.metadata import Metadata
+from resources.stores.metadata import NO_METADATA, Metadata
 
 
 def object_groups(table: Table, objects: Iterable[Listed]) -> list[list[Listed]]:
@@ -22,29 +23,31 @@ def object_groups(table: Table, objects: Iterable[Listed]) -> list[list[Listed]]
     groups = defaultdict(list)
     for listed in objects:
         with suppress(KeyError):
-            groups[tuple(table.parts_of(listed.key).values())].append(listed)
+            if not listed.is_folder_marker:
+                groups[tuple(table.parts_of(listed.key).values())].append(listed)
     return list(groups.values())
 
 
 @dataclass
 class ObjectReader:
-    """One operation's view of the bucket, which reads no object twice."""
+    """One operation's view of the stores, which reads no object twice."""
 
     services: Services
     catalogue: Catalogue
     phase: Callable[[Table], Phase]
-    bodies: dict[str, Fetched | None] = field(default_factory=dict)
+    bodies: dict[tuple[str, str], Fetched | None] = field(default_factory=dict)  # By store and key.
 
-    def fetch(self, keys: Collection[str]) -> list[Listed]:
+    def fetch(self, keys: Collection[str], store: str = BUCKET) -> list[Listed]:
         """Those of the keys that exist. An object that cannot be read is an error, and never taken as absent."""
         outcomes: dict[str, Fetched | StoreError | None] = {}
-        if unread := [key for key in keys if key not in self.bodies]:
-            self.services.bucket.read_many(unread, outcomes.__setitem__)
+        if unread := [key for key in keys if (store, key) not in self.bodies]:
+            self.services.store(store).read_many(unread, outcomes.__setitem__)
         for key, outcome in outcomes.items():
             if isinstance(outcome, StoreError):
                 raise outcome
-            self.bodies[key] = outcome
-        return [Listed(key, len(found.body), 0, found.version) for key in keys if (found := self.bodies[key])]
+            self.bodies[store, key] = outcome
+        present = {key: found for key in keys if (found := self.bodies[store, key])}
+        return [Listed(key, len(found.body), 0, found.version, found.metadata) for key, found in present.items()]
 
     def rows(self, table: Table, objects: Iterable[Listed], *, reviewed: bool = True) -> list[dict[str, Any]]:
         """An object that is no source of the table, or cannot be mapped, makes no row."""
@@ -82,12 +85,12 @@ class _ReaderUnit(Unit):
 
     def find(self, key: str) -> Listed | None:
         is_declared = any(source.pattern.fullmatch(key) for source in (*self.table.sources, *self.table.also_reads))
-        return next(iter(self.reader.fetch([key])), None) if is_declared else None
+        return next(iter(self.reader.fetch([key], self.table.store)), None) if is_declared else None
 
     def read(self, listed: Listed | None = None) -> Fetched:
         key = (listed or self.members[0]).key
-        self.reader.fetch([key])
-        if (fetched := self.reader.bodies[key]) is None:
+        self.reader.fetch([key], self.table.store)
+        if (fetched := self.reader.bodies[self.table.store, key]) is None:
             raise Invalid("the object has just been deleted")
         return fetched
 
@@ -96,9 +99,9 @@ class _ReaderUnit(Unit):
         if listed.metadata is not None:
             return listed.metadata
         store = self.reader.services.store(self.table.store)
-        if (found := self.reader.bodies.get(listed.key) or store.describe(listed.key)) is None:
+        if (found := self.reader.bodies.get((self.table.store, listed.key)) or store.describe(listed.key)) is None:
             raise Invalid("the object has just been deleted")
-        return found.metadata
+        return found.metadata or NO_METADATA
 
     def etag(self) -> str:
         return self.read().etag
@@ -109,8 +112,9 @@ class _ReaderUnit(Unit):
         return self.reader.services.database(other.database).execute(query).dicts()
 
     def search(self, search: Search, term: str) -> list[str]:
-        listing = self.reader.services.bucket.listing(search.source.prefix)
-        found = self.reader.fetch([listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)])
+        listing = self.reader.services.store(self.table.store).listing(search.source.start)
+        keys = [listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)]
+        found = self.reader.fetch(keys, self.table.store)
         return [listed.key for listed in found for other in search.terms(self.read(listed).body) if other == term]
 
     def has_passed(self, time: int) -> bool:

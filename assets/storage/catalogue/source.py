@@ -10,25 +10,34 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(\*?)\}")
 class Source:
     """Keys under one top-level prefix that match a regular expression. Its named groups are the key's parts."""
 
-    def __init__(self, prefix: str, pattern: str, *, personal: Collection[str] = ()) -> None:
+    def __init__(self, prefix: str, pattern: str, *, personal: Collection[str] = (), start: str = "") -> None:
         self.prefix = prefix  # Ends in a slash, or is empty for the whole bucket.
+        self.start = start or prefix  # What all of its keys begin with. A namespace is listed from there.
         self.pattern = re.compile(pattern, re.DOTALL)
         self.personal = frozenset(personal)
 
     @classmethod
-    def template(cls, template: str, *, personal: Collection[str] = ()) -> "Source":
-        """From `shops/{shop}/orders/{id}.json`. A `{part}` holds no slash; a `{part*}` may."""
+    def template(
+        cls, template: str, *, personal: Collection[str] = (), beside: Collection[str] | None = None
+    ) -> "Source":
+        """From `shops/{shop}/orders/{id}.json`. A `{part}` holds no slash; a `{part*}` may.
+
+        In a namespace, where colons divide keys, `beside` gives the other templates. A `{part}` then also ends at a
+        colon, if one follows it here or in one of those: `user:{id}` leaves alone the keys of `user:{id}:posts`.
+        """
         start, *rest = _PLACEHOLDER.split(template)
-        pattern = re.escape(start) + "".join(
-            f"(?P<{name}>{'.' if star else '[^/]'}+){re.escape(text)}"
-            for name, star, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
-        )
-        return cls(start[: start.find("/") + 1], pattern, personal=personal)
+        shapes = [] if beside is None else [_PLACEHOLDER.sub("{}", each) for each in (template, *beside)]
+        pattern, shape = re.escape(start), start
+        for name, star, text in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+            ends_at_colon = any(other.startswith(shape + "{}:") for other in shapes)
+            pattern += f"(?P<{name}>{'.' if star else '[^/:]' if ends_at_colon else '[^/]'}+){re.escape(text)}"
+            shape += "{}" + text
+        return cls(start[: start.find("/") + 1], pattern, personal=personal, start=start)
 
     @staticmethod
     def check(source: str) -> str:
         """Returns a template that is well-formed. Raises ValueError, with the fix."""
-        if source.startswith(("/", "./")) or "://" in source:
+        if source.startswith(("/", "./")) or re.match(r"\w+://", source):
             raise ValueError("it must start at the top of the bucket, with no slash or bucket name before it")
         parts = re.findall(r"\{([A-Za-z_]\w*)\*?\}", source, re.ASCII)
         if re.search(r"[{}*\\]", re.sub(r"\{[A-Za-z_]\w*\*?\}", "", source, flags=re.ASCII)):

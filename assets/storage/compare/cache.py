@@ -61,7 +61,7 @@ def cache_salt(state: State, known: TableState) -> str:
 
 
 def _name(unit: TrackedUnit) -> str:
-    return digest([(listed.key, listed.uploaded, listed.version) for listed in unit.objects])
+    return digest([(listed.key, listed.uploaded, listed.version, listed.metadata) for listed in unit.objects])
 
 
 def _row_digest(row: Record | None, agreed: str | None) -> str:
@@ -101,7 +101,7 @@ class ShardCache:
 
     def remember(self, unit: TrackedUnit, stored: StoredRow, result: UnitFindings) -> None:
         """As it will be once drift is repaired and agreements are stored. Until then it does not match."""
-        if not (unit.bodies and unit.is_cacheable):
+        if not ((unit.bodies or unit.heads) and unit.is_cacheable):
             return
         rows: list[tuple[object, ...]] = []
         for found in result.findings:

@@ -1,6 +1,7 @@
-"""One parallel listing of the bucket, sorted into the tables and shards that need it."""
+"""One listing of each store, sorted into the tables and shards that need it."""
 
 import re
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -11,12 +12,15 @@ from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, P
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
 from assets.storage.progress import Ticker
 from resources.services import Services
+from resources.settings import BUCKET
 from resources.stores.base import Level, Listed
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
 
 Scope = Mapping[Table, Sequence[str]]
 """The shards of each table that a run covers."""
+
+_Place = tuple[str, str]  # A prefix and a shard.
 
 
 class _Reader(NamedTuple):
@@ -25,58 +29,184 @@ class _Reader(NamedTuple):
     is_own: bool  # One of `sources`, and not of `also_reads`.
 
 
+def namespace_path(store: str) -> str:
+    """Stands among the bucket's prefixes for a whole namespace."""
+    return f"/{store}"
+
+
 class Listing:
     def __init__(
         self, services: Services, catalogue: Catalogue, scope: Scope, counted: Mapping[str, Collection[str]] = {}
     ) -> None:
         """`counted` names further prefixes, with their shards, that are listed only to be counted."""
-        self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
+        self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
-        self.counts: Counter[tuple[str, str]] = Counter()  # By prefix and shard.
-        self.sizes: Counter[tuple[str, str]] = Counter()
-        self.unclaimed: Counter[tuple[str, str]] = Counter()  # JSON objects that no table reads or ignores.
-        self.unclaimed_examples: dict[tuple[str, str], str] = {}
-        self._digests: Counter[tuple[str, str]] = Counter()
-        self._bucket, self._catalogue = services.bucket, catalogue
-        self._prefixes = catalogue.all_prefixes
-        self._children: dict[str, Level] = {}
-        self._ticker = Ticker(services.progress, "Listed {:,} objects")
-        self._readers: dict[str, list[_Reader]] = defaultdict(list)
-        self._covered = defaultdict(set, {path: set(shards) for path, shards in counted.items()})
-        for table, shards in scope.items():
-            for source in (*table.sources, *table.also_reads):
-                self._readers[source.prefix].append(_Reader(table, source, source in table.sources))
-                follows = _follows(table, source, self._prefixes[source.prefix])
-                self._covered[source.prefix].update(shards if follows else SHARDS)
-        if "" in self._covered:
-            self._bucket.scan([""], self._take)
-        else:
-            self._scan_covered()
+        self.expired: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # They would be members.
+        self.digests: Counter[tuple[str, str]] = Counter()
+        self.of: dict[str, StoreListing] = {}
+        whole = {name for name in catalogue.namespaces if namespace_path(name) in counted}
+        prefixes = {path: shards for path, shards in counted.items() if path not in map(namespace_path, whole)}
+        for name in dict.fromkeys([*([BUCKET] if prefixes else []), *(table.store for table in scope), *whole]):
+            tables = {table: shards for table, shards in scope.items() if table.store == name}
+            if services.store(name).traits.has_folders:
+                self.of[name] = _BucketListing(self, name, tables, prefixes)
+            else:
+                self.of[name] = _NamespaceListing(self, name, tables, is_whole=name in whole)
 
     def digest(self, table: Table, shard: str) -> str:
-        return f"{self._digests[table.name, shard] % 2**64:x}"
+        return f"{self.digests[table.name, shard] % 2**64:x}"
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
         """How many, and one of their keys. Each is told of in one shard of the table."""
+        listing = self.of[table.store]
+        found = sorted(set(listing.places_beside(table, shard)) & listing.unclaimed.keys())
+        example = self.catalogue.mask_object_key(listing.unclaimed_examples[found[0]]) if found else ""
+        return sum(listing.unclaimed[place] for place in found), example
+
+    def scopes(self) -> list[str]:
+        """The accounts that have any object."""
+        if not self.catalogue.accounts:
+            return []
+        prefix, bucket = self.catalogue.accounts.prefix, self.of.get(BUCKET)
+        return (bucket.level(prefix) if bucket else self.services.bucket.children(prefix))[0]
+
+
+class StoreListing(ABC):
+    def __init__(self, whole: Listing, name: str, scope: Scope) -> None:
+        self.store = whole.services.store(name)
+        self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
+        self.counts: Counter[_Place] = Counter()
+        self.sizes: Counter[_Place] = Counter()
+        self.unclaimed: Counter[_Place] = Counter()  # What may hold state, and no table reads or ignores.
+        self.unclaimed_examples: dict[_Place, str] = {}
+        self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
+        self._members, self._expired, self._digests = whole.members, whole.expired, whole.digests
+        self._children: dict[str, Level] = {}
+        self._ticker = Ticker(whole.services.progress, "Listed {:,} objects")
+        self._readers: dict[str, list[_Reader]] = defaultdict(list)
+        for table in scope:
+            for source in (*table.sources, *table.also_reads):
+                self._readers[source.prefix].append(_Reader(table, source, source in table.sources))
+
+    @abstractmethod
+    def places_beside(self, table: Table, shard: str) -> list[_Place]: ...
+
+    @abstractmethod
+    def _place(self, key: str, path: str) -> _Place: ...
+
+    @abstractmethod
+    def _may_hold_state(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def _is_complete(self, start: str) -> bool:
+        """Whether all keys that begin so have been listed."""
+
+    def everywhere(self, start: str, pattern: str) -> list[Listed]:
+        """The matching objects of all shards, for which a run over some of them has to list again."""
+        matches = re.compile(pattern, re.DOTALL).fullmatch
+        found = self.objects.values() if self._is_complete(start) else self.store.listing(start)
+        return [listed for listed in found if matches(listed.key) and not self._has_expired(listed)]
+
+    def level(self, path: str) -> Level:
+        if path not in self._children:
+            self._children[path] = self.store.children(path)
+        return self._children[path]
+
+    def _has_expired(self, listed: Listed) -> bool:
+        return (expires_at := listed.expires_at) is not None and expires_at <= self._now
+
+    def _take(self, page: Iterable[Listed]) -> None:
+        anywhere = self._readers.get("", [])
+        for listed in page:
+            key = listed.key
+            # Pages are no snapshot, and can overlap.
+            if key in self.objects or (not listed.size and listed.is_folder_marker):
+                continue
+            path = key[: key.find("/") + 1]
+            readers = self._readers.get(path, []) + anywhere if path else anywhere
+            if listed.metadata and self._has_expired(listed):
+                self._take_expired(listed, readers)
+                continue
+            self.counts[place := self._place(key, path)] += 1
+            self.sizes[place] += listed.size
+            weight = 0
+            for table, source, is_own in readers:
+                if found := source.pattern.fullmatch(key):
+                    weight = weight or int.from_bytes(blake2b(ascii((*listed,)).encode(), digest_size=8).digest())
+                    self.objects[key] = listed
+                    if (shard := _shard(table, found, is_own)) is not None:
+                        self._digests[table.name, shard] += weight
+                        if is_own:
+                            self._members[table.name, shard].append(listed)
+            if not weight and self._may_hold_state(key) and not self._catalogue.is_claimed(self._name, key):
+                self.unclaimed[place] += 1
+                self.unclaimed_examples[place] = min(key, self.unclaimed_examples.get(place, key))
+        self._ticker.show(self.counts.total())
+
+    def _take_expired(self, listed: Listed, readers: Iterable[_Reader]) -> None:
+        for table, source, is_own in readers:
+            if is_own and (found := source.pattern.fullmatch(listed.key)):
+                self._expired[table.name, _shard(table, found, is_own) or WHOLE].append(listed)
+
+
+class _NamespaceListing(StoreListing):
+    """Each request comes out of the budget, so only the keys that begin as a source does are listed."""
+
+    def __init__(self, whole: Listing, name: str, scope: Scope, *, is_whole: bool) -> None:
+        super().__init__(whole, name, scope)
+        starts = {reader.source.start for readers in self._readers.values() for reader in readers}
+        self._starts = sorted({*starts, ""}, key=len, reverse=True)
+        starts |= {""} if is_whole else set()
+        self._listed = tuple(start for start in sorted(starts) if not start.startswith(tuple(starts - {start})))
+        self.store.scan(self._listed, self._take)
+
+    def places_beside(self, table: Table, shard: str) -> list[_Place]:
+        starts = tuple(source.start for source in table.sources if source.parts)
+        return [place for place in self.unclaimed if place[0].startswith(starts) and shard == table.shards()[-1]]
+
+    def _place(self, key: str, path: str) -> _Place:
+        return next(start for start in self._starts if key.startswith(start)), WHOLE
+
+    def _may_hold_state(self, key: str) -> bool:
+        return True
+
+    def _is_complete(self, start: str) -> bool:
+        return start.startswith(self._listed)
+
+
+class _BucketListing(StoreListing):
+    def __init__(self, whole: Listing, name: str, scope: Scope, counted: Mapping[str, Collection[str]]) -> None:
+        super().__init__(whole, name, scope)
+        self._prefixes = whole.catalogue.all_prefixes
+        self._covered = defaultdict(set, {path: set(shards) for path, shards in counted.items()})
+        for table, shards in scope.items():
+            for source in (*table.sources, *table.also_reads):
+                follows = _follows(table, source, self._prefixes[source.prefix])
+                self._covered[source.prefix].update(shards if follows else SHARDS)
+        if "" in self._covered:
+            self.store.scan([""], self._take)
+        else:
+            self._scan_covered()
+
+    def places_beside(self, table: Table, shard: str) -> list[_Place]:
         places = []
         for source in table.sources:
             if _follows(table, source, self._prefixes[source.prefix]):
                 places.append((source.prefix, shard))
             elif shard == table.shards()[-1]:
                 places += [place for place in self.unclaimed if place[0] == source.prefix]
-        found = sorted(set(places) & self.unclaimed.keys())
-        example = self._catalogue.mask_object_key(self.unclaimed_examples[found[0]]) if found else ""
-        return sum(self.unclaimed[place] for place in found), example
+        return places
 
-    def scopes(self) -> list[str]:
-        """The accounts that have any object."""
-        return self._level(self._catalogue.accounts.prefix)[0] if self._catalogue.accounts else []
+    def _place(self, key: str, path: str) -> _Place:
+        if not (prefix := self._prefixes.get(path) or self._prefixes.get("")):
+            return UNDECLARED, WHOLE
+        return prefix.path, leading_hex(key, prefix.lead) if prefix.lead else WHOLE
 
-    def everywhere(self, prefix: str, pattern: str) -> list[Listed]:
-        """The matching objects of all shards, for which a run over some of them has to list again."""
-        is_complete = self._covered[prefix] >= set(SHARDS)
-        matches = re.compile(pattern, re.DOTALL).fullmatch
-        return [o for o in (self.objects.values() if is_complete else self._bucket.listing(prefix)) if matches(o.key)]
+    def _may_hold_state(self, key: str) -> bool:
+        return key.endswith(".json")
+
+    def _is_complete(self, start: str) -> bool:
+        return self._covered[start[: start.find("/") + 1]] >= set(SHARDS)
 
     def _scan_covered(self) -> None:
         """Listings come in no order, so shard `other` and the undeclared prefixes are found from the level above."""
@@ -89,62 +219,29 @@ class Listing:
                 parents += [path] if OTHER in shards else []
             else:
                 paths.append(path)
-        self._children = self._bucket.scan_beside_levels(paths, self._take, parents)
+        self._children = self.store.scan_beside_levels(paths, self._take, parents)
         rest = []
         for parent, (folders, objects) in self._children.items():
             self._take(listed for listed in objects if self._is_left_over(parent, listed.key))
             rest += [folder for folder in folders if self._is_left_over(parent, folder)]
         if rest:
-            self._bucket.scan(rest, self._take)
+            self.store.scan(rest, self._take)
 
     def _is_left_over(self, parent: str, key: str) -> bool:
         return leading_hex(key, str(self._prefixes[parent].lead)) == OTHER if parent else key not in self._prefixes
 
-    def _level(self, path: str) -> Level:
-        if path not in self._children:
-            self._children[path] = self._bucket.children(path)
-        return self._children[path]
 
-    def _take(self, page: Iterable[Listed]) -> None:
-        anywhere = self._readers.get("", [])
-        for listed in page:
-            key = listed.key
-            if key in self.objects:  # Pages are no snapshot, and can overlap.
-                continue
-            path = key[: key.find("/") + 1]
-            prefix = self._prefixes.get(path) or self._prefixes.get("")
-            place = (
-                (prefix.path, leading_hex(key, prefix.lead) if prefix.lead else WHOLE)
-                if prefix
-                else (UNDECLARED, WHOLE)
-            )
-            self.counts[place] += 1
-            self.sizes[place] += listed.size
-            weight = 0
-            for table, source, is_own in self._readers.get(path, []) + anywhere if path else anywhere:
-                if found := source.pattern.fullmatch(key):
-                    weight = weight or int.from_bytes(blake2b(ascii((*listed,)).encode(), digest_size=8).digest())
-                    self.objects[key] = listed
-                    if (shard := self._shard(table, found, is_own)) is not None:
-                        self._digests[table.name, shard] += weight
-                        if is_own:
-                            self.members[table.name, shard].append(listed)
-            if not weight and key.endswith(".json") and not self._catalogue.is_claimed(key):
-                self.unclaimed[place] += 1
-                self.unclaimed_examples[place] = min(key, self.unclaimed_examples.get(place, key))
-        self._ticker.show(self.counts.total())
-
-    def _shard(self, table: Table, found: re.Match[str], is_own: bool) -> str | None:
-        """None for a consulted object that belongs to no one shard."""
-        if table.sharding is None:
-            return WHOLE
-        column = table.sharding.column
-        try:
-            if is_own and table.from_key:
-                return _shard_of(table, table.from_key(found.groupdict())[column])
-            return _shard_of(table, found[column]) if column in found.re.groupindex else None
-        except Invalid:
-            return OTHER
+def _shard(table: Table, found: re.Match[str], is_own: bool) -> str | None:
+    """None for a consulted object that belongs to no one shard."""
+    if table.sharding is None:
+        return WHOLE
+    column = table.sharding.column
+    try:
+        if is_own and table.from_key:
+            return _shard_of(table, table.from_key(found.groupdict())[column])
+        return _shard_of(table, found[column]) if column in found.re.groupindex else None
+    except Invalid:
+        return OTHER
 
 
 def _follows(table: Table, source: Source, prefix: Prefix) -> bool:

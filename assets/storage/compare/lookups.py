@@ -41,8 +41,8 @@ class Lookups:
 
     def answer(self, question: LookupKey) -> Any:
         match question:
-            case ("object", key):
-                return self.listing.objects.get(key)
+            case ("object", store, key):
+                return self.listing.of[store].objects.get(key)
             case ("passed", time):
                 return time <= self._now
             case ("phase", table):
@@ -76,10 +76,10 @@ class Lookups:
                     owners.append(scope)
                 case ("scopes",):
                     self._known[question] = self._scopes
-                case ("everywhere", prefix, pattern):
-                    self._known[question] = digest(sorted(self.listing.everywhere(prefix, pattern)))
-                case ("index", search):
-                    self._known[question] = self._index(search)
+                case ("everywhere", store, start, pattern):
+                    self._known[question] = digest(sorted(self.listing.of[store].everywhere(start, pattern)))
+                case ("index", store, search):
+                    self._known[question] = self._index(store, search)
         for (table, column), wanted in values.items():
             self._learn_rows(table, column, wanted)
         gone = gone_accounts(self.services, self.catalogue, owners, self.state, self._scopes) if owners else ()
@@ -104,7 +104,7 @@ class Lookups:
             by_value[row[table.names.index(column)]].append(row)
         self._known |= {("rows", name, column, value): sorted(by_value[value], key=ascii) for value in values}
 
-    def _index(self, search: Search) -> dict[str, list[str]] | StoreError:
+    def _index(self, store: str, search: Search) -> dict[str, list[str]] | StoreError:
         index, errors = defaultdict(list), []
 
         def take(key: str, outcome: Fetched | StoreError | None) -> None:
@@ -114,6 +114,7 @@ class Lookups:
                 for term in search.terms(outcome.body):
                     index[term].append(key)
 
-        objects = self.listing.everywhere(search.source.prefix, search.source.pattern.pattern)
-        self.services.bucket.read_many([listed.key for listed in objects if listed.size <= MAX_OBJECT_BYTES], take)
+        objects = self.listing.of[store].everywhere(search.source.start, search.source.pattern.pattern)
+        keys = [listed.key for listed in objects if listed.size <= MAX_OBJECT_BYTES]
+        self.services.store(store).read_many(keys, take)
         return errors[0] if errors else dict(index)

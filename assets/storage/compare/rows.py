@@ -97,7 +97,7 @@ def _by_rule(sides: Sides, situation: Situation, rule: Rule) -> Finding:
 def _assumed_agreement(sides: Sides) -> Agreement:
     """An object that has not been written since the whole table was at parity had its row then."""
     agreed_at, is_unrecorded = sides.known.agreed_at, sides.agreement.source in (ABSENT, UNKNOWN)
-    if agreed_at and is_unrecorded and max(listed.uploaded for listed in sides.unit.objects) < agreed_at:
+    if agreed_at and is_unrecorded and 0 < max(listed.uploaded for listed in sides.unit.objects) < agreed_at:
         return Agreement(sides.source, UNKNOWN, filled=filled_columns(sides.wanted))
     return sides.agreement
 

@@ -54,7 +54,7 @@ class ShardComparison:
         self._expired: set[Key] = set()
         self._units = self._matched = 0
 
-    def examine(self, unit: TrackedUnit) -> None:
+    def examine(self, unit: TrackedUnit) -> list[Finding]:
         """Raises `FetchRequired` until all is at hand."""
         expiry, source = self.table.expiry, unit.objects[0].key
         if expiry and expiry.is_near(self._from_key(source).get(expiry.column), self._now):
@@ -71,6 +71,7 @@ class ShardComparison:
             if finding.outcome is not Outcome.SAME:
                 self._date(finding, unit)
             self._add(finding)
+        return result.findings
 
     def finish(self, listing: Listing) -> ShardFindings:
         self._cache.save()

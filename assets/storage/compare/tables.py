@@ -5,7 +5,7 @@ have asked for is fetched in bulk, and each is run again from its start.
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 
@@ -13,12 +13,14 @@ from assets.storage.catalogue import Catalogue, Kind, Phase, Table
 from assets.storage.compare.cache import ShardCache, cache_salt
 from assets.storage.compare.listing import Listing, Scope
 from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
+from assets.storage.compare.settling import ShardSettling, needs_sightings
 from assets.storage.compare.shard import ShardComparison
 from assets.storage.compare.stored import StoredRows
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import Comparison
 from assets.storage.progress import Ticker
 from assets.storage.state.agreements import AgreementPages
+from assets.storage.state.sightings import read_sightings
 from assets.storage.state.state import State
 from resources.clock import SECOND
 from resources.errors import StoreError
@@ -44,10 +46,14 @@ class ComparisonPass:
         self.started_at = services.now()
         moved = {state[table].id: shards for table, shards in scope.items() if table.kind is Kind.MOVED}
         self._agreements = AgreementPages(services.ops, moved)
+        sighted = {state[table].id: shards for table, shards in scope.items() if needs_sightings(state[table])}
+        self._sightings = read_sightings(services.ops, sighted)
+        self._settling: dict[ShardComparison, ShardSettling] = {}
+        self._reads: Counter[ShardComparison] = Counter()
         self._stored = StoredRows(services, state, scope)
         self.listing = Listing(services, catalogue, scope, counted)
         self.lookups = Lookups(services, catalogue, state, self.listing)
-        self.objects_read = 0
+        self.objects_read: Counter[str] = Counter()  # By store.
         self._waiting: dict[LookupKey, list[tuple[ShardComparison, TrackedUnit]]] = defaultdict(list)
         self._salt = cache(partial(cache_salt, state))
         self._ticker = Ticker(services.progress, "Read {:,} objects")
@@ -60,9 +66,9 @@ class ComparisonPass:
         groups = defaultdict(list)
         for table in tables:
             for name in self._scope[table]:
-                groups[name, table.sources[0].prefix].append(table)
+                groups[name, table.store, table.sources[0].prefix].append(table)
         wave, size = [], 0
-        for (name, _), alike in sorted(groups.items()):
+        for (name, *_), alike in sorted(groups.items()):
             for table in alike:
                 wave.append(shard := self._begin(table, name, cached=cached, waits=waits))
                 size += len(shard.stored) + len(self.listing.members[table.name, name])
@@ -80,22 +86,33 @@ class ComparisonPass:
         wait = self._services.settings.storage.pending_seconds * SECOND
         pending_after = now - wait if waits and known.phase is Phase.DUAL_WRITE else None
         stored, agreements = self._stored.take(table, name), self._agreements.take(known.id, name)
-        return ShardComparison(known, name, stored, agreements, shard_cache, now, pending_after)
+        shard = ShardComparison(known, name, stored, agreements, shard_cache, now, pending_after)
+        if needs_sightings(known):
+            earlier, expired = self._sightings.pop((known.id, name), {}), self.listing.expired[table.name, name]
+            self._settling[shard] = ShardSettling(known, earlier, expired, now)
+        return shard
 
     def _finish(self, wave: list[ShardComparison], comparisons: dict[Table, Comparison]) -> None:
         while self._waiting:
             self._fetch_what_is_required()
         for shard in wave:
-            comparisons[shard.table].shards[shard.name] = shard.finish(self.listing)
+            comparisons[shard.table].shards[shard.name] = result = shard.finish(self.listing)
+            result.coverage.read = self._reads.pop(shard, 0)
+            if settling := self._settling.pop(shard, None):
+                settling.review(result, shard.stored)
         wave.clear()
 
     def _advance(self, shard: ShardComparison, unit: TrackedUnit) -> None:
         try:
-            shard.examine(unit)
+            findings = shard.examine(unit)
         except FetchRequired as required:
             unit.awaited = len(required.questions)
             for question in required.questions:
                 self._waiting[question].append((shard, unit))
+        else:
+            self._reads[shard] += len(unit.bodies)
+            if settling := self._settling.get(shard):
+                settling.note(unit.objects, findings)
 
     def _answered(self, shard: ShardComparison, unit: TrackedUnit) -> None:
         unit.awaited -= 1
@@ -108,25 +125,25 @@ class ComparisonPass:
             for shard, unit in [waiter for question in questions for waiter in self._waiting.pop(question)]:
                 self._answered(shard, unit)
             return
-        kind = next(reversed(self._waiting))[0]
-        waiting = {key: self._waiting.pop((kind, key)) for key in self._next_keys(kind)}
+        kind, name, _ = next(reversed(self._waiting))
+        waiting = {key: self._waiting.pop((kind, name, key)) for key in self._next_keys(kind, name)}
 
         def on_read(key: str, outcome: Fetched | StoreError | None) -> None:
-            self.objects_read += 1
-            self._ticker.show(self.objects_read)
+            self.objects_read[name] += 1
+            self._ticker.show(self.objects_read.total())
             for shard, unit in waiting.pop(key):
                 unit.receive(key, outcome, has_body=kind == "body")
                 self._answered(shard, unit)
 
-        store = self._services.bucket
+        store = self._services.store(name)
         (store.read_many if kind == "body" else store.describe_many)(list(waiting), on_read)
 
-    def _next_keys(self, kind: str) -> list[str]:
+    def _next_keys(self, kind: str, store: str) -> list[str]:
         """The latest requests first: those come from mappings that already hold a body."""
-        keys, size = [], 0
-        for key in (question[1] for question in reversed(self._waiting) if question[0] == kind):
+        keys, size, objects = [], 0, self.listing.of[store].objects
+        for key in (question[2] for question in reversed(self._waiting) if question[:2] == (kind, store)):
             keys.append(key)
-            size += listed.size if (listed := self.listing.objects.get(key)) else 0
+            size += listed.size if (listed := objects.get(key)) else 0
             if size > _BYTES_PER_READ:
                 break
         return keys[::-1]

@@ -1,6 +1,7 @@
 """A unit on its way through the engine. It notes what its mapping looked at, which is what its outcome depends on."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from assets.storage.agreement import short_digest
@@ -8,11 +9,14 @@ from assets.storage.catalogue import Invalid, Phase, Search, Table, Unit
 from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
 from resources.errors import StoreError
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, too_large
-from resources.stores.metadata import Metadata
+from resources.stores.metadata import NO_METADATA, Metadata
+
+_COARSEST_TIME_MS = 2000
 
 
 class TrackedUnit(Unit):
     __slots__ = (
+        "_described",
         "_made_from",
         "_objects",
         "_parts",
@@ -35,6 +39,7 @@ class TrackedUnit(Unit):
         self.lookups, self.table, self.shard, self._parts, self._objects = lookups, table, shard, parts, objects
         self.asked: dict[LookupKey, Any] = {}
         self._made_from, self._version = objects, ""
+        self._described: dict[str, Metadata] | None = None  # The metadata that the mapping has looked at.
         self.awaited = 0  # Answers that it is waiting for.
         self.bodies: dict[str, Fetched | StoreError] = {}
         self.heads: dict[str, Fetched | StoreError] = {}  # Objects of which only the metadata was fetched.
@@ -51,13 +56,16 @@ class TrackedUnit(Unit):
         return self._objects
 
     def receive(self, key: str, outcome: Fetched | StoreError | None, *, has_body: bool) -> None:
-        listed = self.lookups.listing.objects.get(key)
+        listing = self.lookups.listing.of[self.table.store]
+        listed = listing.objects.get(key)
         if outcome is None:
-            self.lookups.listing.objects.pop(key, None)
+            listing.objects.pop(key, None)
             self._objects = [own for own in self._objects if own.key != key]
         else:
             (self.bodies if has_body else self.heads)[key] = outcome
-        if not isinstance(outcome, StoreError) and not (outcome and listed and outcome.version == listed.version):
+        if not listing.store.traits.has_versions:
+            self.is_cacheable = False
+        elif not isinstance(outcome, StoreError) and not (outcome and listed and outcome.version == listed.version):
             self.changed_since_listing, self.is_cacheable = True, False
 
     def ask(self, *question: Any) -> Any:
@@ -70,8 +78,14 @@ class TrackedUnit(Unit):
         self._made_from = [*self._objects, *(answer for answer in self.asked.values() if isinstance(answer, Listed))]
 
     def version(self) -> str:
-        self._version = self._version or short_digest([listed.version for listed in self._made_from])
+        """Of all that its rows were made from. It tells an edit from a change of the mapping."""
+        if not self._version:
+            versions = [listed.version or self._version_read(listed) for listed in self._made_from]
+            self._version = short_digest([versions, self._described] if self._described else versions)
         return self._version
+
+    def _version_read(self, listed: Listed) -> str:
+        return read.version if isinstance(read := self.bodies.get(listed.key), Fetched) else ""
 
     def last_upload(self) -> int:
         consulted = (answer for answer in self.asked.values() if isinstance(answer, Listed))
@@ -80,7 +94,7 @@ class TrackedUnit(Unit):
     def find(self, key: str) -> Listed | None:
         for source in (*self.table.also_reads, *self.table.sources):
             if source.pattern.fullmatch(key):
-                listed: Listed | None = self.ask("object", key)
+                listed: Listed | None = self.ask("object", self.table.store, key)
                 return listed
         return None
 
@@ -89,32 +103,39 @@ class TrackedUnit(Unit):
         if listed.size > MAX_OBJECT_BYTES:
             raise Invalid(str(too_large()))
         if (body := self.bodies.get(listed.key)) is None:
-            raise FetchRequired(("body", listed.key))
+            raise FetchRequired(("body", self.table.store, listed.key))
         if isinstance(body, StoreError):
             raise body
         return body
 
     def describe(self, listed: Listed | None = None) -> Metadata:
         listed = listed or self._objects[0]
-        if listed.metadata is not None:
-            return listed.metadata
-        if (fetched := self.bodies.get(listed.key) or self.heads.get(listed.key)) is None:
-            raise FetchRequired(("head", listed.key))
-        if isinstance(fetched, StoreError):
-            raise fetched
-        return fetched.metadata
+        found, fetched = listed.metadata, self.bodies.get(listed.key) or self.heads.get(listed.key)
+        if found is None:
+            if fetched is None:
+                raise FetchRequired(("head", self.table.store, listed.key))
+            if isinstance(fetched, StoreError):
+                raise fetched
+            found = fetched.metadata or NO_METADATA
+            # Only the upload time shows new metadata, and some S3 servers give that in whole seconds.
+            self.is_cacheable &= not 0 <= self.lookups.listing.started_at - listed.uploaded < _COARSEST_TIME_MS
+        elif isinstance(fetched, Fetched) and fetched.metadata:  # It belongs with the body; the listing is older.
+            found = replace(found, custom=fetched.metadata.custom)
+        self._described = (self._described or {}) | {listed.key: found}
+        return found
 
     def etag(self) -> str:
-        first = self._objects[0]
-        return self.read().etag if first.key in self.bodies else self.lookups.services.bucket.etag(first)
+        first, store = self._objects[0], self.lookups.services.store(self.table.store)
+        return self.read().etag if first.key in self.bodies or not first.version else store.etag(first)
 
     def rows(self, table: str, column: str, value: Any) -> list[dict[str, Any]]:
         schema = self.lookups.catalogue.table(table)
         return [schema.named(row) for row in self.ask("rows", table, column, schema.column[column].store(value))]
 
     def search(self, search: Search, term: str) -> list[str]:
-        self.ask("everywhere", search.source.prefix, search.source.pattern.pattern)
-        if isinstance(index := self.lookups.answer(("index", search)), StoreError):
+        self.is_cacheable &= self.lookups.services.store(self.table.store).traits.has_versions
+        self.ask("everywhere", self.table.store, search.source.start, search.source.pattern.pattern)
+        if isinstance(index := self.lookups.answer(("index", self.table.store, search)), StoreError):
             raise index
         return list(index.get(term, ()))
 

@@ -6,11 +6,12 @@ from assets.checks import Check, CheckResult, Scalar, Severity, as_code
 from assets.storage.actions.gate import Gate, gates
 from assets.storage.actions.sync import TableReport
 from assets.storage.catalogue import Catalogue, Kind, Outcome, Phase, Table, table_check
-from assets.storage.compare.listing import Listing
+from assets.storage.compare.listing import StoreListing
 from assets.storage.state.ownership import TAKE_OVER
 from assets.storage.state.verdicts import FOR_A_PERSON, OUT_OF_PARITY, Parity
 from resources.clock import to_iso
 from resources.services import Services
+from resources.settings import BUCKET
 
 PARITY, ATTENTION, GATE = "count_parity", "nothing_invalid_or_in_conflict", "cut_over_gate"
 MATCHING = "declaration_matches_objects"
@@ -20,6 +21,7 @@ CLAIMED = Check(
     "Each JSON object in the bucket is read by a table, or named under `ignore`.",
     Severity.WARNING,
 )
+KEYS_CLAIMED = "every_key_is_claimed"
 _CHECKS = {
     PARITY: (
         "Source and table add up, with nothing missing, different, extra, unreadable or stranded.",
@@ -29,9 +31,18 @@ _CHECKS = {
     MATCHING: ("The source and each column match something, and nothing beside them is left out.", Severity.WARNING),
     GATE: ("Nothing blocks cut-over. `edgekeeper gate` asks the same without the cache.", Severity.WARNING),
 }
-COMPARING = frozenset({*_CHECKS, CLAIMED.name})  # The checks that need the bucket.
+COMPARING = frozenset({*_CHECKS, CLAIMED.name, KEYS_CLAIMED})  # The checks that need a store.
 
 Evaluated = tuple[Check, CheckResult]
+
+
+def claim_checks(catalogue: Catalogue) -> dict[str, Check]:
+    """By store."""
+    said = "Each key in the namespace is read by a table, or named under `ignore`. It lists the whole namespace."
+    return {
+        name: CLAIMED if name == BUCKET else Check(("kv", name), KEYS_CLAIMED, said, Severity.WARNING)
+        for name in catalogue.stores
+    }
 
 
 def checks_of(table: Table) -> list[Check]:
@@ -63,13 +74,14 @@ def evaluate(
                 yield check, _gate(gate_of[report.table])
 
 
-def evaluate_claims(catalogue: Catalogue, listing: Listing) -> CheckResult:
+def evaluate_claims(catalogue: Catalogue, store: str, listing: StoreListing) -> CheckResult:
+    noun = "JSON object" if store == BUCKET else "key"
     keys = sorted(catalogue.mask_object_key(key) for key in listing.unclaimed_examples.values())
     if not (count := listing.unclaimed.total()):
-        return CheckResult(True, "No JSON object is left out.", {"unclaimed": 0})
+        return CheckResult(True, f"No {noun} is left out.", {"unclaimed": 0})
     return CheckResult(
         False,
-        f"No table claims {count:,} JSON object{'s' * (count > 1)}, such as {as_code(keys[0])}. "
+        f"No table claims {count:,} {noun}{'s' * (count > 1)}, such as {as_code(keys[0])}. "
         "`edgekeeper survey` shows their patterns: declare a table, or name the keys under `ignore`.",
         {"unclaimed": count},
         [{"object": key} for key in keys],

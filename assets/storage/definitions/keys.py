@@ -11,5 +11,9 @@ def prefix_key(prefix: Prefix) -> dg.AssetKey:
     return dg.AssetKey(["r2", prefix.name])
 
 
+def namespace_key(store: str) -> dg.AssetKey:
+    return dg.AssetKey(["kv", store])
+
+
 def table_key(table: Schema) -> dg.AssetKey:
     return dg.AssetKey(["d1", table.database, table.name])

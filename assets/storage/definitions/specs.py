@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable
 import dagster as dg
 
 from assets.storage.catalogue import SHARDS, Catalogue, Schema, Table
-from assets.storage.compare.listing import UNDECLARED
-from assets.storage.definitions.keys import OTHER_OBJECTS, prefix_key, table_key
+from assets.storage.compare.listing import UNDECLARED, namespace_path
+from assets.storage.definitions.keys import OTHER_OBJECTS, namespace_key, prefix_key, table_key
+from resources.settings import BUCKET
 
 SHARD_PARTITIONS = dg.StaticPartitionsDefinition(list(SHARDS))
 
@@ -18,10 +19,33 @@ OBJECT_COLUMNS = dg.TableSchema(
         dg.TableColumn("etag", "TEXT"),
     ]
 )
+KEY_COLUMNS = dg.TableSchema(
+    [
+        dg.TableColumn("key", "TEXT"),
+        dg.TableColumn("metadata", "TEXT", "JSON."),
+        dg.TableColumn("expiration", "INTEGER", "Epoch seconds."),
+    ]
+)
 
 
 def prefix_specs(catalogue: Catalogue) -> dict[str, dg.AssetSpec]:
-    """By path. Logs have daily partitions and a job of their own."""
+    """By path. A namespace is one asset."""
+    namespaces = {
+        namespace_path(name): dg.AssetSpec(
+            namespace_key(name),
+            description=f"The KV namespace `{name}`. A run lists only the keys that begin as a source does.",
+            group_name="kv",
+            kinds={"kv"},
+            metadata={"dagster/column_schema": KEY_COLUMNS},
+            skippable=True,
+        )
+        for name in catalogue.namespaces
+    }
+    return (_bucket_specs(catalogue) if BUCKET in catalogue.stores else {}) | namespaces
+
+
+def _bucket_specs(catalogue: Catalogue) -> dict[str, dg.AssetSpec]:
+    """Logs have daily partitions and a job of their own."""
     described = {
         path: (prefix_key(prefix), prefix.description or f"Every object under `{path or '/'}`.", prefix.lead)
         for path, prefix in catalogue.all_prefixes.items()
@@ -72,7 +96,8 @@ def table_spec(catalogue: Catalogue, table: Schema) -> dg.AssetSpec:
 
 def keys_to_fill(catalogue: Catalogue, tables: Collection[Table], *, sharded: bool | None = None) -> list[dg.AssetKey]:
     """The tables with the prefixes that they are made from; with all tables, every prefix."""
-    paths = {source.prefix for table in tables for source in table.sources}
+    paths = {source.prefix for table in tables if table.store == BUCKET for source in table.sources}
+    paths |= {namespace_path(table.store) for table in tables}
     is_everything = all(table in tables or table.auxiliary for table in catalogue.tables)
     specs = [spec for path, spec in prefix_specs(catalogue).items() if path in paths or is_everything]
     specs += [table_spec(catalogue, table) for table in tables]
@@ -80,6 +105,9 @@ def keys_to_fill(catalogue: Catalogue, tables: Collection[Table], *, sharded: bo
 
 
 def _dependencies(catalogue: Catalogue, table: Table) -> Iterable[dg.AssetKey]:
-    paths = dict.fromkeys(source.prefix for source in (*table.sources, *table.also_reads))
-    yield from (prefix_key(catalogue.all_prefixes[path]) for path in paths)
+    if table.store == BUCKET:
+        paths = dict.fromkeys(source.prefix for source in (*table.sources, *table.also_reads))
+        yield from (prefix_key(catalogue.all_prefixes[path]) for path in paths)
+    else:
+        yield namespace_key(table.store)
     yield from (table_key(catalogue.table(name)) for name in table.after)

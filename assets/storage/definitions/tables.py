@@ -1,6 +1,6 @@
 """The prefixes, the tables that are filled from them, and their checks: one step, so that a run lists only once."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import dagster as dg
@@ -11,13 +11,14 @@ from assets.steps import records_errors
 from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, sync
 from assets.storage.catalogue import SHARDS, Catalogue, Phase
 from assets.storage.catalogue.sharding import WHOLE
-from assets.storage.compare.listing import UNDECLARED
-from assets.storage.definitions.checks import CLAIMED, checks_of, evaluate, evaluate_claims
+from assets.storage.compare.listing import Listing, namespace_path
+from assets.storage.definitions.checks import CLAIMED, checks_of, claim_checks, evaluate, evaluate_claims
 from assets.storage.definitions.events import table_events, table_figures
 from assets.storage.definitions.keys import table_key
 from assets.storage.definitions.specs import prefix_specs, table_spec
 from resources.errors import EdgekeeperError
 from resources.services import Databases, Services, Stores
+from resources.settings import BUCKET
 
 STEP = "sync_tables"
 # A job's default for `delete`. Its default config cannot be that: of a partitioned job, Dagster uses it neither in the
@@ -39,11 +40,11 @@ class SyncConfig(ConfirmConfig):
 
 def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
     prefixes = prefix_specs(catalogue)
-    checks = [CLAIMED, *(check for table in catalogue.tables for check in checks_of(table))]
+    checks = [*claim_checks(catalogue).values(), *(check for table in catalogue.tables for check in checks_of(table))]
 
     @dg.multi_asset(
         name=STEP,
-        description="List the bucket, compare it with the tables, and write what the phase allows.",
+        description="List the stores, compare them with the tables, and write what the phase allows.",
         specs=[*prefixes.values(), *(table_spec(catalogue, table) for table in catalogue.tables)],
         check_specs=[check.spec() for check in checks],
         can_subset=True,
@@ -63,25 +64,26 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
         counted = {path: spec for path, spec in prefixes.items() if spec.key in selected}
         if selected:
             deletes = context.run.tags.get(DELETES_TAG) == "true" if config.delete is None else config.delete
+            tables = [table for table in catalogue.tables if table_key(table) in selected]
+            in_part = {namespace_path(table.store) for table in tables}  # Listed only as far as the tables need.
+            whole = {path: spec for path, spec in counted.items() if path not in in_part}
             request = SyncRequest(
                 mode=Mode.RECONCILE if deletes else Mode.BACKFILL,
-                tables=[table for table in catalogue.tables if table_key(table) in selected],
+                tables=tables,
                 shards=shards,
                 confirm={catalogue.table(name).name: rows for name, rows in config.confirm.items()},
-                counted={path: shards if spec.partitions_def else SHARDS for path, spec in counted.items()},
+                counted={path: shards if spec.partitions_def else SHARDS for path, spec in whole.items()},
                 run_id=context.run.run_id,
             )
             report = sync(services, catalogue, request)
             for path, spec in counted.items():
-                counts, sizes = report.listing.counts, report.listing.sizes
-                parts = shards if spec.partitions_def else [WHOLE]
-                figures = {part: {"objects": counts[path, part], "bytes": sizes[path, part]} for part in parts}
+                figures = _listed(report.listing, path, shards if spec.partitions_def else [WHOLE])
                 yield from _materialised(context, spec.key, figures)
             yield from _tables_materialised(context, report)
             others = [compared for name, compared in report.cascaded_into.items() if name not in report.tables]
             for event in table_events(services, others):
                 context.log_event(event)
-        has_listed_all = counted.keys() == prefixes.keys() and len(shards) == len(SHARDS)
+        has_listed_all = all(path in counted for path in _paths(catalogue, BUCKET)) and len(shards) == len(SHARDS)
         yield from _check_results(services, catalogue, context, report, has_listed_all=has_listed_all)
         if report and (objections := [table.objection for table in report.tables.values() if table.objection]):
             raise EdgekeeperError(" ".join(objections))
@@ -100,13 +102,15 @@ def _check_results(
     """What the run has just compared is not compared again."""
     selected: Set[dg.AssetCheckKey] = context.selected_asset_check_keys
     tables = [table for table in catalogue.tables if any(check.key in selected for check in checks_of(table))]
-    reports, listing = dict(report.tables) if report else {}, report.listing if report and has_listed_all else None
-    needs_listing = CLAIMED.key in selected and not report
-    if (rest := [table for table in tables if table.name not in reports]) or needs_listing:
-        counted = dict.fromkeys([*prefix_specs(catalogue), UNDECLARED] if needs_listing else [], SHARDS)
+    claims = {store: check for store, check in claim_checks(catalogue).items() if check.key in selected}
+    reports = dict(report.tables) if report else {}
+    listings = {BUCKET: report.listing.of[BUCKET]} if report and has_listed_all and BUCKET in claims else {}
+    unlisted = [] if report else list(claims)
+    if (rest := [table for table in tables if table.name not in reports]) or unlisted:
+        counted = {path: SHARDS for store in unlisted for path in _paths(catalogue, store)}
         request = SyncRequest(mode=Mode.CHECK, tables=rest, counted=counted, run_id=context.run.run_id)
         reports |= (checked := sync(services, catalogue, request)).tables
-        listing = checked.listing if needs_listing else listing
+        listings |= {store: checked.listing.of[store] for store in unlisted}
     for check, result in evaluate(services, [reports[table.name] for table in tables if table.name in reports]):
         if check.key in selected:
             yield check.output(result)
@@ -115,8 +119,23 @@ def _check_results(
             False, f"{table.name} does not exist. `edgekeeper init` creates it.", severity=CLAIMED.severity
         )
         yield from (check.output(absent) for check in checks_of(table) if check.key in selected)
-    if CLAIMED.key in selected and listing:
-        yield CLAIMED.output(evaluate_claims(catalogue, listing))
+    for store, listing in listings.items():
+        yield claims[store].output(evaluate_claims(catalogue, store, listing))
+
+
+def _paths(catalogue: Catalogue, store: str) -> list[str]:
+    """Those that cover a store."""
+    if store != BUCKET:
+        return [namespace_path(store)]
+    return [path for path, spec in prefix_specs(catalogue).items() if spec.group_name == "bucket"]
+
+
+def _listed(listing: Listing, path: str, shards: Sequence[str]) -> dict[str, Figures]:
+    for store, found in listing.of.items():
+        if path == namespace_path(store):
+            return {WHOLE: {"keys": found.counts.total()}}
+    counts, sizes = listing.of[BUCKET].counts, listing.of[BUCKET].sizes
+    return {shard: {"objects": counts[path, shard], "bytes": sizes[path, shard]} for shard in shards}
 
 
 def _tables_materialised(context: dg.AssetExecutionContext, report: SyncReport) -> Iterator[Any]:

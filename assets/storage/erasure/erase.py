@@ -19,6 +19,7 @@ from assets.storage.erasure.writes import change_rows, erasing_writer
 from resources.database.address import OPS
 from resources.database.sqlite import SqliteDatabase
 from resources.services import Services
+from resources.stores.metadata import NO_METADATA
 
 OBJECTS_PER_DELETE = 1000
 MAX_PASSES = 5
@@ -91,7 +92,7 @@ def _remove(writer: Writer, found: Found) -> list[str]:
     for key, rewrite in found.data.object_redactions.items():
         lease.write()
         if fetched := bucket.get(key):
-            bucket.put(key, rewrite(fetched.body))
+            bucket.put(key, rewrite(fetched.body), fetched.metadata or NO_METADATA)
     return refusals
 
 

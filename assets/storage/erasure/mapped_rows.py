@@ -72,7 +72,7 @@ def _map(data: AccountData, table: Table, groups: Sequence[Sequence[Listed]]) ->
         reader, some = data.new_reader(), groups[start : start + _GROUPS_AT_ONCE]
         if reads_bodies:  # Only then, since a mapping that goes by names alone may be indexing blobs.
             with suppress(StoreError):  # Each group meets its own error below.
-                reader.fetch([group[0].key for group in some])
+                reader.fetch([group[0].key for group in some], table.store)
         for group in some:
             try:
                 records = map(table.record, reader.rows_of_group(table, group, reviewed=False))
@@ -83,7 +83,7 @@ def _map(data: AccountData, table: Table, groups: Sequence[Sequence[Listed]]) ->
                 is_ours = isinstance(error, EdgekeeperError)
                 cause = str(error) if is_ours else f"the mapping of {table.name} raised {type(error).__name__}"
                 mapped.failures |= {listed.key: cause for listed in group}
-        reads_bodies = all(group[0].key in reader.bodies for group in some)
+        reads_bodies = all((table.store, group[0].key) in reader.bodies for group in some)
     return mapped
 
 

@@ -22,6 +22,7 @@ from resources.database.paging import Scan, read_all, read_together
 from resources.digest import digest
 from resources.ops.schema import ops_table
 from resources.services import Services
+from resources.stores.base import Traits
 
 SETTLEMENTS = ops_table("settlements")
 REFUSALS = ops_table("refusals")
@@ -60,6 +61,10 @@ class TableState:
     @property
     def parity(self) -> Parity:
         return Parity(self.table, self.verdicts)
+
+    @cached_property
+    def traits(self) -> Traits:
+        return self.services.store(self.table.store).traits
 
     @cached_property
     def info(self) -> TableInfo:

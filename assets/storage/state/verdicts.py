@@ -14,6 +14,7 @@ from resources.database.base import Result
 from resources.database.statements import Statement, insert_rows, to_json
 from resources.ops.schema import ops_table
 from resources.services import Services
+from resources.settings import BUCKET
 
 VERDICTS = ops_table("verdicts")
 OUT_OF_PARITY = (Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA, Outcome.UNREADABLE, Outcome.STRANDED)
@@ -29,6 +30,7 @@ class Coverage:
     columns: list[str] = field(default_factory=list)  # Those for which some object had a value.
     unclaimed: int = 0  # JSON objects beside the sources, that no table claims.
     unclaimed_example: str = ""  # Masked.
+    read: int = 0  # Of the objects, those whose content was fetched.
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,10 @@ class Parity:
         covered = [verdict.coverage for verdict in self.shards.values() if verdict.coverage]
         gaps, table = [], self.table
         if unclaimed := sum(coverage.unclaimed for coverage in covered):
+            noun = "JSON object" if table.store == BUCKET else "key"
             example = next(coverage.unclaimed_example for coverage in covered if coverage.unclaimed)
             gaps.append(
-                f"no table claims {unclaimed:,} JSON object{'s' * (unclaimed > 1)} beside its source"
+                f"no table claims {unclaimed:,} {noun}{'s' * (unclaimed > 1)} beside its source"
                 f"{example and f', such as {as_code(example)}'}: declare a table, or name the keys under `ignore`"
             )
         if table.optional or len(covered) < len(table.shards()):

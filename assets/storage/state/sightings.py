@@ -1,0 +1,52 @@
+"""What earlier comparisons saw in a store whose reads lag or whose keys expire. It holds digests and times."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from assets.storage.state.agreements import Place
+from resources.database.base import Database
+from resources.database.paging import Scan, in_pages, read_together
+from resources.database.statements import Statement, among, insert_rows
+from resources.ops.schema import ops_table
+
+SIGHTINGS = ops_table("sightings")
+
+
+class Sighting(NamedTuple):
+    difference: str | None = None  # One that waits for a second look.
+    seen_at: int | None = None  # When the first look at it had ended.
+    expires_at: int | None = None  # When the last of the keys that make the row goes by itself.
+
+
+NO_SIGHTING = Sighting()
+
+
+def read_sightings(ops: Database, shards: Mapping[str, Collection[str]]) -> dict[tuple[str, str], dict[str, Sighting]]:
+    """`shards` is by table id. Returns them by table id and shard, and then by the digest of the row's key."""
+    columns, found = SIGHTINGS.c, defaultdict[tuple[str, str], dict[str, Sighting]](dict)
+    scans = {
+        table_id: Scan(
+            sa.select(*columns[("shard", "key_digest", *Sighting._fields)]).where(
+                columns.table_id == table_id, columns.shard.between(min(chosen), max(chosen))
+            ),
+            [columns.shard, columns.key_digest],
+        )
+        for table_id, chosen in shards.items()
+        if chosen
+    }
+    for table_id, page in read_together(ops, scans):
+        for shard, key, *sighting in page:
+            found[table_id, shard][key] = Sighting(*sighting)
+    return found
+
+
+def store_sightings(table_id: str, sightings: Mapping[Place, Sighting]) -> Iterator[Statement]:
+    place = [SIGHTINGS.c.table_id, SIGHTINGS.c.shard, SIGHTINGS.c.key_digest]
+    for page in in_pages([(table_id, *at) for at, sighting in sightings.items() if sighting == NO_SIGHTING]):
+        yield sa.delete(SIGHTINGS).where(among(place, page))
+    rows = [{"shard": at[0], "key_digest": at[1], **s._asdict()} for at, s in sightings.items() if s != NO_SIGHTING]
+    for some in in_pages(rows):
+        yield insert_rows(SIGHTINGS, some, table_id=table_id).prefix_with("OR REPLACE")
