@@ -11,6 +11,7 @@ from resources.signing.key_file import KeyFile
 from tests.support import mcp_server
 from tests.support.command import Command
 from tests.support.fleet import Fleet
+from tests.support.kv import kv_server
 from tests.support.migration import Migration
 from tests.support.seams import ManualClock
 from tests.support.servers import S3_KEYS, workerd_server
@@ -37,6 +38,12 @@ def workerd(tmp_path_factory):
 @pytest.fixture
 def clock():
     return ManualClock()
+
+
+@pytest.fixture
+def kv(clock):
+    with kv_server(clock) as server:
+        yield server
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from assets.fleet.attestation.attester import Attester
 from assets.fleet.rounds.capacity import fleet_capacity
+from assets.storage.actions.cadence import current_pace
 from assets.storage.apply.records import require_ownership
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.load import load_catalogue
@@ -25,7 +26,7 @@ from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_nam
 from resources.errors import EdgekeeperError, StoreError
 from resources.http import client_for
 from resources.services import Services
-from resources.settings import Settings
+from resources.settings import BUCKET, Settings, setting_name
 from resources.signing.key_file import KeyFile
 from resources.signing.keys import KeyDocument
 
@@ -59,12 +60,17 @@ def diagnose(trial: Trial) -> Diagnosis:
 def trials(services: Services) -> Iterator[Trial]:
     settings = services.settings
     yield "home", partial(_home, settings)
-    if settings.bucket:
-        catalogue = load_catalogue(settings)
+    catalogue = load_catalogue(settings) if settings.has_storage else None
+    if catalogue and (settings.bucket or BUCKET in catalogue.stores):
         yield "bucket", partial(_bucket, services, catalogue)
+    for name in dict.fromkeys([*settings.kv, *(catalogue.namespaces if catalogue else ())]):
+        yield f"kv {name}", partial(_namespace, services, catalogue, name)
+    if catalogue:
         for name in dict.fromkeys(table.database for table in catalogue.schemas):
             yield f"database {name}", partial(_app_database, services, catalogue, name)
     yield "database ops", partial(_ops, services)
+    if catalogue and any("://" in settings.kv.get(name, "") for name in catalogue.namespaces):
+        yield "kv schedule", partial(_pace, services, catalogue)
     yield "fleet", partial(_fleet, services)
     yield "signer", partial(_signer, settings)
     if settings.registry.url:
@@ -101,6 +107,28 @@ def _bucket(services: Services, catalogue: Catalogue) -> str:
         return "It can be listed and read. Deleting, which only `erase` needs, was not tried."
     services.bucket.delete([f"{folder}absent"])
     return "It can be listed and read, and deleted from as keep.logs needs."
+
+
+def _namespace(services: Services, catalogue: Catalogue | None, name: str) -> str:
+    store = services.store(name)
+    first = store.any_object("")
+    store.get(first.key if first else f"edgekeeper-doctor-{uuid4().hex}")
+    if not first:  # `wrangler dev` answers so for a namespace that it does not know.
+        raise DoctorWarning(f"It has no key. Check {setting_name(f'kv.{name}')}, unless the app has written none yet.")
+    tables = [table for table in catalogue.tables if table.store == name] if catalogue else []
+    if not tables:
+        raise DoctorWarning(f'It can be listed and read, but no table has store = "{name}".')
+    for table in tables:
+        if not (table.optional or any(store.any_object(source.start) for source in table.sources)):
+            raise DoctorWarning(f"No key begins as the source of {table.name} does. See `edgekeeper survey`.")
+    return "It can be listed and read. Deleting, which only `erase` needs, was not tried."
+
+
+def _pace(services: Services, catalogue: Catalogue) -> str:
+    pace = current_pace(services, catalogue)
+    if pace and pace.hours > 1:
+        raise DoctorWarning(str(pace))
+    return f"{pace} That goes by their last comparison."
 
 
 def _app_database(services: Services, catalogue: Catalogue, name: str) -> str:

@@ -20,7 +20,7 @@ def _chosen(settings: Settings) -> Catalogue:
     if settings.table:
         from assets.storage.declared.tables import catalogue_of
 
-        return catalogue_of(settings.table)
+        return catalogue_of(settings.table, settings.ignore)
     if settings.catalogue:
         from assets.storage.declared.plugin import import_catalogue
 

@@ -56,7 +56,7 @@ def _sync_command(job: str) -> Callable[..., None]:
     return command
 
 
-commands.command("backfill", help="Insert and update the rows that the bucket calls for.")(_sync_command("backfill"))
+commands.command("backfill", help="Insert and update the rows that the stores call for.")(_sync_command("backfill"))
 commands.command("reconcile", help="Backfill, and delete the rows whose source has gone.")(_sync_command("reconcile"))
 
 
@@ -83,7 +83,7 @@ def diff(
     reveal: Annotated[bool, typer.Option("--reveal", help="Show masked keys and values. Only in a terminal.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List a table's differences from the bucket, row by row."""
+    """List a table's differences from its store, row by row."""
     from assets.storage.actions.diff import differences
 
     if reveal and not sys.stdout.isatty():
@@ -146,6 +146,8 @@ def _print_plan(run_id: str, plan: "DryRun", as_json: bool) -> None:
             for cost in plan.estimate.values()
         ),
     )
+    if plan.schedule:
+        say(plan.schedule)
 
 
 def print_counts(tables: dict[str, dict[str, Any]], *more: str) -> None:

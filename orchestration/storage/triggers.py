@@ -1,11 +1,11 @@
-"""What starts a reconcile: the hour, or a change in the bucket."""
+"""What starts a reconcile: the hour, or a change in a store."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
 import dagster as dg
 
-from assets.storage.actions.cadence import changed_shards, due_tables, shard_ranges
+from assets.storage.actions.cadence import changed_shards, current_pace, due_tables, shard_ranges
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.definitions.specs import keys_to_fill
@@ -25,13 +25,20 @@ def reconcile_schedule() -> dg.ScheduleDefinition:
         cron_schedule="12 * * * *",
         job_name=_RECONCILE,
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Hourly, or daily for a table after seven clean days.",
+        description="Hourly, or daily for a table after seven clean days. KV tables slow to fit the request budget.",
     )
     def schedule(
-        databases: dg.ResourceParam[Databases], stores: dg.ResourceParam[Stores], catalogue: dg.ResourceParam[Catalogue]
+        context: dg.ScheduleEvaluationContext,
+        databases: dg.ResourceParam[Databases],
+        stores: dg.ResourceParam[Stores],
+        catalogue: dg.ResourceParam[Catalogue],
     ) -> dg.RunRequest | dg.SkipReason:
-        if not (tables := due_tables(Services.using(databases, stores), catalogue)):
-            return dg.SkipReason("Every table has been clean for seven days, and was compared today.")
+        services = Services.using(databases, stores)
+        pace = current_pace(services, catalogue)
+        if slowed := str(pace) if pace and pace.hours > 1 else "":
+            context.log.info(slowed)
+        if not (tables := due_tables(services, catalogue)):
+            return dg.SkipReason(slowed or "Every table has been clean for seven days, and was compared today.")
         is_sharded = any(table.sharding for table in tables)
         return dg.RunRequest(
             run_config=sync_config(Mode.RECONCILE),
@@ -47,7 +54,7 @@ def change_sensor() -> dg.SensorDefinition:
         job_name=_RECONCILE,
         minimum_interval_seconds=300,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Reconciles the shards and tables whose listing has changed.",
+        description="Reconciles the shards and tables whose listing has changed, and takes second looks at KV.",
     )
     def bucket_changes(
         context: dg.SensorEvaluationContext,

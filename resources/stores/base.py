@@ -105,6 +105,10 @@ class Store(ABC):
         self.scan(prefixes, found.extend)
         return found
 
+    def any_object(self, prefix: str) -> Listed | None:
+        """One that is under the prefix. A metered store stops at the first page that has any."""
+        return next(iter(self.listing(prefix)), None)
+
     def scan_beside_levels(self, prefixes: Iterable[str], on_page: OnPage, parents: Iterable[str]) -> dict[str, Level]:
         """`scan`, and the `children` of each parent. Where requests take time, both at once."""
         levels = {parent: self.children(parent) for parent in parents}

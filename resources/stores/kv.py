@@ -22,6 +22,7 @@ _KEYS_PER_WRITE = 10_000
 _ATTEMPTS = 6
 _AT_ONCE = 8  # Requests. A reply can be 25 MB.
 _NO_SUCH_KEY = 10009
+_BAD_TOKEN, _BAD_ADDRESS = {6003, 9106}, {7003, 10011, 10013}
 
 Item = TypeVar("Item")
 
@@ -54,6 +55,9 @@ class KvNamespace(PairStore):
         for prefix in prefixes:
             for page in self._pages(prefix):
                 on_page(page)
+
+    def any_object(self, prefix: str) -> Listed | None:
+        return next((page[0] for page in self._pages(prefix) if page), None)
 
     def _pages(self, prefix: str) -> Iterator[list[Listed]]:
         """Deleted keys take up room, so a page can be short or empty. Only a missing cursor ends the listing."""
@@ -151,16 +155,15 @@ class KvNamespace(PairStore):
         if status == 404 and path.startswith("values/") and _NO_SUCH_KEY in codes:
             return response
         cause = f"HTTP {status}" + "".join(f", code {code}" for code in codes)
-        if status in (401, 403) or (10000 in codes and status < 500):
+        if status == 413:
+            raise _TooMuchError(cause)
+        if status in (401, 403) or (status == 400 and codes & _BAD_TOKEN):
             permission = "Read" if method == "GET" or path == "bulk/get" else "Edit"
             advice = f"Check CLOUDFLARE_API_TOKEN, and give it the Workers KV Storage {permission} permission."
             raise UsageError(f"Namespace {self.name} refused the token ({cause}). {advice}")
-        if not path.startswith("values/") and (status == 404 or codes & {7003, 10011, 10013}):
-            raise UsageError(
-                f"Namespace {self.name} does not exist at {self.identity} ({cause}). Check kv.{self.name}."
-            )
-        if status == 413:
-            raise _TooMuchError(cause)
+        if not path.startswith("values/") and (status == 404 or codes & _BAD_ADDRESS):
+            setting = setting_name(f"kv.{self.name}")
+            raise UsageError(f"Namespace {self.name} does not exist at {self.identity} ({cause}). Check {setting}.")
         raise (_PassingError if status in (408, 429) or status >= 500 else StoreError)(cause)
 
     @contextmanager

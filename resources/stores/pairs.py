@@ -17,7 +17,7 @@ class PairStore(Store):
 
     def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
         """It costs a listing of all that is under the prefix."""
-        folders = set()
+        folders: set[str] = set()
 
         def take(page: list[Listed]) -> None:
             ends = [listed.key.find("/", len(prefix)) + 1 for listed in page]

@@ -44,7 +44,7 @@ class MemoryBucket(Store):
     def etag(self, listed):
         return listed.version
 
-    def put(self, key, body):
+    def put(self, key, body, metadata=None):
         self.objects[key] = Listed(key, len(body), self.clock(), etag := hashlib.md5(body).hexdigest()), body
         return etag
 

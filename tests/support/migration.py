@@ -62,11 +62,12 @@ class Migration:
         self._unwatched = inner = Services(settings, clock=clock)
         initialise(inner, self.catalogue, create_on_d1=True)
         names = {table.database for table in self.catalogue.schemas} | {"ops"}
-        self.bucket = WatchedBucket(inner.bucket)
+        self.bucket = WatchedBucket(inner.bucket) if settings.bucket else None
         self.databases = {name: WatchedDatabase(inner.database(name)) for name in names}
         self.services = Services(settings, bucket=self.bucket, databases=self.databases, clock=clock)
 
     def close(self):
+        self.services.stores.close()
         self._unwatched.close()
 
     def put(self, key, body=b"", *, settled=True):

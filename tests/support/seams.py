@@ -5,6 +5,7 @@ from collections import Counter
 from resources.clock import wall_clock
 from resources.database.base import Database
 from resources.stores.base import Store
+from resources.stores.metadata import NO_METADATA
 
 
 class Killed(BaseException):
@@ -57,7 +58,7 @@ class WatchedBucket(Store):
     """Counts calls. `before` gets each call's name and keys; keys in `broken` are read as that error."""
 
     def __init__(self, inner):
-        self.inner, self.identity = inner, inner.identity
+        self.inner, self.identity, self.traits = inner, inner.identity, inner.traits
         self.calls = Counter()
         self.listed, self.fetched = [], []
         self.broken = {}
@@ -81,12 +82,16 @@ class WatchedBucket(Store):
         self.fetched += keys
         self.inner.read_many(keys, lambda key, outcome: on_read(key, self.broken.get(key, outcome)))
 
+    def describe_many(self, keys, on_read):
+        self._record("head", keys)
+        self.inner.describe_many(keys, lambda key, outcome: on_read(key, self.broken.get(key, outcome)))
+
     def etag(self, listed):
         return self.inner.etag(listed)
 
-    def put(self, key, body):
+    def put(self, key, body, metadata=NO_METADATA):
         self._record("put", [key])
-        return self.inner.put(key, body)
+        return self.inner.put(key, body, metadata)
 
     def delete(self, keys):
         self._record("delete", keys)

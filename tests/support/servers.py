@@ -103,6 +103,9 @@ class Workerd:
     def new_database(self):
         return f"{self.url}/cdn-cgi/local/explorer/api/d1/database/db-{uuid4().hex}"
 
+    def new_namespace(self):
+        return f"{self.url}/cdn-cgi/local/explorer/api/storage/kv/namespaces/ns-{uuid4().hex}"
+
     def new_bucket(self):
         name, (key_id, secret) = f"bucket-{next(self._used) % self.BUCKETS}", S3_KEYS.values()
         with closing(S3Bucket(name, endpoint=self.s3_endpoint, key_id=key_id, secret=secret)) as bucket:

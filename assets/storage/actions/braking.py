@@ -48,8 +48,6 @@ def _count(services: Services, run: TableRun) -> list[Change]:
     for finding in run.planned:
         if not (change := finding.change) or change.key in run.inserted or change.key in run.counted:
             continue
-        if change.is_expiry and (change.earlier.is_ours or not known.may_have_prior_rows):
-            continue
         verdict = known.verdicts.get(finding.shard)
         is_new = bool(verdict and finding.uploaded > verdict.compared_at)
         is_spared = change.is_expiry and (change.earlier.is_ours or not known.may_have_prior_rows)

@@ -1,25 +1,49 @@
-"""When a reconcile is worth its listing: by the clock, or because the bucket has changed."""
+"""When a reconcile is worth its listing: by the clock, because a store has changed, or for a second look."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
+from assets.storage.actions.pace import Pace, pace_of
 from assets.storage.catalogue import SHARDS, Catalogue, Outcome, Table
 from assets.storage.compare.listing import Listing
 from assets.storage.findings import DRIFT
 from assets.storage.preflight import usable_tables
+from assets.storage.state.sightings import latest_sighting
 from assets.storage.state.verdicts import Parity, read_parities
-from resources.clock import DAY
+from resources.clock import DAY, HOUR, SECOND
 from resources.services import Services
 
 STABLE_MS = 7 * DAY
 
 
 def due_tables(services: Services, catalogue: Catalogue) -> list[Table]:
-    """Every hour, or once each UTC day after seven clean ones. Any drift or repair makes a table hourly again."""
+    """Every hour, or once each UTC day after seven clean ones. Any drift or repair makes a table hourly again.
+
+    The tables of a metered store are due only as often as the request budget allows.
+    """
     now = services.now()
     parities = read_parities(services, usable_tables(services, catalogue.tables))
-    return [parity.table for parity in parities if not _can_wait(parity, now)]
+    metered = _metered(services, parities)
+    hours = pace_of(services.settings, metered).hours
+    slowed = [parity.table for parity in metered if hours > 1 and _is_recent(parity, now, hours)]
+    return [parity.table for parity in parities if not (parity.table in slowed or _can_wait(parity, now))]
+
+
+def current_pace(services: Services, catalogue: Catalogue) -> Pace | None:
+    """None if no store is metered."""
+    metered = [table for table in catalogue.tables if services.store(table.store).traits.is_metered]
+    return pace_of(services.settings, read_parities(services, metered)) if metered else None
+
+
+def _metered(services: Services, parities: Sequence[Parity]) -> list[Parity]:
+    return [parity for parity in parities if services.store(parity.table.store).traits.is_metered]
+
+
+def _is_recent(parity: Parity, now: int, hours: int) -> bool:
+    """A run starts a little after its tick, which must not cost the next a further hour."""
+    times = [verdict.compared_at for verdict in parity.shards.values()]
+    return not parity.uncompared and all(at // DAY == now // DAY and now - at < (hours - 0.5) * HOUR for at in times)
 
 
 def _can_wait(parity: Parity, now: int) -> bool:
@@ -39,10 +63,12 @@ def changed_shards(
 
     `seen` keeps one change from starting a run at every tick while that run waits or fails.
     """
-    tables = usable_tables(services, catalogue.tables)
-    listing = Listing(services, catalogue, {table: table.shards() for table in tables})
-    changed, now_seen = defaultdict(list), {}
-    for parity in read_parities(services, tables):
+    parities = read_parities(services, usable_tables(services, catalogue.tables))
+    metered = _metered(services, parities)
+    changed, now_seen = _second_looks(services, metered, seen)
+    parities = [parity for parity in parities if parity not in metered]
+    listing = Listing(services, catalogue, {parity.table: parity.table.shards() for parity in parities})
+    for parity in parities:
         for shard in parity.table.shards():
             place, verdict = f"{parity.table.name}/{shard}", parity.shards.get(shard)
             objects = listing.digest(parity.table, shard)
@@ -52,6 +78,23 @@ def changed_shards(
             if is_behind and now_seen[place] != seen.get(place):
                 changed[parity.table].append(shard)
     return changed, now_seen
+
+
+def _second_looks(
+    services: Services, parities: Sequence[Parity], seen: Mapping[str, str]
+) -> tuple[dict[Table, list[str]], dict[str, str]]:
+    """A metered store is not listed at each tick. What is pending gets one more run between two scheduled ones."""
+    settings, now = services.settings, services.now()
+    due, now_seen = defaultdict[Table, list[str]](list), {}
+    period = str(now // (pace_of(settings, parities).hours * HOUR))
+    for parity in parities:
+        table = parity.table
+        wait = max(services.store(table.store).traits.settling_ms, settings.storage.pending_seconds * SECOND)
+        now_seen[table.name] = seen.get(table.name, "")
+        waiting = [verdict for verdict in parity.shards.values() if verdict.count([Outcome.PENDING])]
+        if waiting and now_seen[table.name] != period and now >= latest_sighting(services, table) + wait:
+            due[table], now_seen[table.name] = table.shards(), period  # Each range of shards would list all keys.
+    return due, now_seen
 
 
 def shard_ranges(shards: Iterable[str]) -> list[tuple[str, str]]:

@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from assets.storage.actions.pace import Pace, pace_of
 from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, TableReport, sync
 from assets.storage.catalogue import Catalogue, Kind, Outcome, Phase, Table
 from assets.storage.state.ownership import TAKE_OVER
 from assets.storage.state.verdicts import FOR_A_PERSON
 from resources.services import Services
+from resources.settings import BUCKET
 
 _KEYS_PER_LISTING = 1000
 _OPS_WRITES = 3  # The journal's entry, its status, and the agreement. A moved table's has an intent too.
@@ -17,6 +19,8 @@ _OPS_WRITES = 3  # The journal's entry, its status, and the agreement. A moved t
 _PRICES = {
     "r2_class_a": ("R2 listings (class A)", 4.50, 1_000_000, "month"),
     "r2_class_b": ("R2 reads (class B)", 0.36, 10_000_000, "month"),
+    "kv_lists": ("KV listings", 5.00, 1_000, "day"),
+    "kv_reads": ("KV reads", 0.50, 100_000, "day"),
     "d1_rows_read": ("D1 rows read", 0.001, 5_000_000, "day"),
     "d1_rows_written": ("D1 rows written", 1.00, 100_000, "day"),
 }
@@ -38,6 +42,7 @@ class DryRun:
     brakes: list[str]  # Why the real run would stop.
     warnings: list[str]
     estimate: dict[str, Cost]
+    schedule: str | None = None  # How often the tables of namespaces will be compared, and at what price.
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"estimate": {name: vars(cost) for name, cost in self.estimate.items()}}
@@ -60,12 +65,25 @@ def dry_run(
         for each in compared
         if each.parity.problem
     ]
+    namespaced = [each.parity for each in compared if each.table.store != BUCKET]
+    pace = pace_of(services.settings, namespaced) if namespaced else None
     return DryRun(
         {each.table.name: vars(each.counts) | {"phase": each.phase.value} for each in compared},
         [*foreign[:1], *(each.objection for each in compared if each.objection)],
         [f"{each.table.name}: {warning}." for each in compared for warning in _warnings(each)],
-        _estimate(report),
+        _estimate(report, pace),
+        pace and _daily_price(pace),
     )
+
+
+def _daily_price(pace: Pace) -> str:
+    runs = math.ceil(24 / pace.hours)
+    costs = [_cost("kv_lists", runs * pace.listings), _cost("kv_reads", runs * pace.reads)]
+    said = f"{pace} In a day that is {costs[0].count:,} listings and {costs[1].count:,} reads"
+    said += f", or ${sum(cost.dollars for cost in costs):.4f} at list price."
+    if all(cost.fits_free_allowance for cost in costs):
+        return said
+    return f"{said} It is more than the free plan allows, on which KV would then refuse the app too."
 
 
 def _warnings(report: TableReport) -> list[str]:
@@ -74,20 +92,25 @@ def _warnings(report: TableReport) -> list[str]:
     return [*([f"{found}. See `edgekeeper diff {report.table.name}`"] if found else []), *gaps]
 
 
-def _estimate(report: SyncReport) -> dict[str, Cost]:
+def _estimate(report: SyncReport, pace: Pace | None) -> dict[str, Cost]:
     """D1 bills a write for the row and for each index on it, and a read for each row that a statement carries."""
     written = read = 0
     for each in report.tables.values():
         table, changes, is_moved = each.table, each.counts.total, each.table.kind is Kind.MOVED
         written += changes * (2 + len(table.indexes) + _OPS_WRITES + is_moved)
         read += each.comparison.table_count * (1 + is_moved) + 3 * changes
-    counts = {
-        "r2_class_a": sum(math.ceil(count / _KEYS_PER_LISTING) for count in report.listing.counts.values()),
-        "r2_class_b": report.objects_read,
-        "d1_rows_read": read,
-        "d1_rows_written": written,
-    }
-    return {
-        name: Cost(what, counts[name], round(counts[name] * price / 1e6, 6), free, period, counts[name] <= free)
-        for name, (what, price, free, period) in _PRICES.items()
-    }
+    counts = {}
+    if bucket := report.listing.of.get(BUCKET):
+        counts["r2_class_a"] = sum(math.ceil(count / _KEYS_PER_LISTING) for count in bucket.counts.values())
+        counts["r2_class_b"] = report.objects_read[BUCKET]
+    if pace:
+        listed = (count for name, each in report.listing.of.items() if name != BUCKET for count in each.counts.values())
+        counts["kv_lists"] = max(sum(math.ceil(count / _KEYS_PER_LISTING) for count in listed), 1)
+        counts["kv_reads"] = report.objects_read.total() - report.objects_read[BUCKET]
+    counts |= {"d1_rows_read": read, "d1_rows_written": written}
+    return {name: _cost(name, count) for name, count in counts.items()}
+
+
+def _cost(name: str, count: int) -> Cost:
+    what, price, free, period = _PRICES[name]
+    return Cost(what, count, round(count * price / 1e6, 6), free, period, count <= free)

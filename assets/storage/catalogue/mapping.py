@@ -69,6 +69,11 @@ def is_gzip(body: bytes) -> bool:
 
 
 def inflated(body: bytes) -> bytes:
+    """Up to twice: `wrangler dev` compresses again what is stored with Content-Encoding: gzip."""
+    return _inflated_once(_inflated_once(body))
+
+
+def _inflated_once(body: bytes) -> bytes:
     if not is_gzip(body):
         return body
     try:

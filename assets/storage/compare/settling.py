@@ -12,14 +12,13 @@ from assets.storage.agreement import key_digest
 from assets.storage.catalogue import Invalid, Outcome, Phase
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.conflicts import change_id
+from assets.storage.compare.sourceless import EXPIRED
 from assets.storage.findings import DRIFT, Comparison, Finding, ShardFindings
 from assets.storage.state.agreements import Place
 from assets.storage.state.sightings import NO_SIGHTING, Sighting
 from assets.storage.state.state import TableState
 from resources.clock import SECOND
 from resources.stores.base import Listed
-
-EXPIRED = "its key has expired"
 
 
 def needs_sightings(known: TableState) -> bool:

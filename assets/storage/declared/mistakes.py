@@ -29,6 +29,8 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
         yield 'encoding: JSON is always Unicode. Remove it, or add format = "csv", "jsonl" or "text"'
     if (expires := entry.plain_options["expires"]) and entry.columns[expires].type not in ("time", "integer"):
         yield f'expires: {expires} is not a time. Give it type = "time"'
+    if entry.asset is not None and (store := entry.plain_options["store"]) != BUCKET:
+        yield f"asset: the asset of a namespace is called after it, kv/{store}. Remove it"
     if entry.plain_options["outlives_objects"] and entry.kind is Kind.DERIVED:
         yield 'outlives_objects: the rows of a derived table follow their objects. Write kind = "moved"'
 

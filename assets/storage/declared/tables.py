@@ -25,7 +25,7 @@ from assets.storage.declared.mistakes import asset_clashes, entry_mistakes, sche
 from assets.storage.declared.rows import EntryMapping
 from resources.digest import digest
 from resources.errors import UsageError
-from resources.settings import SETTINGS_FILE
+from resources.settings import BUCKET, SETTINGS_FILE
 
 _SQL_TYPES: dict[str, Literal["INTEGER", "REAL"]] = {
     "integer": "INTEGER",
@@ -46,7 +46,7 @@ class NamedPrefix(Prefix):
         return self.asset
 
 
-def catalogue_of(written: Sequence[dict[str, Any]]) -> Catalogue:
+def catalogue_of(written: Sequence[dict[str, Any]], ignore: Sequence[str] = ()) -> Catalogue:
     entries = []
     for position, fields in enumerate(written):
         with _blaming(position, fields.get("name")):
@@ -54,22 +54,24 @@ def catalogue_of(written: Sequence[dict[str, Any]]) -> Catalogue:
             _refuse(entry_mistakes(entries[-1]))
     personal = {place for entry in entries for place in _personal_places(entry)}
     code = digest([file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))])
+    ignored = [key for each in entries for key in each.ignore]
     tables: list[Table] = []
     prefixes: dict[str, Prefix] = {}
     for position, entry in enumerate(entries):
         with _blaming(position, entry.name):
-            table = _table(entry, personal, version=digest((entry.model_dump_json(exclude={"brake", "ignore"}), code)))
+            store = entry.plain_options["store"]
+            sources = [other.source for other in entries if other.plain_options["store"] == store]
+            version = digest((entry.model_dump_json(exclude={"brake", "ignore"}), code))
+            table = _table(entry, personal, None if store == BUCKET else [*sources, *ignored, *ignore], version)
             _refuse(schema_mistakes(table, tables))
             tables.append(table)
             if entry.asset is not None:
                 named = NamedPrefix(table.sources[0].prefix, asset=entry.asset)
                 if prefixes.setdefault(named.path, named) != named:
                     raise ValueError("asset: an earlier entry gives the same prefix another name. Remove one")
-    catalogue = Catalogue(
-        tables=tables, prefixes=list(prefixes.values()), ignore=[key for each in entries for key in each.ignore]
-    )
+    catalogue = Catalogue(tables=tables, prefixes=list(prefixes.values()), ignore=ignored)
     for path, clash in asset_clashes(catalogue):
-        position = [table.sources[0].prefix for table in tables].index(path)
+        position = [(table.store, table.sources[0].prefix) for table in tables].index((BUCKET, path))
         with _blaming(position, tables[position].name):
             raise ValueError(f'{clash}. Name it with asset = "{tables[position].name}_objects"')
     return catalogue
@@ -104,7 +106,7 @@ def _personal_places(entry: TableEntry) -> set[str]:
     return {_place(entry, part) for part in parts}
 
 
-def _table(entry: TableEntry, personal_places: set[str], version: str) -> Table:
+def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] | None, version: str) -> Table:
     personal = {part for part in entry.parts if _place(entry, part) in personal_places}
     mapping = EntryMapping(entry)
     return Table(
@@ -120,7 +122,7 @@ def _table(entry: TableEntry, personal_places: set[str], version: str) -> Table:
             )
             for index in entry.indexes
         ],
-        sources=[Source.template(entry.source, personal=personal)],
+        sources=[Source.template(entry.source, personal=personal, beside=beside)],
         derive=mapping.derive,
         from_key=mapping.from_key,
         sharding=_sharding(entry),

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from assets.storage.catalogue import Table
 from assets.storage.state.agreements import Place
+from assets.storage.state.identity import for_tables
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import Statement, among, insert_rows
 from resources.ops.schema import ops_table
+from resources.services import Services
 
 SIGHTINGS = ops_table("sightings")
 
@@ -41,6 +44,14 @@ def read_sightings(ops: Database, shards: Mapping[str, Collection[str]]) -> dict
         for shard, key, *sighting in page:
             found[table_id, shard][key] = Sighting(*sighting)
     return found
+
+
+def latest_sighting(services: Services, table: Table) -> int:
+    """When the newest of its differences was first seen, or zero."""
+    query = sa.select(sa.func.max(SIGHTINGS.c.seen_at)).where(
+        for_tables(services, SIGHTINGS, [table]), SIGHTINGS.c.seen_at.is_not(None)
+    )
+    return services.ops.execute(query).scalar() or 0
 
 
 def store_sightings(table_id: str, sightings: Mapping[Place, Sighting]) -> Iterator[Statement]:

@@ -9,3 +9,5 @@ CREATE TABLE IF NOT EXISTS sightings (
   expires_at INTEGER,
   PRIMARY KEY (table_id, shard, key_digest)
 ) WITHOUT ROWID;
+
+CREATE INDEX IF NOT EXISTS sightings_by_time ON sightings (table_id, seen_at) WHERE seen_at IS NOT NULL;
