@@ -3,7 +3,8 @@
 EdgekeeperError          exit status 1
 ├── UsageError           exit status 2: wrong usage or settings
 ├── StoreError
-│   └── ObjectTooLargeError
+│   ├── ObjectTooLargeError
+│   └── TransientStoreError
 └── DatabaseError
     ├── RowRefusedError
     └── TransientDatabaseError
@@ -26,6 +27,10 @@ class StoreError(EdgekeeperError):
 
 class ObjectTooLargeError(StoreError):
     """The object is there, but past the limit of what is read."""
+
+
+class TransientStoreError(StoreError):
+    """Worth another try."""
 
 
 class DatabaseError(EdgekeeperError):

@@ -11,7 +11,7 @@ import httpx
 import tenacity
 
 from resources.cloudflare import Endpoint
-from resources.errors import StoreError, UsageError
+from resources.errors import StoreError, TransientStoreError, UsageError
 from resources.http import client_for
 from resources.settings import setting_name
 from resources.stores.base import Fetched, Listed, OnPage, OnRead
@@ -25,10 +25,6 @@ _NO_SUCH_KEY = 10009
 _BAD_TOKEN, _BAD_ADDRESS = {6003, 9106}, {7003, 10011, 10013}
 
 Item = TypeVar("Item")
-
-
-class _PassingError(StoreError):
-    pass
 
 
 class _TooMuchError(StoreError):
@@ -104,8 +100,8 @@ class KvNamespace(PairStore):
         with self._explained("read"):
             try:
                 reply = self._call("POST", "bulk/get", json={"keys": keys, "type": "text", "withMetadata": True})
-                values = reply.json()["result"]["values"]
-                return {key: _entry(values[key]) for key in keys}
+                values = reply.json()["result"]["values"]  # It leaves out a key named `__proto__`.
+                return {key: _entry(values[key]) if key in values else _NeedsOwnRead(None) for key in keys}
             except _TooMuchError:
                 if len(keys) == 1:
                     return {keys[0]: _NeedsOwnRead(None)}
@@ -124,7 +120,7 @@ class KvNamespace(PairStore):
             failed = set(result.get("unsuccessful_keys") or ())
             items[:] = [item for item in items if key_of(item) in failed]
             if items:
-                raise _PassingError(f"it did not take {len(items):,} of the keys")
+                raise TransientStoreError(f"it did not take {len(items):,} of the keys")
 
         with self._explained("written"):
             self._retrying()(send)
@@ -134,7 +130,7 @@ class KvNamespace(PairStore):
 
     def _retrying(self) -> tenacity.Retrying:
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_PassingError),
+            retry=tenacity.retry_if_exception_type(TransientStoreError),
             wait=tenacity.wait_exponential_jitter(multiplier=self.first_retry_seconds, jitter=self.first_retry_seconds),
             stop=tenacity.stop_after_attempt(_ATTEMPTS),
             reraise=True,
@@ -146,7 +142,7 @@ class KvNamespace(PairStore):
         try:
             response = self._client.request(method, path, **options)
         except httpx.HTTPError as error:
-            raise _PassingError(type(error).__name__) from None
+            raise TransientStoreError(type(error).__name__) from None
         self._budget.obey(response.headers)
         status = response.status_code
         if response.is_success:
@@ -164,7 +160,7 @@ class KvNamespace(PairStore):
         if not path.startswith("values/") and (status == 404 or codes & _BAD_ADDRESS):
             setting = setting_name(f"kv.{self.name}")
             raise UsageError(f"Namespace {self.name} does not exist at {self.identity} ({cause}). Check {setting}.")
-        raise (_PassingError if status in (408, 429) or status >= 500 else StoreError)(cause)
+        raise (TransientStoreError if status in (408, 429) or status >= 500 else StoreError)(cause)
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:

@@ -18,7 +18,7 @@ from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from resources.errors import StoreError
+from resources.errors import TransientStoreError
 from resources.stores.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES, too_large
 
 Item = TypeVar("Item")
@@ -42,10 +42,6 @@ class S3Reply(NamedTuple):
     def code(self) -> str:
         found = re.search(rb"<Code>(\w{1,60})</Code>", self.body)
         return found[1].decode() if found else f"HTTP {self.status}"
-
-
-class _PassingError(StoreError):
-    pass
 
 
 def _path(key: str) -> str:
@@ -146,10 +142,10 @@ class S3Reader:
     async def _send(self, method: str, url: str, read_body: _ReadBody, accepted: str = "identity") -> S3Reply:
         try:
             return await self._try(method, url, read_body, accepted)
-        except _PassingError:  # Retrying has a cost that a first try need not pay.
+        except TransientStoreError:  # Retrying has a cost that a first try need not pay.
             await asyncio.sleep(0.1)
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(_PassingError),
+            retry=tenacity.retry_if_exception_type(TransientStoreError),
             wait=tenacity.wait_exponential_jitter(multiplier=0.2, jitter=0.2),
             stop=tenacity.stop_after_attempt(_ATTEMPTS - 1),
             reraise=True,
@@ -182,4 +178,4 @@ class S3Reader:
                 return reply
             cause = reply.code
         self._in_flight = max(min(_FEWEST_IN_FLIGHT, self._concurrency), self._in_flight // 2)
-        raise _PassingError(cause)
+        raise TransientStoreError(cause)

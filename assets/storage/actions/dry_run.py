@@ -72,7 +72,7 @@ def dry_run(
         [*foreign[:1], *(each.objection for each in compared if each.objection)],
         [f"{each.table.name}: {warning}." for each in compared for warning in _warnings(each)],
         _estimate(report, pace),
-        pace and _daily_price(pace),
+        _daily_price(pace) if pace else None,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from assets.storage.agreement import Place
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import OR_ANOTHER_ROW, Applied, Change, Counts
@@ -62,7 +63,7 @@ class TableRun:
         # Where reads lag, the second look is a later run's, and another in this one would only cost requests.
         self._lags = bool(known.traits.settling_ms)
         self._again = set() if self._lags else {finding.shard for finding in doubtful}
-        self.written: set[tuple[str, Key]] = set()  # With their shards. Kept only where reads lag.
+        self.written: set[Place] = set()  # Kept only where reads lag.
         self._review()
 
     def take(self, later: Comparison) -> None:
@@ -118,7 +119,7 @@ class TableRun:
         # The app may have changed the source, and its own row, between our read and our write.
         is_uncertain = self._is_live or self.known.info.triggers
         if self._lags:
-            self.written |= {(found.shard, found.change.key) for found in repaired if found.change}
+            self.written |= {change.place for change in applied.done if change.place}
             self._again |= shards if self.known.info.triggers else set()
         else:
             deleted = {found.shard for found in repaired if found.change and found.change.after is None}

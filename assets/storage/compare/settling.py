@@ -4,17 +4,16 @@ A read may show any state of the last settling time. So a difference is believed
 after the first has ended finds the same source beside the same row. Until then it is `pending`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
-from assets.storage.agreement import key_digest
+from assets.storage.agreement import Place
 from assets.storage.catalogue import Invalid, Outcome, Phase
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.conflicts import change_id
-from assets.storage.compare.sourceless import EXPIRED
-from assets.storage.findings import DRIFT, Comparison, Finding, ShardFindings
-from assets.storage.state.agreements import Place
+from assets.storage.compare.expiry import EXPIRED
+from assets.storage.findings import Comparison, Finding, ShardFindings
 from assets.storage.state.sightings import NO_SIGHTING, Sighting
 from assets.storage.state.state import TableState
 from resources.clock import SECOND
@@ -31,7 +30,7 @@ class ShardSettling:
     ) -> None:
         """`expired`: keys that the store still lists, though their time has passed."""
         self._known, self._earlier, self._started_at = known, earlier, started_at
-        self._expiries: dict[Key, int | None] = {}  # Of the rows that some key calls for.
+        self._expiries: dict[Key, int | None] = {}  # Of the rows that some key calls for, by their key's identity.
         self._expired: dict[frozenset[tuple[str, Any]], int] = {}  # By the column values that follow from the key.
         for listed in expired:
             with suppress(Invalid):
@@ -41,18 +40,18 @@ class ShardSettling:
     def note(self, objects: Iterable[Listed], findings: Iterable[Finding]) -> None:
         """A row lasts as long as the last of its keys."""
         expiry = _latest(listed.expires_at for listed in objects)
-        for key in (finding.key for finding in findings if finding.key):
+        for key in (self._known.fit.identity(finding.key) for finding in findings if finding.key):
             self._expiries[key] = _latest([expiry, self._expiries.get(key, expiry)])
 
     def review(self, result: ShardFindings, stored: Mapping[Key, Record]) -> None:
         """Holds back what is not yet believed, and gives `result` the sightings that have changed."""
-        now = self._known.services.now()
+        now, key_digest = self._known.services.now(), self._known.fit.key_digest
         current = {key_digest(key): Sighting(expires_at=at) for key, at in self._expiries.items() if at}
         for key in stored.keys() - self._expiries.keys():
             name = key_digest(key)
             current[name] = Sighting(expires_at=self._listed_expiry(stored[key]) or self._sighting(name).expires_at)
         for finding in result.others:
-            if not finding.key or finding.outcome not in (*DRIFT, Outcome.CONFLICT):
+            if not (finding.key and (finding.change or finding.outcome is Outcome.CONFLICT)):
                 continue
             expiry = current.get(name := key_digest(finding.key), NO_SIGHTING).expires_at
             if finding.change and finding.outcome is Outcome.EXTRA and expiry and expiry <= self._started_at:
@@ -89,13 +88,13 @@ class ShardSettling:
         return self._expired.get(frozenset((name, named[name]) for name in columns))
 
 
-def changed_sightings(comparison: Comparison, written: Iterable[tuple[str, Key]]) -> dict[Place, Sighting]:
+def changed_sightings(comparison: Comparison, written: Set[Place]) -> dict[Place, Sighting]:
     """A difference that has been repaired is forgotten: if it comes again, it needs two looks again."""
     current, earlier = (
         {(name, key): each for name, shard in comparison.shards.items() for key, each in shard.sightings[side].items()}
         for side in (0, 1)
     )
-    for place in current.keys() & {(shard, key_digest(key)) for shard, key in written if current}:
+    for place in current.keys() & written:
         current[place] = Sighting(expires_at=current[place].expires_at)
     places = current.keys() | earlier.keys()
     return {at: new for at in places if (new := current.get(at, NO_SIGHTING)) != earlier.get(at, NO_SIGHTING)}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from assets.storage.agreement import Place
 from assets.storage.catalogue import Table
-from assets.storage.state.agreements import Place
 from assets.storage.state.identity import for_tables
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together

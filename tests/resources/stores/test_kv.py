@@ -10,7 +10,7 @@ from resources.services import Services
 from resources.stores.metadata import Metadata
 from tests.support.kv import failure, success
 
-ODD_KEYS = ["user:ann@example.com", "a/b", "a/../b", "a b+c%2F?d#e", "café", "dir/"]
+ODD_KEYS = ["user:ann@example.com", "a/b", "a/../b", "a b+c%2F?d#e", "café", "dir/", "__proto__"]
 BINARY = b"\xff\x00\xfe"
 
 
@@ -106,7 +106,7 @@ def test_a_read_that_is_too_large_for_workerd_is_halved(workerd, open_at):
         (failure(403, 10000), UsageError, "Workers KV Storage Read"),
         (failure(404, 10013), UsageError, "does not exist"),
         ((200, {}, b"<html>"), StoreError, "not KV's"),
-        (success({"values": {}}), StoreError, "not KV's"),
+        (success({}), StoreError, "not KV's"),
         (success([], result_info={"cursor": "same"}), StoreError, "repeats a page|not KV's"),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 
 from resources.errors import ObjectTooLargeError, StoreError, UsageError
 from resources.services import Services
-from resources.stores.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES
+from resources.stores.base import MAX_BYTES_IN_FLIGHT, MAX_OBJECT_BYTES, Listed
 from resources.stores.s3 import S3Bucket
 from tests.support.servers import http_server
 
@@ -143,7 +143,8 @@ def test_a_key_that_r2_lists_in_another_spelling_exists():
 
     with bucket_at(respond) as bucket:
         found = bucket.stat([composed, decomposed, "thé"])
-    assert found == {composed: (composed, 1, 1782871384000, "e"), decomposed: (decomposed, 1, 1782871384005, "e")}
+    times = {composed: 1782871384000, decomposed: 1782871384005}
+    assert found == {key: Listed(key, 1, time, "e") for key, time in times.items()}
 
 
 @pytest.mark.real

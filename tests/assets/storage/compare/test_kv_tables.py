@@ -13,6 +13,7 @@ from assets.storage.actions.undo import undo
 from assets.storage.catalogue import SHARDS, Phase
 from orchestration.storage.runs import run_checks, run_sync
 from resources.clock import DAY, HOUR, MINUTE, SECOND
+from resources.services import Services
 from resources.stores.metadata import Metadata
 from tests.support.declared import declared
 
@@ -276,12 +277,13 @@ def test_the_schedule_slows_to_fit_the_budget_and_says_so(declare, kv, clock, se
     assert plan.estimate["kv_reads"].dollars == 0.00075
     assert "17 requests, so the schedule does it every hour. In a day that is 48 listings and 36,000" in plan.schedule
 
-    slow = declare(LINKS, d1=settings.d1.model_copy(update={"requests_per_five_minutes": 3}))
+    few = {"d1": settings.d1.model_copy(update={"requests_per_five_minutes": 3})}
+    slow = Services(migration.services.settings.model_copy(update=few), databases=migration.databases, clock=clock)
     due = []
     for _ in range(3):
         clock.advance(HOUR)
-        due.append(len(due_tables(slow.services, slow.catalogue)))
-    said = diagnose(("", dict(trials(slow.services))["kv schedule"]))
+        due.append(len(due_tables(slow, migration.catalogue)))
+    said = diagnose(("", dict(trials(slow))["kv schedule"]))
     assert (due, said.status) == ([0, 0, 1], "warning")
     assert "every 3 hours" in said.detail
 
