@@ -22,7 +22,7 @@ Stored = str | int | float
 
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)|\d{8}T", re.ASCII)
-_NO_TIME = "neither an ISO 8601 time nor an epoch number"
+_NO_TIME = 'neither an ISO 8601 time nor an epoch number. Another form needs stating, as in format = "%d/%m/%Y"'
 _TRUTHS = {"true": 1, "false": 0, "1": 1, "0": 0}
 _MS_PER_UNIT = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
 # A number falls in these years in one unit at most, which tells its unit.
@@ -109,7 +109,7 @@ def as_deadline(value: Any) -> int:
     if (found := _iso_ms(value)) is not None:
         return found
     number = _number(value, _NO_TIME)
-    return math.floor(number * _MS_PER_UNIT[_evident_unit(number) or "s"])
+    return math.floor(number * _MS_PER_UNIT[evident_unit(number) or "s"])
 
 
 def with_decimal_mark(value: Any, mark: str) -> Any:
@@ -148,13 +148,13 @@ def _iso_ms(value: Any) -> int | None:
         raise Unfit("not an ISO 8601 time") from None
 
 
-def _evident_unit(number: Decimal) -> str | None:
+def evident_unit(number: Decimal | int) -> str | None:
     earliest, latest = _USUAL_TIMES
     return next((name for name, ms in _MS_PER_UNIT.items() if earliest <= number * ms < latest), None)
 
 
 def _epoch_ms(number: Decimal, unit: EpochUnit | None) -> int:
-    evident = _evident_unit(number)
+    evident = evident_unit(number)
     if unit and evident and unit != evident:
         raise Unfit(f'an epoch number that looks like {evident}, though unit = "{unit}"')
     if number and not (unit or evident):

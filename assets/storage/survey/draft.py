@@ -1,72 +1,119 @@
-"""Writes `[[table]]` entries for the patterns that hold state."""
+"""What a table made from a pattern's objects could hold."""
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from assets.storage.catalogue import Prefix, Source
-from assets.storage.declared.mistakes import RESERVED_TABLE
-from assets.storage.survey.fields import Field, FieldFinder, texts_in
+from assets.storage.survey.fields import Field, FieldFinder, texts_in, typed
 from assets.storage.survey.patterns import Pattern, is_impersonal, unused
-from assets.storage.survey.words import Vocabulary, looks_secret, mentions, words_of
+from assets.storage.survey.samples import Holds, Sample
+from assets.storage.survey.words import Vocabulary, looks_secret, words_of
+from resources.settings import BUCKET
+from resources.stores.metadata import AnyCase
 
 _MAX_FIELDS = 60
-_PERSONAL = {"address", "bio", "birth", "birthday", "email", "ip", "mail", "name", "nickname", "phone", "username"}
+_MAX_ELEMENTS = 200  # Of each sampled object.
+_OF_A_BLOB = [
+    Field("size", ["size"], "integer"),
+    Field("uploaded", ["uploaded", "at"], "time"),
+    Field("http.content_type", ["content", "type"], "text"),
+    Field("etag", ["etag"], "text"),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    names: list[str]  # What its table could be called, from the top of the key down.
+    settings: dict[str, Any]
+    identity: list[Field]  # What tells its rows apart: the key's parts, and an element's `index`.
+    fields: list[Field]
+    personal: list[str]  # Of the parts.
+    has_secrets: bool
+    # Worth having only if the database has a place for them, such as a blob's size.
+    extras: Sequence[Field] = ()
 
 
 class Drafter:
-    """One for all drafts of a bucket, since their names must differ."""
+    """One for all patterns of a store, since their assets' names must differ."""
 
-    def __init__(self, vocabulary: Vocabulary, patterns: Sequence[Pattern]) -> None:
-        self._vocabulary, self._patterns = vocabulary, patterns
-        self._tables: list[str] = []
+    def __init__(
+        self, store: str, vocabulary: Vocabulary, patterns: Sequence[Pattern], tables: Collection[str]
+    ) -> None:
+        """`tables` are the names of those that exist."""
+        self._store, self._vocabulary, self._patterns, self._tables = store, vocabulary, patterns, tables
         self._assets = {"/": "other"}
 
-    def draft(self, pattern: Pattern, bodies: Sequence[Any]) -> tuple[str, str]:
-        """A table's name and its entry."""
+    def drafts(self, pattern: Pattern, sample: Sample) -> list[Draft]:
+        """One for the objects, and one for each collection of records in them."""
+        if not (sample.bodies or sample.metadata):
+            return []
+        bodies = list(sample.bodies.values())
+        objects = [body for body in bodies if isinstance(body, dict)]
+        bodies = objects if 10 * len(objects) >= 9 * len(bodies) else bodies
+        whole = self._without_body(pattern, sample)
+        data = set(texts_in([*bodies, *(list(part.values) for part in whole.identity)]))
+        finder = FieldFinder(self._vocabulary, data)
+        if not bodies:
+            return [whole]
+        if any(bodies) and (all(isinstance(body, list) for body in bodies) or _is_map(bodies, finder)):
+            return [_of_elements(whole, Field("body", [], "json", bodies), finder)]
+        fields = _fields(finder, "body", bodies)
+        collections = [field for field in fields if field.words and self._is_collection(field, pattern, finder)]
+        rest = [field for field in fields if field not in collections]
+        parents = [replace(whole, fields=[*rest, *whole.fields])] if rest or whole.fields else []
+        return [*parents, *(_of_elements(replace(whole, fields=[]), field, finder) for field in collections)]
+
+    def _without_body(self, pattern: Pattern, sample: Sample) -> Draft:
         source = Source.template(pattern.template)
         keys = [found for listed in pattern.tally.sample if (found := source.pattern.fullmatch(listed.key))]
-        personal = [part for part in source.parts if not is_impersonal([key[part] for key in keys])]
-        data = set(texts_in([*bodies, *(list(key.groups()) for key in keys)]))
-        finder = FieldFinder(self._vocabulary, data)
-        columns: dict[str, dict[str, Any]] = {part: {"from": f"key.{part}"} for part in source.parts}
-        settings: dict[str, Any] = {"name": self._table_name(pattern), "kind": "moved", "source": pattern.template}
-        settings |= {"asset": self._asset(source.prefix), "where": " && ".join(self._exclusions(pattern, source))}
+        parts = [Field(f"key.{part}", [part], "text", [key[part] for key in keys]) for part in source.parts]
+        names = ["_".join(words_of(name)) for name in pattern.names if not re.fullmatch(r"v\d+", name)]
+        is_bucket, is_leaf_named = self._store == BUCKET, "{" not in re.split("[/:@]", pattern.template)[-1]
+        settings = {
+            "kind": "derived" if sample.holds is Holds.BLOB else "moved",
+            "store": None if is_bucket else self._store,
+            "source": pattern.template,
+            "asset": self._asset(source.prefix) if is_bucket else None,
+            "format": None if sample.format == "json" else sample.format,
+            "where": " && ".join(self._exclusions(pattern, source)),
+        }
+        return Draft(
+            [*names[:-2], "_".join(names[-2:])] if is_leaf_named and names else names or [self._unnamed],
+            settings,
+            parts,
+            list(self._metadata_fields(sample)),
+            [part.words[0] for part in parts if not is_impersonal(list(part.values))],
+            any(looks_secret(listed.key) for listed in pattern.tally.sample),
+            _OF_A_BLOB if sample.holds is Holds.BLOB and is_bucket else (),
+        )
 
-        root, values = "body", bodies
-        are_arrays = all(isinstance(body, list) for body in bodies)
-        if any(bodies) and (are_arrays or (all(isinstance(body, dict) for body in bodies) and _is_map(bodies, finder))):
-            root, settings["each"] = "item", "body"
-            values = [item for body in bodies for item in (body if are_arrays else body.values())]
-            index = unused("position" if are_arrays else "entry", columns)
-            columns[index] = {"from": "index", "type": "integer"} if are_arrays else {"from": "index", "personal": True}
-        if not columns:
-            columns["id"] = {"from": "'only'"}
-        settings |= {"key": list(columns), "personal": personal}
+    @property
+    def _unnamed(self) -> str:
+        return "objects" if self._store == BUCKET else self._store
 
-        fields = list(finder.fields(root, values))
-        if len(fields) > _MAX_FIELDS:
-            fields = [*fields[:_MAX_FIELDS], Field(root, [], "json")]
-        for field in fields:
-            name = unused("_".join(field.words)[:56] or ("document" if root == "body" else "value"), columns)
-            columns[name] = {
-                "from": field.path,
-                "type": field.type != "text" and field.type,
-                "personal": mentions(name, _PERSONAL),
-            }
-        lines = [f"{name} = {_toml(value)}" for name, value in settings.items() if value]
-        lines += [f"columns.{name} = {_toml(column)}" for name, column in columns.items()]
-        if any(looks_secret(listed.key) for listed in pattern.tally.sample):
-            lines.insert(0, "# Some of its keys look secret. The survey skipped them; a backfill would read them.")
-        return settings["name"], "\n".join(["[[table]]", *lines])
+    def _metadata_fields(self, sample: Sample) -> Iterator[Field]:
+        customs = [each.custom for each in sample.metadata.values() if each.custom]
+        customs = [{n: typed(v) for n, v in each.items()} if isinstance(each, AnyCase) else each for each in customs]
+        if customs:
+            yield from _fields(
+                FieldFinder(self._vocabulary, set(texts_in(customs)), has_maps=False), "metadata", customs
+            )
+        if times := [each.expiration for each in sample.metadata.values() if each.expiration]:
+            yield Field("expiration", ["expires", "at"], "time", times)
 
-    def _table_name(self, pattern: Pattern) -> str:
-        names = ["_".join(words_of(name)) for name in pattern.names if not re.fullmatch(r"v\d+", name)] or ["objects"]
-        is_leaf_named = "{" not in pattern.template.rpartition("/")[2]
-        name = "_".join(names[-2:] if is_leaf_named or names[-1] in self._tables else names[-1:])[:50]
-        self._tables.append(unused(f"app_{name}" if RESERVED_TABLE.fullmatch(name) else name, self._tables))
-        return self._tables[-1]
+    def _is_collection(self, field: Field, pattern: Pattern, finder: FieldFinder) -> bool:
+        """A map of records always is. An array of them stays in its row, unless it is an index or has a table."""
+        if not _is_map(field.values, finder):
+            has_table = any(name.endswith("_".join(field.words)) for name in self._tables)
+            if not (
+                all(isinstance(value, list) for value in field.values) and (has_table or pattern.tally.objects == 1)
+            ):
+                return False
+        items = _items(field.values)
+        return bool(items) and all(item and isinstance(item, dict) for item in items)
 
     def _asset(self, prefix: str) -> str | None:
         """A name for the prefix's asset, if its own is taken."""
@@ -96,11 +143,30 @@ def _tests(part: str, text: str) -> Iterator[str]:
         yield f"ends_with({part}, '{end[0]}')"
 
 
-def _is_map(bodies: Sequence[dict[str, Any]], finder: FieldFinder) -> bool:
-    return not finder.named(bodies) and len({type(value) for body in bodies for value in body.values()}) == 1
+def _fields(finder: FieldFinder, root: str, values: Sequence[Any]) -> list[Field]:
+    fields = list(finder.fields(root, values))
+    return [*fields[:_MAX_FIELDS], Field(root, [], "json")] if len(fields) > _MAX_FIELDS else fields
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{name} = {_toml(member)}" for name, member in value.items() if member) + " }"
-    return json.dumps(value, ensure_ascii=False)
+def _of_elements(whole: Draft, collection: Field, finder: FieldFinder) -> Draft:
+    are_arrays = isinstance(collection.values[0], list)
+    index = Field("index", ["position"], "integer") if are_arrays else Field("index", ["entry"], "text")
+    name = "_".join([whole.names[-1], *collection.words] if whole.identity else collection.words) or whole.names[-1]
+    return replace(
+        whole,
+        names=[*whole.names[:-1], name],
+        settings=whole.settings | {"each": collection.path},
+        identity=[*whole.identity, index],
+        fields=[*_fields(finder, "item", _items(collection.values)), *whole.fields],
+    )
+
+
+def _items(collections: Sequence[Any]) -> list[Any]:
+    members = (each.values() if isinstance(each, dict) else each for each in collections)
+    return [item for items in members for item in islice(items, _MAX_ELEMENTS)]
+
+
+def _is_map(values: Sequence[Any], finder: FieldFinder) -> bool:
+    if not all(isinstance(value, dict) for value in values):
+        return False
+    return len(set(map(type, _items(values)))) == 1 and not finder.named(values)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from assets.storage.survey.shapes import ANY, MAX_NAMES, REST, Segment, Shape, ShapeCounter, Tally
-from assets.storage.survey.words import looks_secret, words_of
+from assets.storage.survey.words import looks_secret, singular, words_of
 
 Counted = list[tuple[Shape, Tally]]
 
@@ -30,7 +30,7 @@ class Pattern:
 
 
 def settle(counter: ShapeCounter) -> list[Pattern]:
-    patterns = [_pattern(shape, tally) for shape, tally in _settle(counter, (), list(counter.tallies.items()))]
+    patterns = [_pattern(counter, shape, tally) for shape, tally in _settle(counter, (), list(counter.tallies.items()))]
     return sorted(patterns, key=lambda pattern: pattern.template)
 
 
@@ -56,7 +56,7 @@ def _settle(counter: ShapeCounter, parent: Shape, counted: Counted) -> Iterator[
             groups[stem if stem in shown else ANY] += members
         for stem, members in groups.items():
             here = (*parent, Segment(stem, ending))
-            if ending == "/":
+            if not here[-1].is_last:
                 yield from _settle(counter, here, members)
             else:
                 yield here, Tally.sum([tally for _, tally in members], counter.keep)
@@ -68,7 +68,7 @@ def _shown(counter: ShapeCounter, parent: Shape, by_stem: dict[str, Counted]) ->
     def seen(stem: str, start: int) -> int:
         """How many different values the sampled keys have from one level to this one."""
         keys = (listed.key for _, tally in by_stem.get(stem, ()) for _, listed in tally.ranked)
-        return len({tuple(key.split("/")[start : depth + 1]) for key in keys})
+        return len({tuple(counter.split(key)[start : depth + 1]) for key in keys})
 
     names = {stem for stem in by_stem if "{" not in stem}
     known = set(filter(counter.vocabulary.knows, names))
@@ -93,23 +93,23 @@ def _is_id(shape: Shape, depth: int) -> bool:
     return 0 <= depth < len(shape) and ANY in shape[depth].stem
 
 
-def _pattern(shape: Shape, tally: Tally) -> Pattern:
+def _pattern(counter: ShapeCounter, shape: Shape, tally: Tally) -> Pattern:
     template, names, parts = "", list[str](), list[str]()
     for depth, (stem, ending) in enumerate(shape):
         before = stem.removesuffix(ANY) or (shape[depth - 1].stem if depth else "")
         if "{" in stem:
-            values = [listed.key.split("/")[depth].removesuffix(ending) for listed in tally.sample]
-            parts.append(unused("path" if stem == REST else _part_name(before, values, ending), parts))
+            values = [counter.split(listed.key)[depth].stem for listed in tally.sample]
+            parts.append(unused("path" if stem == REST else _part_name(before, values, shape[depth].is_last), parts))
         if words_of(stem):
             names.append(stem.removesuffix(ANY))
         template += (stem.replace("{", "{" + parts[-1]) if "{" in stem else stem) + ending
     return Pattern(template, names, shape[-1].ending, tally)
 
 
-def _part_name(before: str, values: list[str], ending: str) -> str:
+def _part_name(before: str, values: list[str], is_last: bool) -> str:
     if all(map(_KINDS_OF_PART["date"].fullmatch, values)):
         return "date"
-    if ending != "/":
+    if is_last:
         return "id"
     words = [] if "{" in before else words_of(before)
-    return re.sub(r"(?<![su])s$", "", re.sub("ies$", "y", words[-1])) if words and len(words[-1]) > 2 else "part"
+    return singular(words[-1]) if words and len(words[-1]) > 2 else "part"

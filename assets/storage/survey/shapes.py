@@ -25,12 +25,18 @@ BLOB_ENDINGS = (
     "ts tsv ttf txt vtt wasm wav webm webp woff woff2 xls xlsx xml yaml yml zip zst"
 )
 _ENDINGS = {"json", *BLOB_ENDINGS.split()}
-_LED = re.compile(r"([A-Za-z]+)([-_:=.])(?=.*\d)[^@]+", re.DOTALL)
+_LED = re.compile(r"([A-Za-z]+)([-_=.])(?=.*\d)[^@]+", re.DOTALL)
+_PACKED = re.compile(r"(.+)(\.(?:jsonl?|ndjson|csv|tsv)\.gz)", re.DOTALL | re.IGNORECASE)
+_INNER_SEPARATOR = re.compile(r"(:+|@(?![\w-]+\.\w))")  # Not the @ of an e-mail address.
 
 
 class Segment(NamedTuple):
     stem: str  # A name, `ANY`, or a word that leads `ANY`, as in `order-{}`.
-    ending: str  # A slash, an extension with its dot, or nothing.
+    ending: str  # A separator, an extension with its dot, or nothing.
+
+    @property
+    def is_last(self) -> bool:
+        return self.ending[:1] in ("", ".")
 
 
 Shape = tuple[Segment, ...]
@@ -77,12 +83,31 @@ class ShapeCounter:
             entry = (zlib.crc32(listed.key.encode(errors="replace")), listed)
             (heapq.heappush if len(tally.ranked) < self.keep else heapq.heappushpop)(tally.ranked, entry)
 
+    def split(self, key: str) -> list[Segment]:
+        """A key's own texts, one for each segment of its shape."""
+        *folders, name = key.split("/")
+        return [*(s for folder in folders for s in self._within(folder, "/")), *self._within(*_without_extension(name))]
+
+    def _within(self, name: str, ending: str) -> list[Segment]:
+        """`:` and `@` separate only beside a name of structure. Elsewhere they are part of an id, a time or a URL."""
+        if ":" not in name and "@" not in name:
+            return [Segment(name, ending)]
+        first, *rest = _INNER_SEPARATOR.split(name)
+        segments, text, is_named = [], first, self._stem(first) == first != ""
+        for separator, piece in zip(rest[::2], rest[1::2], strict=True):
+            was_named, is_named = is_named, self.vocabulary.knows(piece)
+            if was_named or (is_named and text):
+                segments.append(Segment(text, separator))
+                text = piece
+            else:
+                text += separator + piece
+        return [*segments, Segment(text, ending)]
+
     def _shape(self, key: str) -> Shape:
-        stem, dot, extension = (name := key[key.rfind("/") + 1 :]).rpartition(".")
-        stem, ending = (stem, dot + extension) if stem and extension.lower() in _ENDINGS else (name, "")
+        stem, ending = _without_extension(name := key[key.rfind("/") + 1 :])
         if key.count("/") < _MAX_DEPTH:
-            shape = self._below(self._folder(key.removesuffix(name)), stem, ending)
-            if shape in self.tallies or len(self.tallies) < _MAX_SHAPES:
+            shape = self._after(self._folder(key.removesuffix(name)), stem, ending)
+            if len(shape) <= _MAX_DEPTH and (shape in self.tallies or len(self.tallies) < _MAX_SHAPES):
                 return shape
         return (Segment(REST, ending.lower() if ending.islower() else ""),)
 
@@ -90,7 +115,12 @@ class ShapeCounter:
         if not path:
             return ()
         parent, slash, name = path[:-1].rpartition("/")
-        return self._below(self._folder(parent + slash), name, "/")
+        return self._after(self._folder(parent + slash), name, "/")
+
+    def _after(self, shape: Shape, name: str, ending: str) -> Shape:
+        for segment in self._within(name, ending)[: _MAX_DEPTH + 1]:
+            shape = self._below(shape, *segment)
+        return shape
 
     def _below(self, parent: Shape, name: str, ending: str) -> Shape:
         if (stem := self._stem(name)) != ANY and len(self.tallies) < _MAX_SHAPES:
@@ -106,3 +136,10 @@ class ShapeCounter:
             return name
         led = _LED.fullmatch(name)
         return led[1] + led[2] + ANY if led and self.vocabulary.knows(led[1]) else ANY
+
+
+def _without_extension(name: str) -> tuple[str, str]:
+    stem, dot, extension = name.rpartition(".")
+    if extension.lower() == "gz" and (packed := _PACKED.fullmatch(name)):
+        return packed[1], packed[2]
+    return (stem, dot + extension) if stem and extension.lower() in _ENDINGS else (name, "")

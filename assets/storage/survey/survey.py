@@ -1,110 +1,73 @@
-"""Lists a bucket, sorts its keys into patterns, and reads a few objects of those that may hold state."""
+"""Lists each store, sorts its keys into patterns, samples them, and drafts tables for those that hold state."""
 
-import re
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from threading import Lock
-from typing import Any
 
-from assets.storage.catalogue import Invalid, parse_json
 from assets.storage.survey.draft import Drafter
+from assets.storage.survey.entries import write_entries
+from assets.storage.survey.existing import ExistingTable, names_in
 from assets.storage.survey.listing import list_everything
 from assets.storage.survey.patterns import Pattern, settle
-from assets.storage.survey.shapes import REST, ShapeCounter
-from assets.storage.survey.words import Vocabulary, looks_secret, mentions
-from resources.errors import StoreError
-from resources.stores.base import Fetched, Listed, Store
-
-SMALL_JSON_BYTES = 256 * 1024
-_SMALL_UNNAMED_BYTES = 16 * 1024  # Without an extension, only size and place tell state from a blob.
-_BLOB_WORDS = {"asset", "attachment", "audio", "avatar", "backup", "blob", "chunk", "file", "icon", "image", "img"}
-_BLOB_WORDS |= {"media", "photo", "picture", "thumb", "thumbnail", "tile", "upload", "video"}
-_LOGS = re.compile(r"(?<!b)(?<!cata)(?<!dia)logs?\b", re.IGNORECASE)
-_SOME_EXTENSION = re.compile(r"[^@]*\.\d?[A-Za-z]\w*")
-
-
-class Holds(StrEnum):
-    STATE = "state"
-    BLOB = "blob"
-    LOG = "log"
-    SECRET = "secret"
-    OTHER = "other"
-    UNREADABLE = "unreadable"
+from assets.storage.survey.samples import Holds, take_sample
+from assets.storage.survey.shapes import ShapeCounter
+from assets.storage.survey.words import Vocabulary
+from resources.stores.base import Listed, Store
 
 
 @dataclass(frozen=True)
 class Surveyed:
+    store: str
     pattern: str
     objects: int
-    bytes: int
+    bytes: int | None  # KV does not say.
     holds: Holds
     sampled: int
-    table: str | None = None
+    table: str | None = None  # With a comma between several.
     draft: str | None = None
 
 
 def survey(
-    bucket: Store, *, samples: int = 50, words: Collection[str] = (), on_listed: Callable[[int], None] = lambda _: None
+    stores: Mapping[str, Store],
+    *,
+    existing: Sequence[ExistingTable] = (),
+    samples: int = 50,
+    words: Collection[str] = (),
+    on_listed: Callable[[int], None] = lambda _: None,
 ) -> list[Surveyed]:
-    vocabulary = Vocabulary(words)
-    counter, lock = ShapeCounter(vocabulary, keep=max(samples, 50)), Lock()
+    vocabulary, examined = Vocabulary([*words, *names_in(existing)]), []
+    for name, store in stores.items():
+        patterns = _patterns(store, ShapeCounter(vocabulary, keep=max(samples, 50)), on_listed)
+        drafter = Drafter(name, vocabulary, patterns, {table.info.name for table in existing})
+        for pattern in patterns:
+            sample = take_sample(store, pattern, samples)
+            examined.append((name, pattern, sample.holds, sample.read, drafter.drafts(pattern, sample)))
+    entries = write_entries([draft for *_, drafts in examined for draft in drafts], existing)
+    return [
+        Surveyed(
+            name,
+            pattern.template,
+            pattern.tally.objects,
+            pattern.tally.bytes if stores[name].traits.has_versions else None,
+            holds,
+            read,
+            ", ".join(entries[draft].name for draft in drafts) or None,
+            "\n\n".join(entries[draft].text for draft in drafts) or None,
+        )
+        for name, pattern, holds, read, drafts in examined
+    ]
+
+
+def _patterns(store: Store, counter: ShapeCounter, on_listed: Callable[[int], None]) -> list[Pattern]:
+    lock = Lock()
 
     def take(page: list[Listed]) -> None:
         with lock:
             counter.take(page)
             on_listed(counter.objects)
 
-    list_everything(bucket, take)
-    patterns = settle(counter)
-    drafter = Drafter(vocabulary, patterns)
-    return [_examine(bucket, pattern, samples, drafter) for pattern in patterns]
-
-
-def _examine(bucket: Store, pattern: Pattern, samples: int, drafter: Drafter) -> Surveyed:
-    tally = pattern.tally
-    if holds := _evident(pattern):
-        return Surveyed(pattern.template, tally.objects, tally.bytes, holds, 0)
-    keys = [listed.key for listed in tally.sample if _may_be_read(pattern, listed)][:samples]
-    bodies: dict[str, Any] = {}
-    read: list[str] = []
-
-    def take(key: str, outcome: Fetched | StoreError | None) -> None:
-        if isinstance(outcome, Fetched):
-            read.append(key)
-            with suppress(Invalid):
-                if isinstance(body := parse_json(outcome.body), dict | list | int) or pattern.ending:
-                    bodies[key] = body
-
-    bucket.read_many(keys, take)
-    if 2 * len(bodies) <= len(read):
-        return Surveyed(
-            pattern.template, tally.objects, tally.bytes, Holds.OTHER if read else Holds.UNREADABLE, len(read)
-        )
-    in_order = [bodies[key] for key in keys if key in bodies]
-    objects = [body for body in in_order if isinstance(body, dict)]
-    table, draft = drafter.draft(pattern, objects if 10 * len(objects) >= 9 * len(in_order) else in_order)
-    return Surveyed(pattern.template, tally.objects, tally.bytes, Holds.STATE, len(read), table, draft)
-
-
-def _may_be_read(pattern: Pattern, listed: Listed) -> bool:
-    if looks_secret(listed.key) or not 0 < listed.size <= SMALL_JSON_BYTES:
-        return False
-    return bool(pattern.ending) or not _SOME_EXTENSION.fullmatch(listed.key.rpartition("/")[2])
-
-
-def _evident(pattern: Pattern) -> Holds | None:
-    """What a pattern holds, if the listing says so."""
-    tally, names = pattern.tally, " ".join(pattern.names)
-    if pattern.ending.lower() not in ("", ".json") or tally.bytes > SMALL_JSON_BYTES * tally.objects:
-        return Holds.BLOB
-    if all(looks_secret(listed.key) for listed in tally.sample):
-        return Holds.SECRET
-    if not pattern.ending and (tally.largest > _SMALL_UNNAMED_BYTES or mentions(names, _BLOB_WORDS)):
-        return Holds.BLOB
-    if _LOGS.search(names):
-        return Holds.LOG
-    is_mostly_readable = 2 * sum(_may_be_read(pattern, listed) for listed in tally.sample) >= len(tally.sample)
-    is_declarable = REST[1:] not in pattern.template and not pattern.template.startswith(("/", "./"))
-    return None if is_mostly_readable and is_declarable and not pattern.template.endswith("/") else Holds.OTHER
+    if store.traits.has_folders:
+        list_everything(store, take)
+    else:
+        store.scan([""], take)
+    return settle(counter)

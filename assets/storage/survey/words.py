@@ -52,6 +52,10 @@ def looks_plural(name: str) -> bool:
     return bool(_PLURAL.fullmatch(name)) and not _NAMES_LIKE_PLURALS.fullmatch(name)
 
 
+def singular(word: str) -> str:
+    return re.sub(r"(?<![su])s$", "", re.sub("ies$", "y", word))
+
+
 class Vocabulary:
     def __init__(self, extra: Iterable[str] = ()) -> None:
         """`extra` are names that the user vouches for."""

@@ -8,7 +8,7 @@ import pytest
 
 from assets.storage.survey.listing import list_everything
 from assets.storage.survey.shapes import ShapeCounter
-from assets.storage.survey.survey import survey
+from assets.storage.survey.survey import survey as survey_stores
 from assets.storage.survey.words import Vocabulary
 from orchestration.demo.bucket import invent_objects
 from resources.errors import StoreError
@@ -22,6 +22,10 @@ PEOPLE = ["alice", "james", "thomas", "jane.doe", "roberts", "kim@example.com", 
 @pytest.fixture
 def bucket(services):
     return WatchedBucket(services.bucket)
+
+
+def survey(bucket, **options):
+    return survey_stores({"bucket": bucket}, **options)
 
 
 def fill(bucket, objects):
