@@ -51,7 +51,10 @@ class WranglerFile:
     @property
     def account_id(self) -> str | None:
         """Unlike a binding, this is inherited."""
-        return _id(self._section.get("account_id") or self.top.get("account_id"))
+        written = self._section.get("account_id") or self.top.get("account_id")
+        if written and not (_id(written) or self.dev_url):
+            raise UsageError(f"wrangler: `account_id` in {self._place} is no id. Fix it, or set CLOUDFLARE_ACCOUNT_ID.")
+        return _id(written)
 
     def address(self, kind: BindingKind, setting: str, written: str) -> str:
         """The address that `binding:NAME` stands for. Any other stays as it is."""
@@ -119,11 +122,11 @@ class WranglerFile:
 def _parse(path: Path) -> Mapping[str, Any]:
     if not path.is_file():
         raise UsageError(f"wrangler: there is no wrangler file at {path}.")
-    if path.suffix not in (".toml", ".json", ".jsonc"):
+    if path.suffix.lower() not in (".toml", ".json", ".jsonc"):
         raise UsageError(f"wrangler: {path.name} must be a .toml, .json or .jsonc file.")
     try:
         text = path.read_text("utf-8-sig")
-        if path.suffix == ".toml":
+        if path.suffix.lower() == ".toml":
             return tomllib.loads(text)
         import json5
 

@@ -16,7 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def erase(
-    scope: Annotated[str, typer.Argument(help="One account's scope, such as users/42/, or its reference.")],
+    scope: Annotated[str, typer.Argument(help="One account's id or scope, such as users/42/, or its reference.")],
     yes: Annotated[bool, typer.Option("--yes", help="Erase for good. There is no undo.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -24,12 +24,12 @@ def erase(
     from assets.storage.catalogue import account_digest
     from assets.storage.erasure.action import EraseRequest
     from assets.storage.erasure.erase import Erasure
-    from assets.storage.erasure.scope import accounts_of, is_reference, one_scope
+    from assets.storage.erasure.scope import accounts_of, scope_named
     from orchestration.launch import run_job
 
     with migration() as (services, catalogue):
         accounts_of(catalogue)  # Without accounts there is no such job.
-        reference = scope if is_reference(scope) else account_digest(one_scope(catalogue, scope))
+        reference = account_digest(scope_named(services, catalogue, scope))
         request = EraseRequest(scope, reference if yes else "", needs_preview=False)
         recorded = {"ops": {"erase_account": {"config": {"account": reference, "confirm": request.confirm}}}}
         run = run_job(services, "erase", run_config=recorded, may_fail=True, resources={"erase_request": request})

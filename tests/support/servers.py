@@ -19,6 +19,7 @@ from resources.stores.s3 import S3Bucket
 
 CHECKOUT = Path(__file__).parents[2]
 S3_KEYS = {"access_key_id": "dummy-key", "secret_access_key": "dummy-secret"}
+_WRANGLER = CHECKOUT / ".tools/node/node_modules/.bin/wrangler"
 
 
 def free_port():
@@ -129,6 +130,11 @@ def workerd_server(folder):
     }
     (folder / "wrangler.json").write_text(json.dumps(configuration))
     (folder / "worker.js").write_text("export default { fetch: () => new Response('up') };")
+    with wrangler_dev(folder) as engine:
+        yield engine
+
+
+def _wrangler_options(folder):
     environment = {
         "PATH": f"{CHECKOUT / '.tools/conda/bin'}{os.pathsep}{os.environ['PATH']}",
         "HOME": str(folder),
@@ -138,12 +144,22 @@ def workerd_server(folder):
         "WRANGLER_HIDE_BANNER": "true",
         "CLOUDFLARE_CF_FETCH_ENABLED": "false",
     }
+    return {"cwd": folder, "env": environment, "stdin": subprocess.DEVNULL}
+
+
+def run_wrangler(folder, *arguments):
+    subprocess.run([_WRANGLER, *arguments], check=True, timeout=120, **_wrangler_options(folder))
+
+
+@contextmanager
+def wrangler_dev(folder):
+    """Serves the Worker in that folder."""
     engine = Workerd(port := free_port())
-    command = [CHECKOUT / ".tools/node/node_modules/.bin/wrangler", "dev", "--local", "--log-level", "warn"]
+    command = [_WRANGLER, "dev", "--local", "--log-level", "warn"]
     command += ["--ip", "127.0.0.1", "--port", port, "--inspector-ip", "127.0.0.1", "--inspector-port", free_port()]
     with (
         (folder / "wrangler.log").open("w") as log,
-        running(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process,
+        running(command, stdout=log, stderr=log, **_wrangler_options(folder)) as process,
     ):
         wait_until(lambda: process.poll() is not None or answers(engine.url), "workerd")
         assert process.poll() is None, (folder / "wrangler.log").read_text()

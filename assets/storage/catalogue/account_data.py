@@ -14,6 +14,7 @@ from resources.database.paging import Scan, read_all
 from resources.database.statements import ROWS_PER_STATEMENT, among
 from resources.errors import StoreError
 from resources.services import Services
+from resources.settings import BUCKET
 from resources.stores.base import Fetched, Listed, Store
 
 ObjectTest = Callable[[str, str, bytes], bool]
@@ -39,9 +40,9 @@ class AccountData:
     related_ids: dict[str, set[str]]
     rejected: set[tuple[ObjectTest, Listed]]
 
-    outside_objects: set[str] = field(default_factory=set)
+    outside_objects: set[tuple[str, str]] = field(default_factory=set)  # By store and key, as are the redactions.
     wanted: RowValues = field(default_factory=lambda: defaultdict(dict))
-    object_redactions: dict[str, Rewrite] = field(default_factory=dict)
+    object_redactions: dict[tuple[str, str], Rewrite] = field(default_factory=dict)
     row_redactions: list[tuple[Schema, Mapping[str, Any], Mapping[str, Any]]] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)  # By key: the cause. None of these is deleted.
 
@@ -100,9 +101,13 @@ class AccountData:
         self.related_ids.setdefault(name, set()).update(ids)
         return sorted(self.related_ids[name])
 
-    def add_objects(self, keys: Iterable[str]) -> None:
+    def add_objects(self, keys: Iterable[str], store: str = BUCKET) -> None:
         """Objects outside the scope that are to be deleted. Give only keys that exist."""
-        self.outside_objects.update(key for key in keys if key not in self.objects)
+        self.outside_objects.update((store, key) for key in keys if store != BUCKET or key not in self.objects)
+
+    def has_object(self, key: str, store: str = BUCKET) -> bool:
+        """Whether it has been added."""
+        return (store, key) in self.outside_objects
 
     def add_rows(self, table: Schema, column: str, values: Iterable[Any]) -> None:
         """The rows with one of these values in this column are to be deleted."""
@@ -112,9 +117,9 @@ class AccountData:
         if known := self._known(table):
             self.wanted[known].setdefault(tuple(columns), set()).update(values)
 
-    def redact_object(self, key: str, rewrite: Rewrite) -> None:
+    def redact_object(self, key: str, rewrite: Rewrite, store: str = BUCKET) -> None:
         """Another user's object names the account. `rewrite` gives its body without that."""
-        self.object_redactions[key] = rewrite
+        self.object_redactions[store, key] = rewrite
 
     def redact_row(self, table: Schema, row: Mapping[str, Any], **changes: Any) -> None:
         """Another user's row, as `select` gave it, names the account. These columns are to be overwritten."""

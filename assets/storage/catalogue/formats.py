@@ -67,7 +67,8 @@ def parse_csv(body: bytes, columns: Collection[str] = (), encoding: str | None =
     names = _names(header.value, columns)
     if len(names) * len(lines) > MAX_CSV_CELLS:
         raise Invalid(f"more than the limit of {MAX_CSV_CELLS:,} cells in one file")
-    rows = _rows(lines, delimiter, header.number - 1 + header.length)
+    is_padded = f"{delimiter} " in lines[header.number - 1]  # Otherwise a space is part of its cell.
+    rows = _rows(lines, delimiter, header.number - 1 + header.length, is_padded=is_padded)
     return [_record(row, names) for row in rows if row.value != header.value]  # Joined files repeat it.
 
 
@@ -105,10 +106,10 @@ def _loads(source: bytes | str) -> Any:
         raise Invalid("JSON with too long a number or too deep a nesting") from None
 
 
-def _rows(lines: Sequence[str], delimiter: str, start: int = 0) -> Iterator[Line]:
+def _rows(lines: Sequence[str], delimiter: str, start: int = 0, *, is_padded: bool = True) -> Iterator[Line]:
     """The rows that are not blank, as lists of cells. After a stray quote, reading goes on at the next line."""
     for _ in range(_MAX_BROKEN_QUOTES + 1):
-        reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
         done = 0
         with suppress(csv.Error):
             for cells in reader:

@@ -57,9 +57,12 @@ class ObjectReader:
                 rows += list(self.rows_of_group(table, group, reviewed=reviewed))
         return rows
 
+    def unit(self, table: Table, group: Sequence[Listed]) -> Unit:
+        return _ReaderUnit(self, table, group)
+
     def rows_of_group(self, table: Table, group: Sequence[Listed], *, reviewed: bool) -> Iterator[dict[str, Any]]:
         """May raise `Invalid`. With `reviewed`, a row's own objection to being written is heeded."""
-        for made in table.derive(_ReaderUnit(self, table, group)):
+        for made in table.derive(self.unit(table, group)):
             row = made if isinstance(made, Row | Note | Invalid) else Row(made)
             if reviewed and isinstance(row, Row) and row.before_write:
                 with suppress(DatabaseError):  # With D1 down, the object is all there is to go by.

@@ -65,7 +65,7 @@ class Listing:
 
     def scopes(self) -> list[str]:
         """The accounts that have any object."""
-        if not self.catalogue.accounts:
+        if not self.catalogue.accounts or self.catalogue.accounts.prefix is None:
             return []
         prefix, bucket = self.catalogue.accounts.prefix, self.of.get(BUCKET)
         return (bucket.level(prefix) if bucket else self.services.bucket.children(prefix))[0]

@@ -137,6 +137,8 @@ def _has_gone(sides: Sides, owner: Any) -> bool:
     unit, accounts = sides.unit, sides.unit.lookups.catalogue.accounts
     if accounts is None or not (isinstance(owner, str) and owner):
         return False
+    if accounts.prefix is None:  # An erasure leaves no object of the account, so any later one is new.
+        return unit.lookups.state.is_being_erased(accounts.id_of(owner))
     if unit.objects[0].key.startswith(owner) and accounts.is_scope(owner):
         return unit.lookups.state.is_being_erased(owner)
     return not unit.ask("alive", owner)

@@ -225,6 +225,7 @@ class TableEntry(_PlainOptions):
     columns: dict[str, Annotated[ColumnEntry, _short_for("from")]]
     personal: Names = Field([])
     timestamp: str | None = None
+    owner: str | None = None
     shard: Annotated[ShardEntry, _short_for("column")] | None = None
     indexes: list[Annotated[IndexEntry, _short_for("columns")]] = Field([])
     brake: Annotated[Brake, PlainValidator(_brake), PlainSerializer(repr)] = DEFAULT_BRAKE

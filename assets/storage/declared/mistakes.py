@@ -25,6 +25,9 @@ def entry_mistakes(entry: TableEntry) -> Iterator[str]:
     yield from _expression_mistakes(entry)
     yield from _key_mistakes(entry)
     yield from _merge_mistakes(entry)
+    owner = entry.columns[entry.owner] if entry.owner else None
+    if owner and (owner.type not in ("text", "integer") or (owner.lookup and owner.lookup.by[1:])):
+        yield f"owner: {entry.owner} cannot hold an account's id. Choose a column of one text or integer"
     if entry.encoding and entry.format in (None, "json"):
         yield 'encoding: JSON is always Unicode. Remove it, or add format = "csv", "jsonl" or "text"'
     if (expires := entry.plain_options["expires"]) and entry.columns[expires].type not in ("time", "integer"):
@@ -72,6 +75,7 @@ def _unknown_names(entry: TableEntry) -> Iterator[str]:
         "key": entry.key,
         "timestamp": [entry.timestamp] if entry.timestamp is not None else [],
         "expires": [name] if (name := entry.plain_options["expires"]) is not None else [],
+        "owner": [entry.owner] if entry.owner is not None else [],
         "shard": [entry.shard.column] if entry.shard and entry.shard.column is not False else [],
         "indexes": [name.removesuffix(" DESC") for index in entry.indexes for name in index.columns],
     }

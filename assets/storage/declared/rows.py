@@ -68,7 +68,7 @@ class EntryMapping:
         scope: dict[str, Any] = {"key": dict(unit.parts), "uploaded": listed.uploaded, "size": listed.size}
         if "body" in roots:
             fetched = unit.read()
-            scope["body"], lines = self._body(listed.key, fetched.body)
+            scope["body"], lines = self.parse(listed.key, fetched.body)
             scope |= {"etag": fetched.etag, "is_csv": self._entry.format_of(listed.key) == "csv"}
         elif "etag" in roots:
             scope["etag"] = unit.etag()
@@ -78,7 +78,7 @@ class EntryMapping:
             scope |= {"metadata": custom, "http": found.http, "expiration": found.expiration}
         return scope, lines
 
-    def _body(self, key: str, content: bytes) -> tuple[Any, list[Line] | None]:
+    def parse(self, key: str, content: bytes) -> tuple[Any, list[Line] | None]:
         """What `body` stands for, and the lines if it has any."""
         form, encoding = self._entry.format_of(key), self._entry.encoding
         if form == "text":

@@ -22,6 +22,7 @@ from assets.storage.catalogue import (
 )
 from assets.storage.declared.entry import TableEntry, parse_entry
 from assets.storage.declared.mistakes import asset_clashes, entry_mistakes, schema_mistakes
+from assets.storage.declared.owners import accounts_by_owner
 from assets.storage.declared.rows import EntryMapping
 from resources.digest import digest
 from resources.errors import UsageError
@@ -69,7 +70,12 @@ def catalogue_of(written: Sequence[dict[str, Any]], ignore: Sequence[str] = ()) 
                 named = NamedPrefix(table.sources[0].prefix, asset=entry.asset)
                 if prefixes.setdefault(named.path, named) != named:
                     raise ValueError("asset: an earlier entry gives the same prefix another name. Remove one")
-    catalogue = Catalogue(tables=tables, prefixes=list(prefixes.values()), ignore=ignored)
+    catalogue = Catalogue(
+        accounts=accounts_by_owner(list(zip(entries, tables, strict=True))),
+        tables=tables,
+        prefixes=list(prefixes.values()),
+        ignore=ignored,
+    )
     for path, clash in asset_clashes(catalogue):
         position = [(table.store, table.sources[0].prefix) for table in tables].index((BUCKET, path))
         with _blaming(position, tables[position].name):
@@ -99,7 +105,9 @@ def _place(entry: TableEntry, part: str) -> str:
 
 def _personal_places(entry: TableEntry) -> set[str]:
     """What one table calls personal in `customers/{email}/` is personal in every table."""
-    columns = [name for name, column in entry.columns.items() if column.personal or name in entry.personal]
+    columns = [
+        name for name, column in entry.columns.items() if column.personal or name in (*entry.personal, entry.owner)
+    ]
     parts = set(entry.personal).intersection(entry.parts).union(*map(entry.parts_in, columns))
     # A body often repeats a part of its key.
     parts |= {name for name in columns if name in entry.parts}
@@ -127,6 +135,7 @@ def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] |
         from_key=mapping.from_key,
         sharding=_sharding(entry),
         timestamp=entry.timestamp,
+        owner=entry.owner,
         brake=entry.brake,
         version=version,
         **entry.plain_options,
@@ -135,7 +144,7 @@ def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] |
 
 def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
     column = entry.columns[name]
-    is_personal = name in entry.personal or bool(personal_parts & {name, *entry.parts_in(name)})
+    is_personal = name in (*entry.personal, entry.owner) or bool(personal_parts & {name, *entry.parts_in(name)})
     return Column(
         name,
         type="TEXT" if column.stored in ("iso", "sqlite") else _SQL_TYPES.get(column.type, "TEXT"),

@@ -12,10 +12,14 @@ _EXAMPLES = 20
 
 
 def erasure_audit(catalogue: Catalogue) -> Audit:
-    """On the asset that holds the accounts' objects."""
-    start = accounts_of(catalogue).prefix
-    prefix = catalogue.all_prefixes.get(start[: start.find("/") + 1])
-    asset = ("r2", prefix.name if prefix else "other")
+    """On the asset that holds the accounts' objects, or else on the first table with an owner."""
+    asset: tuple[str, ...]
+    if (start := accounts_of(catalogue).prefix) is None:
+        table = min(catalogue.tables, key=lambda table: not table.owner)
+        asset = ("d1", table.database, table.name)
+    else:
+        prefix = catalogue.all_prefixes.get(start[: start.find("/") + 1])
+        asset = ("r2", prefix.name if prefix else "other")
     return Audit(OPS, [Check(asset, "erasures_are_finished", "No erasure was killed or failed halfway.")], _evaluate)
 
 

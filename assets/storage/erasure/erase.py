@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,8 +19,10 @@ from assets.storage.erasure.search import AccountSearch, Found
 from assets.storage.erasure.tombstone import Tombstone
 from assets.storage.erasure.writes import change_rows, erasing_writer
 from resources.database.address import OPS
+from resources.database.paging import in_pages
 from resources.database.sqlite import SqliteDatabase
 from resources.services import Services
+from resources.settings import BUCKET
 from resources.stores.metadata import NO_METADATA
 
 OBJECTS_PER_DELETE = 1000
@@ -68,11 +72,11 @@ def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> 
                 break
             tombstone.has_found_data = True
             lease.write(tombstone.save())
-            purge_records(lease, scope, _values_by_columns(found))
+            purge_records(lease, catalogue, scope, _values_by_columns(found))
             refusals = _remove(writer, found)
             removed |= _items(found)
             found = search.run(tombstone.related_ids)
-        purge_records(lease, scope, _values_by_columns(found))
+        purge_records(lease, catalogue, scope, _values_by_columns(found))
         _purge_ops_tables(lease, catalogue, scope)
         problem = _problem(catalogue, found, refusals)
         lease.write(tombstone.save() if problem else tombstone.finish())
@@ -83,16 +87,20 @@ def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> 
 
 def _remove(writer: Writer, found: Found) -> list[str]:
     """Returns why rows were refused."""
-    lease, services, bucket = writer.lease, writer.lease.services, writer.lease.services.bucket
+    lease, services, done = writer.lease, writer.lease.services, 0
     refusals = change_rows(writer, found.rows, found.data.row_redactions)
-    for start in range(0, len(found.objects), OBJECTS_PER_DELETE):
+    for store, objects in groupby(found.objects, itemgetter(0)):
+        for batch in in_pages([key for _, key in objects], OBJECTS_PER_DELETE):
+            lease.write()
+            services.store(store).delete(batch)
+            services.progress(f"Deleted {(done := done + len(batch)):,} of {len(found.objects):,} objects")
+    for (name, key), rewrite in found.data.object_redactions.items():
         lease.write()
-        bucket.delete(batch := found.objects[start : start + OBJECTS_PER_DELETE])
-        services.progress(f"Deleted {start + len(batch):,} of {len(found.objects):,} objects")
-    for key, rewrite in found.data.object_redactions.items():
-        lease.write()
-        if fetched := bucket.get(key):
-            bucket.put(key, rewrite(fetched.body), fetched.metadata or NO_METADATA)
+        if fetched := services.store(name).get(key):
+            # KV gives a key's expiration only in a listing, and a write without it would clear it.
+            listed = services.store(name).stat([key]).get(key) if name != BUCKET else None
+            metadata = (listed and listed.metadata) or fetched.metadata or NO_METADATA
+            services.store(name).put(key, rewrite(fetched.body), metadata)
     return refusals
 
 
@@ -138,9 +146,9 @@ def _problem(catalogue: Catalogue, last: Found, refusals: list[str]) -> str | No
 def _items(found: Found) -> set[_Item]:
     data = found.data
     return {
-        *(("objects", _prefix(key), key) for key in found.objects),
+        *(("objects", _place(*each), each) for each in found.objects),
         *(("rows", table.name, key) for table, keys in found.rows.items() for key in keys),
-        *(("mentions", _prefix(key), key) for key in data.object_redactions),
+        *(("mentions", _place(*each), each) for each in data.object_redactions),
         *(("mentions", table.name, tuple(map(row.get, table.key))) for table, row, _ in data.row_redactions),
     }
 
@@ -162,5 +170,5 @@ def _unreadable(catalogue: Catalogue, found: Found) -> list[str]:
     return sorted({f"{catalogue.mask_object_key(folder)}: {cause}" for folder, cause in folders})[:_UNREADABLE_SHOWN]
 
 
-def _prefix(key: str) -> str:
-    return key[: key.find("/") + 1]
+def _place(store: str, key: str) -> str:
+    return key[: key.find("/") + 1] or store if store == BUCKET else f"kv.{store}"

@@ -10,6 +10,7 @@ from assets.storage.catalogue.reader import object_groups
 from assets.storage.catalogue.schema import Key, Record
 from resources.database.statements import among, to_json
 from resources.errors import EdgekeeperError, StoreError
+from resources.settings import BUCKET
 from resources.stores.base import Listed
 
 _GROUPS_AT_ONCE = 100
@@ -24,14 +25,16 @@ class _Mapped:
 
 def has_account_objects(data: AccountData, table: Table) -> bool:
     """Whether the table is, or at an earlier search was, made from any of the account's objects."""
-    is_under_scope = any(data.scope.startswith(source.prefix) for source in table.sources)
+    is_under_scope = table.store == BUCKET and any(
+        key.startswith(source.prefix) for source in table.sources for key in (data.scope, *data.objects)
+    )
     return is_under_scope or bool(_outside_sources(data, table)) or f"keys:{table.name}" in data.related_ids
 
 
 def add_mapped_rows(data: AccountData, table: Table) -> list[str]:
     """The keys are remembered, because the objects will be gone at the next search. Returns what may be left."""
-    outside = data.bucket.stat(keys).values() if (keys := _outside_sources(data, table)) else ()
-    groups = object_groups(table, [*data.objects.values(), *outside])
+    outside = data.services.store(table.store).stat(keys).values() if (keys := _outside_sources(data, table)) else ()
+    groups = object_groups(table, [*(data.objects.values() if table.store == BUCKET else ()), *outside])
     mine = _map(data, table, groups)
     data.unreadable |= mine.failures
     shared = _shared_keys(data, table, groups, mine)
@@ -48,7 +51,8 @@ def add_mapped_rows(data: AccountData, table: Table) -> list[str]:
 
 
 def _outside_sources(data: AccountData, table: Table) -> list[str]:
-    return [key for key in data.outside_objects if any(source.pattern.fullmatch(key) for source in table.sources)]
+    keys = [key for store, key in data.outside_objects if store == table.store]
+    return [key for key in keys if any(source.pattern.fullmatch(key) for source in table.sources)]
 
 
 def _remember(data: AccountData, name: str, keys: Iterable[Key]) -> list[Key]:
@@ -93,7 +97,7 @@ def _shared_keys(data: AccountData, table: Table, groups: Sequence[Sequence[List
     if not doubtful or (not table.from_key and set(table.sources[0].parts) <= set(table.key)):
         return set()
     own = {listed.key for group in groups for listed in group}
-    listing = data.bucket.listing(*{source.prefix for source in table.sources})
+    listing = data.services.store(table.store).listing(*{source.start for source in table.sources})
     others = _map(data, table, object_groups(table, (listed for listed in listing if listed.key not in own)))
     if others.failures:  # Nothing can be told apart, so the account's objects must stay for the next try.
         data.unreadable |= others.failures | dict.fromkeys(own, "another account's object could not be read")

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from assets.storage.apply.lease import Lease
-from assets.storage.catalogue import Table
+from assets.storage.catalogue import Catalogue, Table
 from assets.storage.catalogue.account_data import RowValues
 from assets.storage.catalogue.schema import Key
 from assets.storage.compare.cache import clear_cache
+from assets.storage.erasure.scope import accounts_of
 from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
 from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
@@ -16,7 +17,7 @@ from assets.storage.state.verdicts import VERDICTS
 from resources.database.statements import among
 
 
-def purge_records(lease: Lease, scope: str, rows: RowValues) -> None:
+def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValues) -> None:
     """Called before each round of deletes, and once more at the end.
 
     Under each table's key, `rows` has at least those that are about to go. Its other columns reach earlier ones.
@@ -24,6 +25,8 @@ def purge_records(lease: Lease, scope: str, rows: RowValues) -> None:
     journal = JOURNAL.c
     names_scope = [sa.func.instr(column, scope) > 0 for column in (journal.row_key, journal.before_row)]
     names_scope.append(sa.exists().where(parts_of_entry(), sa.func.instr(PARTS.c.text, scope) > 0))
+    if not accounts_of(catalogue).is_scope(scope):  # A bare id, such as 7, is part of many a text.
+        names_scope = []
     conditions = [
         sa.or_(journal.owner == scope, *names_scope),
         *(

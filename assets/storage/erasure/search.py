@@ -14,6 +14,7 @@ from assets.storage.preflight import is_named, schema_problems, usable_tables
 from resources.database.paging import Scan, read_together
 from resources.errors import UsageError
 from resources.services import Services
+from resources.settings import BUCKET
 from resources.stores.base import Listed
 
 
@@ -22,7 +23,7 @@ class Found:
     """What one search found. It is false if there is nothing to delete or rewrite."""
 
     data: AccountData
-    objects: list[str]  # Those under the scope come first.
+    objects: list[tuple[str, str]]  # By store and key. Those under the scope come first.
     rows: dict[Schema, list[Key]]
     kept: dict[str, str]  # By table: what is left there, and why.
 
@@ -40,13 +41,14 @@ class AccountSearch:
     def run(self, related_ids: dict[str, set[str]]) -> Found:
         """Adds to `related_ids` what a later search could no longer work out."""
         services, scope = self._services, self._scope
+        folders = self._accounts.scopes_of(scope)
         data = AccountData(
             services,
             lambda: ObjectReader(services, self._catalogue, lambda _: Phase.NONE),
             scope,
             self._accounts.id_of(scope),
             self.tables,
-            {listed.key: listed for listed in services.bucket.listing(scope)},
+            {listed.key: listed for listed in services.bucket.listing(*folders)} if folders else {},
             related_ids,
             self._rejected,
         )
@@ -59,7 +61,8 @@ class AccountSearch:
             is_covered = table.owner or table in traced or table.name in kept
             if not is_covered and (left := self._search_without_owner(data, table)):
                 kept[table.name] = left
-        objects = [key for key in (*sorted(data.objects), *sorted(data.outside_objects)) if key not in data.unreadable]
+        under_scope = [(BUCKET, key) for key in sorted(data.objects)]
+        objects = [each for each in (*under_scope, *sorted(data.outside_objects)) if each[1] not in data.unreadable]
         return Found(data, objects, self._keys(data), kept)
 
     def _search_without_owner(self, data: AccountData, table: Schema) -> str:
@@ -76,9 +79,11 @@ class AccountSearch:
 
     def _account_columns(self, table: Schema) -> dict[str, list[str]]:
         """The columns that name an account, each with the ways in which it may name this one."""
-        either = [self._scope, self._accounts.id_of(self._scope)]
+        either = [*self._accounts.scopes_of(self._scope), self._accounts.id_of(self._scope)]
         if table.owner:
             return {table.owner: either}
+        if self._accounts.prefix is None:
+            return {}
         # Undeclared, so a bare id there could be anything's.
         columns = {"owner": [self._scope]} if "owner" in table.names else {}
         if isinstance(table, Table) and not table.from_key:

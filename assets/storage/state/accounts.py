@@ -26,6 +26,8 @@ def gone_accounts(
     """`state` and `with_objects`, the accounts that have any object, save requests where they are at hand."""
     if not (scopes and catalogue.accounts):
         return set()
+    if catalogue.accounts.prefix is None:
+        return set(filter(_erased(services, scopes), scopes))
     if with_objects is None:
         with_objects = set(services.bucket.children(catalogue.accounts.prefix)[0])
     erased = set(filter(state.is_erased if state else _erased(services, scopes), scopes))

@@ -72,7 +72,7 @@ def _trace_posts(account: AccountData, owned: list[str], listing: Mapping[str, L
 
 def _trace_reports(account: AccountData, own_posts: list[str], reports: Mapping[str, Listed]) -> None:
     """A report stays pending even with no reporter left: whether the post is shown is a moderator's call."""
-    on_others = (listed for key, listed in reports.items() if key not in account.outside_objects)
+    on_others = (listed for key, listed in reports.items() if not account.has_object(key))
     for key in account.matching(on_others, _is_reporter):
         account.redact_object(key, partial(_without_reporter, account.scope))
     for row in account.select(COMMUNITY_REPORTS, sa.func.instr(COMMUNITY_REPORTS.sql.c.reporters, account.scope) > 0):

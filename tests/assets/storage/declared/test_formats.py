@@ -64,6 +64,10 @@ def test_csv_that_cannot_be_read_for_sure_is_refused():
     assert parse_csv(russian, encoding="cp1251")[1].value == {"id": "2", "port": "Мурманск"}
 
 
+def test_a_space_before_a_cell_is_kept_unless_the_header_is_padded_too():
+    assert [parse_csv(header + b"\n1, x")[0].value["b"] for header in (b"a,b", b"a, b")] == [" x", "x"]
+
+
 def test_text_is_exact_and_a_line_of_json_ends_only_at_a_line_break():
     assert parse_text(gzip.compress(b"  if x:\r\n\ty\n\n")) == "  if x:\r\n\ty\n\n"
     assert [line[:2] for line in parse_jsonl('"a\u2028b"\r\n\n9007199254740993'.encode())] == [
