@@ -39,6 +39,11 @@ def destinations(settings: Settings) -> list[Destination]:
     return [Destination(number, url.get_secret_value()) for number, url in enumerate(settings.alerts.urls, 1)]
 
 
+def ui_address(settings: Settings) -> str:
+    """Where the links in alerts lead."""
+    return (settings.ui.url or f"http://127.0.0.1:{settings.ui.port}").rstrip("/")
+
+
 def send_heartbeat(settings: Settings) -> None:
     import httpx
 

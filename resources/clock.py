@@ -27,6 +27,11 @@ def to_iso(ms: int) -> str:
     return (_EPOCH + ms * _MILLISECOND).isoformat(timespec="milliseconds") + "Z"
 
 
+def to_minute(ms: int) -> str:
+    """`2026-07-01 02:03 UTC`, for people."""
+    return f"{_EPOCH + ms * _MILLISECOND:%Y-%m-%d %H:%M} UTC"
+
+
 def from_iso(text: str) -> int:
     """Read an ISO time, taking one without a zone as UTC. Raises ValueError."""
     moment = datetime.fromisoformat(text)

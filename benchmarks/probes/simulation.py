@@ -16,7 +16,7 @@ from assets.fleet.probe.observation import (
     Observation,
     ServerStatus,
 )
-from assets.fleet.probe.tools import ToolList, sha256_digest
+from assets.fleet.probe.tools import ToolList, sha256_digest, tools_digest
 from resources.clock import SECOND
 from resources.mcp.reasons import Reason, TransportCode
 
@@ -65,7 +65,7 @@ def healthy(url, tools=TOOLS):
         toolset_fingerprint=fingerprint,
         schema_fingerprint=fingerprint,
         tools=ToolList.of(tools),
-        tools_digest=fingerprint,
+        tools_digest=tools_digest(tools),
     )
 
 
@@ -79,19 +79,26 @@ def failing(url, status=ServerStatus.UNREACHABLE, why=TransportCode.UNANSWERED, 
 class ScriptedProber:
     """Stands where the prober does, opens no connection, and keeps the log that the servers would."""
 
-    deadline = 11
-
     def __init__(self, clock, answer=healthy, seconds=lambda url: 5):
         self.clock, self.answer, self.seconds = clock, answer, seconds
-        self.visits = []
+        self.visits, self.headers, self._latest = [], {}, {}
 
-    async def check(self, url, baseline=None):
-        start, address = self.clock(), urlsplit(url)
+    async def check(self, url, baseline, *, headers, seconds):
+        """A look that follows another at once, and with more time, is the second of one visit."""
+        start, address, needed = self.clock(), urlsplit(url), self.seconds(url)
+        self.headers[url] = headers
         try:
-            await asyncio.sleep(self.seconds(url))
+            await asyncio.sleep(min(needed, seconds))
         finally:
-            self.visits.append(Visit(address.hostname, address.path, start, self.clock()))
-        return self.answer(url)
+            visit = Visit(address.hostname, address.path, start, self.clock())
+            place, allowed = self._latest.get(url, (None, seconds))
+            if seconds > allowed and start - self.visits[place].end < 2 * SECOND:
+                self.visits[place] = self.visits[place]._replace(end=visit.end)
+            else:
+                place = len(self.visits)
+                self.visits.append(visit)
+            self._latest[url] = place, seconds
+        return self.answer(url) if needed <= seconds else failing(url, ServerStatus.TIMEOUT, TransportCode.OUT_OF_TIME)
 
 
 def on_clock(clock, coroutine):

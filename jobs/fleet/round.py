@@ -8,8 +8,11 @@ import dagster as dg
 from pydantic import Field
 
 from assets.fleet.definitions.tables import ledger_key
+from assets.fleet.health.alerting import send_server_alerts
+from assets.fleet.health.watched import WATCHED_CHECK, check_watched
+from assets.fleet.ledger.expiry import trim_tool_history
 from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
-from assets.fleet.rounds.plan import ShardPlan, plan_shards
+from assets.fleet.rounds.plan import ShardPlan, late_shard, plan_shards
 from assets.fleet.rounds.shard import ShardResult, raise_shard_errors, run_shard
 from assets.steps import records_errors
 from resources.mcp.urls import parse_server_url
@@ -37,6 +40,8 @@ def plan_round(
         plans = [ShardPlan(opened.id, shard=0, most_jobs=1, only_url=parse_server_url(config.only_url).url)]
     else:
         plans = plan_shards(opened, probe, services.settings)
+        if "dagster/schedule_name" in context.run.tags:
+            plans += late_shard(opened, plans, probe, services.now())
     due = opened.backlog
     context.log.info(f"Due: {due.servers} servers on {due.hosts} hosts. Left by dead workers: {opened.closed_jobs}.")
     for plan in plans:
@@ -60,13 +65,19 @@ def probe_shard(
     return result
 
 
-@dg.op(description="Count what the round did, and fail if a shard failed.")
+@dg.op(description="Send alerts, count what the round did, and fail if a shard failed.")
 @records_errors
 def close_round(
     context: dg.OpExecutionContext, results: list[ShardResult], databases: dg.ResourceParam[Databases]
 ) -> RoundSummary:
+    services = Services.using(databases)
+    for error in send_server_alerts(services):
+        context.log.warning(error)
+    health = WATCHED_CHECK.evaluation(check_watched(services))
+    context.log_event(health)  # type: ignore[arg-type]  # Its annotation leaves out evaluations.
     raise_shard_errors([result.error for result in results])
-    summary = summarise_round(Services.using(databases), context.run_id)
+    trim_tool_history(services, context.run_id)
+    summary = summarise_round(services, context.run_id)
     written: dict[str, dict[str, float]] = {
         "rounds": {"shards": len(results), "seconds": summary.seconds},
         "jobs": {"added": summary.jobs},

@@ -40,20 +40,26 @@ def probe(url: Url, as_json: Json = False) -> None:
 @commands.command("round")
 def round_(as_json: Json = False) -> None:
     """Check the servers that are due, now."""
-    from assets.fleet.ledger.rounds import has_work
+    from assets.fleet.health.watched import check_watched
+    from assets.fleet.ledger.opening import open_ledger
+    from assets.fleet.ledger.rounds import servers_due
     from orchestration.fleet.starting import run_round
 
     with open_services() as services:
+        open_ledger(services)  # A mistake in a [[server]] entry stops it here, before any run.
         note("Checking the servers that are due…")
         run_id, summary = run_round(services)
-        if has_work(services):
-            note("More servers are due than this round took. The next one goes on with them.")
+        still_due, watched = servers_due(services), check_watched(services)
     if as_json:
-        print_json({"run_id": run_id, **asdict(summary)})
-    elif summary.jobs:
+        return print_json({"run_id": run_id, **asdict(summary), "still_due": still_due})
+    if summary.jobs:
         say(f"{summary.jobs:,} jobs, {summary.runs:,} runs, {summary.signed:,} signed, in {summary.seconds:.1f} s.")
     else:
         say("No server was ready for a check. `edgekeeper servers list` shows when each is due.")
+    if still_due:
+        say(f"Still due: {still_due:,}. The next round goes on with them.")
+    if not watched.passed:
+        say(watched.description)
 
 
 @commands.command()

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from orchestration.cli.console import note, print_json, print_table, say
-from resources.clock import to_iso
+from orchestration.cli.review_view import spelled_out
+from resources.clock import SECOND, duration_in_words, to_iso
 
 if TYPE_CHECKING:
     from assets.fleet.actions.servers import AddResult, ImportResult, StateChange
@@ -17,6 +18,8 @@ _DRIFT = {None: None, False: "as approved", True: "drifted"}
 _FACTS = {
     "state": "State",
     "status": "Status",
+    "summary": "Health",
+    "certificate_expires_at": "Certificate expires",
     "source": "Added by",
     "maintainer": "Maintainer",
     "checked_at": "Last check",
@@ -46,8 +49,14 @@ def print_added(result: "AddResult", as_json: bool) -> None:
 def print_imported(result: "ImportResult", due_now: bool, as_json: bool) -> None:
     note_each([*result.bad_lines, *result.warnings])
     document = result.servers.to_json() | {"repeats": result.repeats, "bad": result.bad_lines}
+    document["headers_left_out"] = [asdict(entry) for entry in result.entries]
     left_out = {"Repeats": result.repeats, "Bad lines": len(result.bad_lines)}
     print_result(document, _added_in_words(result.servers, left_out, due_now), as_json)
+    if result.entries and not as_json:
+        variables = ", ".join(dict.fromkeys(name for entry in result.entries for name in entry.variables))
+        say("\nTheir headers were left out. To send them, and to keep those servers off published pages,")
+        say(f"add this to edgekeeper.toml, and set {variables} in .env:\n")
+        say("\n".join(entry.toml for entry in result.entries).rstrip())
 
 
 def print_synced(run_id: str, sync: "RegistrySync", as_json: bool) -> None:
@@ -81,7 +90,9 @@ def print_observation(observation: "Observation") -> None:
 
 def print_servers(servers: list[dict[str, Any]]) -> None:
     if not servers:
-        return say("The fleet is empty. Add servers with `edgekeeper servers add`, `import` or `sync`.")
+        return say(
+            "The fleet is empty. Add servers with `edgekeeper servers add`, `import` or `sync`, or as [[server]]."
+        )
     print_table(
         ["Server", "State", "Status", "Tools", "Last check", "Next check"],
         (
@@ -92,10 +103,30 @@ def print_servers(servers: list[dict[str, Any]]) -> None:
     )
 
 
+def print_failing(servers: list[dict[str, Any]]) -> None:
+    if not servers:
+        return say("No server is known to be down, drifted, near its certificate's expiry or to have a hygiene hit.")
+    rows = ((server["url"], spelled_out(problem["text"])) for server in servers for problem in server["problems"])
+    print_table(["Server", "Problem"], rows)
+
+
 def print_server(server: dict[str, Any]) -> None:
     facts = [(label, server[name]) for name, label in _FACTS.items() if server[name]]
-    facts.append(("Period", f"{server['period_seconds'] / 3600:.3g} h"))
+    facts += [("Period", duration_in_words(server["period_seconds"] * SECOND)), *_own(server)]
+    facts += [("Problem", spelled_out(problem["text"])) for problem in server["problems"]]
     print_table(["Server", server["url"]], facts + [("Listed as", name) for name in server["names"]])
+    _section(
+        ["Last", "Uptime", "Latency p50", "p95"],
+        [
+            (window, _percent(uptime), *_latencies(server["latency_ms"][window]))
+            for window, uptime in server["uptime"].items()
+            if uptime is not None
+        ],
+    )
+    _section(
+        ["Down from", "Until", "Reason"],
+        [(_to_seconds(one["started_at"]), _to_seconds(one["ended_at"]), one["reason"]) for one in server["incidents"]],
+    )
     _section(
         ["Check", "Result", "Reason"],
         [(found["check_id"], found["assertion_status"], _in_words(found["reason"])) for found in server["assertions"]],
@@ -108,8 +139,25 @@ def print_server(server: dict[str, Any]) -> None:
     changes += [(event["seen_at"], event["changes"]) for event in server["tool_history"]]
     _section(
         ["Changed", "Tool", "How"],
-        [(when, one["tool"][:80], one["change"].replace("_", " ")) for when, several in changes for one in several],
+        [
+            (when, spelled_out(one["tool"][:80]) or None, one["change"].replace("_", " "))
+            for when, several in changes
+            for one in several
+        ],
     )
+
+
+def _own(server: dict[str, Any]) -> list[tuple[str, str]]:
+    return [("Own server", "public" if server["is_public"] else "private")] if server["is_own"] else []
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that only a server that never failed has 100%."""
+    return f"{int(share * 10_000 + 1e-9) / 100:g}%"
+
+
+def _latencies(latency: dict[str, int] | None) -> list[str | None]:
+    return [f"{latency[name]:,} ms" if latency else None for name in ("p50", "p95")]
 
 
 def _added_in_words(added: "AddedServers", left_out: dict[str, int], due_now: bool) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from orchestration.cli import review_view
 from orchestration.cli import server_view as view
 from orchestration.cli.console import Json, note, print_json
 from orchestration.cli.context import open_services
@@ -57,22 +58,23 @@ def sync(as_json: Json = False) -> None:
 @commands.command("list")
 def list_(
     everything: Annotated[bool, typer.Option("--all", help="Also those that were removed.")] = False,
+    failing: Annotated[bool, typer.Option("--failing", help="Only those of which something is wrong.")] = False,
     as_json: Json = False,
 ) -> None:
     """Each server, what its latest check found, and when it is due."""
-    from assets.fleet.ledger.history import list_servers
+    from assets.fleet.health.descriptions import list_servers
 
     with open_services() as services:
-        listed = list_servers(services, with_removed=everything)
+        listed = list_servers(services, with_removed=everything, failing=failing)
     if as_json:
         return print_json({"servers": listed})
-    view.print_servers(listed)
+    (view.print_failing if failing else view.print_servers)(listed)
 
 
 @commands.command()
 def show(url: Url, as_json: Json = False) -> None:
-    """One server: its latest assertions, its recent probe jobs, and how its tools changed."""
-    from assets.fleet.ledger.history import describe_server
+    """One server: its health, incidents, latest assertions and probe jobs, and how its tools changed."""
+    from assets.fleet.health.descriptions import describe_server
 
     with open_services() as services:
         (print_json if as_json else view.print_server)(describe_server(services, url))
@@ -80,7 +82,7 @@ def show(url: Url, as_json: Json = False) -> None:
 
 @commands.command("check-now")
 def check_now(url: Url, as_json: Json = False) -> None:
-    """Check one server now, unless it was checked in the last ten minutes or its host is busy."""
+    """Check one server now, unless it was checked in the last ten minutes (an own one: four) or its host is busy."""
     from orchestration.fleet.starting import check_server
 
     with open_services() as services:
@@ -89,13 +91,40 @@ def check_now(url: Url, as_json: Json = False) -> None:
 
 
 @commands.command()
-def approve(url: Url, as_json: Json = False) -> None:
-    """Make the tools last seen the baseline. A later check that finds other names or schemas fails."""
-    from assets.fleet.actions import servers
+def changes(url: Url, as_json: Json = False) -> None:
+    """The old and new text and schemas of what changed since the approval, or without one, from check to check."""
+    from assets.fleet.actions.review import Review, recent_changes, review
+    from resources.clock import to_iso
 
     with open_services() as services:
-        url = servers.approve(services, url)
-    view.print_result({"url": url, "approved": True}, f"The tools last seen at {url} are now its baseline.", as_json)
+        found = review(services, url)
+        history = recent_changes(services, found.server)
+    is_approved = found.server.approved_at is not None
+    if as_json:
+        events = [{"seen_at": to_iso(e.seen_at), "changes": [each.to_json() for each in e.changes]} for e in history]
+        return print_json(Review(found.server, found.changes if is_approved else []).to_json() | {"history": events})
+    if history and not is_approved:
+        return review_view.print_history(history)
+    review_view.print_review(found)
+
+
+@commands.command()
+def approve(
+    url: Url,
+    force: Annotated[bool, typer.Option("--force", help="Also accept its hygiene hits.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the tools last seen, and make them the baseline. Any later change of meaning is drift."""
+    from assets.fleet.actions import review
+
+    with open_services() as services:
+        found = review.review(services, url)
+        if not as_json:
+            review_view.print_review(found)
+        review.approve(services, found, force=force)
+    accepted = {name: found.to_json()[name] for name in ("url", "changes", "hygiene_hits")}
+    sentence = f"\nThe tools last seen at {found.server.url} are now its baseline."
+    view.print_result(accepted | {"approved": True}, sentence, as_json)
 
 
 @commands.command()

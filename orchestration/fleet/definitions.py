@@ -3,8 +3,9 @@
 import dagster as dg
 
 from assets.fleet.definitions.assets import probe_report, servers
-from assets.fleet.definitions.checks import ledger_checks
+from assets.fleet.definitions.checks import ledger_checks, watched_check
 from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
+from assets.fleet.health.alerting import send_server_alerts
 from assets.fleet.ledger.rounds import has_work
 from jobs.fleet.calibrate import calibrate
 from jobs.fleet.round import plan_round, probe_round
@@ -34,13 +35,19 @@ sync_job, report_job = (
 )
 
 
+@dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+def server_alerts(databases: dg.ResourceParam[Databases]) -> dg.SkipReason:
+    """Each round sends its alerts as it ends. This sends those of a long or killed round, and retries."""
+    return dg.SkipReason(" ".join(send_server_alerts(Services.using(databases))) or "Every alert has been sent.")
+
+
 def definitions(settings: Settings) -> dg.Definitions:
     round_config = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
     executor = shard_executor(settings)
     round_job = probe_round.to_job(
         config={"ops": {plan_round.name: {"config": round_config}}},
         executor_def=executor,
-        tags=_tags(minutes=7) | {"dagster/priority": 10},
+        tags=_tags(minutes=9) | {"dagster/priority": 10},
     )
 
     # It does not wait for an earlier round: the ledger keeps rounds apart, and a killed one looks as if still running.
@@ -53,8 +60,9 @@ def definitions(settings: Settings) -> dg.Definitions:
     sync_status = _ON if settings.registry.url else _OFF
     return dg.Definitions(
         assets=[servers, probe_report, *WRITTEN_ELSEWHERE],
-        asset_checks=[ledger_checks],
+        asset_checks=[ledger_checks, watched_check],
         jobs=[round_job, sync_job, report_job, calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))],
+        sensors=[server_alerts] if settings.alerts.urls else [],
         schedules=[
             every_five_minutes,
             dg.ScheduleDefinition(

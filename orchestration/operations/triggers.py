@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from assets.fleet.health.watched import WATCHED_CHECK
 from assets.operations.alerts import send_alerts
 from assets.steps import STARTED_BY_COMMAND
 from assets.storage.logs.assets import DAYS
 from jobs.operations.log_summary import log_summary
 from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
 from orchestration.storage.triggers import range_tags
-from resources.alerts import destinations, send_heartbeat
+from resources.alerts import destinations, send_heartbeat, ui_address
 from resources.run_history import fail_abandoned_runs
 from resources.settings import Settings
 
@@ -54,12 +55,13 @@ def abandoned_runs(context: dg.SensorEvaluationContext, settings: dg.ResourcePar
 
 @dg.sensor(minimum_interval_seconds=60, default_status=_ON, description="Sends an alert for each failure and recovery.")
 def alerts(context: dg.SensorEvaluationContext, settings: dg.ResourceParam[Settings]) -> dg.SensorResult:
-    ui = (settings.ui.url or f"http://127.0.0.1:{settings.ui.port}").rstrip("/")
+    ui = ui_address(settings)
     instance, repository = context.instance, context.repository_def
     assert repository
+    checks = repository.asset_graph.asset_check_keys - {WATCHED_CHECK.key}  # Its servers have alerts of their own.
     statuses = [
         *job_statuses(instance, repository.job_names, ui),
-        *check_statuses(instance, repository.asset_graph.asset_check_keys, ui),
+        *check_statuses(instance, checks, ui),
         *tick_statuses(instance, ui),
     ]
     sent, errors = send_alerts(statuses, destinations(settings), json.loads(context.cursor or "{}"))

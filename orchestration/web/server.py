@@ -22,6 +22,7 @@ from orchestration.web.login import stored_token
 from orchestration.web.processes import WORKSPACE_FILE, Role, ServerProcess
 from resources.dagster_internals import runs_under_way
 from resources.errors import EdgekeeperError, UsageError
+from resources.own_servers import read_own_servers
 from resources.services import Services
 from resources.settings import Settings
 
@@ -55,6 +56,7 @@ def listen(port: int) -> socket.socket:
 def serve(settings: Settings, on_ready: Callable[[UiAddress], None], tell: Callable[[str], None]) -> None:
     """Runs until it is interrupted or terminated."""
     build_definitions(Services(settings))  # A mistake in the settings gets one line here, not a page in the UI.
+    read_own_servers(settings.folder)
     environment = os.environ | child_environment(settings) | _PATIENCE
     folder = settings.home / "dagster"  # Holds no `.env`, which Dagster would put above the environment.
     with ExitStack() as stack:

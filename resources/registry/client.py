@@ -11,12 +11,17 @@ import tenacity
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from resources.http import client_for
+from resources.mcp.headers import parse_retry_after
 from resources.mcp.urls import InvalidUrl, ServerUrl, parse_server_url
 
 OFFICIAL_REGISTRY = "https://registry.modelcontextprotocol.io"
 
+Sleep = Callable[[float], None]
+
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
 _MOST_PAGES = 10_000
+_TRIES = 6  # For each page, over half a minute.
+_MOST_SECONDS = 300  # Of waiting for one page, where the registry asks for it.
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -79,17 +84,19 @@ class RegistryListing:
                 self.unusable += 1
 
 
-def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None]) -> RegistryListing:
+def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None], sleep: Sleep) -> RegistryListing:
     """The whole listing each time: a missed update or deletion then heals by itself."""
     listing = RegistryListing()
     try:
         with client_for(base_url, base_url=base_url, headers={"User-Agent": user_agent}, timeout=30) as client:
-            for number, entry in enumerate(_entries(client), start=1):
+            for number, entry in enumerate(_entries(client, _patiently(sleep, progress)), start=1):
                 listing.take(entry)
                 if number % 2000 == 0:
                     progress(f"Read {number:,} records of the registry.")
     except httpx.HTTPStatusError as error:
         listing.failure = f"it answered HTTP {error.response.status_code}"
+        if asked := parse_retry_after(error.response.headers):
+            listing.failure += f", and asked us to wait {asked:,.0f} s"
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         listing.failure = f"it did not answer ({type(error).__name__})"
     except ValidationError:
@@ -99,12 +106,12 @@ def read_registry(base_url: str, user_agent: str, progress: Callable[[str], None
     return listing
 
 
-def _entries(client: httpx.Client) -> Iterator[Any]:
+def _entries(client: httpx.Client, retrying: tenacity.Retrying) -> Iterator[Any]:
     cursor: str | None = None
     seen: set[str | None] = set()
     while cursor not in seen and len(seen) < _MOST_PAGES:
         seen.add(cursor)
-        page = _page(client, cursor)
+        page = retrying(_page, client, cursor)
         yield from page.servers
         if not (cursor := page.next_cursor):
             return
@@ -117,12 +124,24 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, httpx.TransportError)
 
 
-@tenacity.retry(
-    retry=tenacity.retry_if_exception(_may_pass),
-    wait=tenacity.wait_exponential(multiplier=0.5),
-    stop=tenacity.stop_after_attempt(3),
-    reraise=True,
-)
+def _pause(state: tenacity.RetryCallState) -> float:
+    """Twice as long each time, and at least as long as the registry asks."""
+    error = state.outcome and state.outcome.exception()
+    asked = parse_retry_after(error.response.headers) if isinstance(error, httpx.HTTPStatusError) else None
+    return max(asked or 0, tenacity.wait_exponential()(state))
+
+
+def _patiently(sleep: Sleep, progress: Callable[[str], None]) -> tenacity.Retrying:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        wait=_pause,
+        stop=lambda state: state.attempt_number >= _TRIES or state.idle_for + state.upcoming_sleep > _MOST_SECONDS,
+        before_sleep=lambda state: progress(f"The registry failed. Trying again in {state.upcoming_sleep:.0f} s."),
+        sleep=sleep,
+        reraise=True,
+    )
+
+
 def _page(client: httpx.Client, cursor: str | None) -> _RegistryPage:
     query = {"version": "latest", "limit": "100"} | ({"cursor": cursor} if cursor else {})
     return _RegistryPage.model_validate_json(client.get("v0.1/servers", params=query).raise_for_status().content)

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from assets.fleet.actions.review import approve, review
 from assets.fleet.ledger.claims import Claimer
 from assets.fleet.ledger.membership import add_servers
 from assets.fleet.ledger.rounds import open_round
@@ -48,6 +49,9 @@ class Fleet:
     def round(self, after=0):
         self.clock.advance(after)
         return on_clock(self.clock, run_round_here(self.services, self.prober))
+
+    def approve(self, url, **options):
+        approve(self.services, review(self.services, url), **options)
 
     def server(self, url):
         servers = ops_table("servers")

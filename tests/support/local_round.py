@@ -4,15 +4,20 @@ import asyncio
 from uuid import uuid4
 
 from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
-from assets.fleet.rounds.plan import plan_shards
-from assets.fleet.rounds.shard import ServerChecker, run_shard
+from assets.fleet.rounds.looks import ServerChecker
+from assets.fleet.rounds.plan import late_shard, plan_shards
+from assets.fleet.rounds.shard import run_shard
 from resources.errors import EdgekeeperError
 from resources.services import Services
 
 
-async def run_round_here(services: Services, prober: ServerChecker | None = None) -> RoundSummary:
+async def run_round_here(
+    services: Services, prober: ServerChecker | None = None, is_scheduled: bool = False
+) -> RoundSummary:
     name = f"local-{uuid4()}"
-    plans = plan_shards(open_round(services, name), services.settings.probe, services.settings)
+    opened = open_round(services, name)
+    plans = plan_shards(opened, services.settings.probe, services.settings)
+    plans += late_shard(opened, plans, services.settings.probe, services.now()) if is_scheduled else []
     shards = [run_shard(services, plan, prober) for plan in plans]
     for outcome in await asyncio.gather(*shards, return_exceptions=True):  # One shard's failure does not stop the rest.
         if isinstance(outcome, BaseException):

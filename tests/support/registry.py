@@ -30,4 +30,4 @@ def registry(*pages):
 
 def sync(fleet, *pages):
     with registry(*pages) as url:
-        return sync_fleet(fleet.services, url).changes
+        return sync_fleet(fleet.services, url, sleep=lambda seconds: None).changes

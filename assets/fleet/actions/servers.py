@@ -1,21 +1,20 @@
 """Adding servers, and changing whether and how often they are checked."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from assets.fleet.discovery.client_headers import SuggestedEntry
 from assets.fleet.ledger import membership
 from assets.fleet.ledger.membership import AddedServers
-from assets.fleet.ledger.terms import DEFAULT_PERIOD, MIN_CHECK_GAP, ServerState
+from assets.fleet.ledger.terms import DEFAULT_PERIOD, ServerState
 from assets.fleet.rounds.capacity import fleet_capacity
-from resources.clock import DAY, HOUR, MINUTE, SECOND
+from resources.clock import SECOND, parse_duration
 from resources.errors import UsageError
 from resources.mcp.guard import AddressGuard
 from resources.mcp.urls import InvalidUrl, ServerUrl, parse_server_url
+from resources.own_servers import read_own_servers
 from resources.services import Services
-
-_LONGEST_PERIOD = 7 * DAY
-_UNITS = {"m": MINUTE, "h": HOUR, "d": DAY}
+from resources.settings import SETTINGS_FILE
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +28,8 @@ class AddResult:
 class ImportResult(AddResult):
     repeats: int
     bad_lines: list[str]
+    entries: list[SuggestedEntry]
+    """For the servers whose headers were left out."""
 
 
 class NoUsableUrl(UsageError):
@@ -77,7 +78,9 @@ def import_list(services: Services, content: bytes, *, column: str | None = None
     if not found.servers:
         raise NoUsableUrl(found.problems)
     added = membership.add_servers(services, found.servers, due_now=due_now)
-    return ImportResult(added, _warnings(services, found.servers), found.repeats, found.problems)
+    declared = {own.url for own in read_own_servers(services.settings.folder)}
+    entries = [entry for entry in found.entries if entry.url not in declared]
+    return ImportResult(added, _warnings(services, found.servers), found.repeats, found.problems, entries)
 
 
 def pause(services: Services, url: str) -> StateChange:
@@ -91,15 +94,8 @@ def resume(services: Services, url: str) -> StateChange:
 
 
 def remove(services: Services, url: str) -> StateChange:
-    url = parse_server_url(url).url
+    url = _undeclared(services, url, "Delete that entry to remove the server.")
     return StateChange(url, membership.remove(services, url))
-
-
-def approve(services: Services, url: str) -> str:
-    """Make the tools last seen the baseline. Returns the server's canonical URL."""
-    url = parse_server_url(url).url
-    membership.approve(services, url)
-    return url
 
 
 def opt_out(services: Services, url_or_host: str) -> OptOutChange:
@@ -114,13 +110,13 @@ def opt_in(services: Services, url_or_host: str) -> OptOutChange:
 
 def set_maintainer(services: Services, url: str, maintainer: str, period: str) -> MaintainerChange:
     """What `servers claim` does. `period` is written like 30m, 6h or 2d."""
-    period_ms, url = _period_ms(period), parse_server_url(url).url
+    period_ms, url = _period_ms(period), _undeclared(services, url, "Set its `period` there.")
     membership.set_maintainer(services, url, maintainer, period_ms)
     return MaintainerChange(url, maintainer, period_ms // SECOND)
 
 
 def clear_maintainer(services: Services, url: str) -> MaintainerChange:
-    url = parse_server_url(url).url
+    url = _undeclared(services, url, "Set its `period` there.")
     membership.set_maintainer(services, url, None, DEFAULT_PERIOD)
     return MaintainerChange(url, None, DEFAULT_PERIOD // SECOND)
 
@@ -137,11 +133,18 @@ def _warnings(services: Services, servers: Collection[ServerUrl]) -> list[str]:
 
 
 def _period_ms(text: str) -> int:
-    written = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?(m|h|d)(?:ins?|inutes?|ours?|ays?)?", text.strip().lower())
-    period = round(float(written[1]) * _UNITS[written[2]]) if written else 0
-    if not MIN_CHECK_GAP <= period <= _LONGEST_PERIOD:
-        raise UsageError("--period must lie between 10m and 7d, and be written like 30m, 6h or 2d.")
-    return period
+    try:
+        return parse_duration(text, least="10m", most="7d")
+    except ValueError:
+        raise UsageError("--period must lie between 10m and 7d, and be written like 30m, 6h or 2d.") from None
+
+
+def _undeclared(services: Services, url: str, instead: str) -> str:
+    """The canonical URL of a server that has no entry, which would undo what the command does."""
+    url = parse_server_url(url).url
+    if any(own.url == url for own in read_own_servers(services.settings.folder)):
+        raise UsageError(f"{url} has a [[server]] entry in {SETTINGS_FILE}. {instead}")
+    return url
 
 
 def _opt_out_target(text: str) -> str:

@@ -41,4 +41,7 @@ WRITTEN_ELSEWHERE = [
     _table("attestations", "One row per probe run: a signed DSSE envelope, or the reason why there is none.", "runs"),
     _table("tool_lists", "One row per part of each distinct tool list that a probe run read.", "runs"),
     _table("tool_changes", "One row per probe run that found other tools than the one before.", "runs", "tool_lists"),
+    _table("daily_health", "One row per server and UTC day: its checks that were up and down, and latencies.", "runs"),
+    _table("incidents", "One row per outage of a server: its start, end and reason.", "runs"),
+    _table("server_alerts", "One row per alert and destination: its text, and when it was sent.", "incidents"),
 ]

@@ -1,5 +1,6 @@
 """Makes the fleet follow the registry."""
 
+import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from assets.fleet.probe.prober import user_agent
 from assets.fleet.rounds.capacity import FleetCapacity, fleet_capacity
 from resources.errors import EdgekeeperError
 from resources.mcp.guard import AddressGuard
-from resources.registry.client import read_registry
+from resources.registry.client import Sleep, read_registry
 from resources.services import Services
 
 
@@ -32,17 +33,17 @@ class RegistrySync:
         return (asdict(self.changes) if self.changes else {}) | capacity
 
 
-def sync_fleet(services: Services, registry_url: str | None) -> RegistrySync:
+def sync_fleet(services: Services, registry_url: str | None, sleep: Sleep = time.sleep) -> RegistrySync:
     """Follow that registry, or else the one in the settings, and see whether rounds can still keep up."""
     registry_url = registry_url or services.settings.registry.url
-    return RegistrySync(_follow(services, registry_url) if registry_url else None, fleet_capacity(services))
+    return RegistrySync(_follow(services, registry_url, sleep) if registry_url else None, fleet_capacity(services))
 
 
-def _follow(services: Services, registry_url: str) -> RegistryChanges:
+def _follow(services: Services, registry_url: str, sleep: Sleep) -> RegistryChanges:
     """Add what is listed and, if every page was read, drop what no longer is."""
     probe = services.settings.probe
     before = listed_urls(services)
-    listing = read_registry(registry_url, user_agent(probe.contact), services.progress)
+    listing = read_registry(registry_url, user_agent(probe.contact), services.progress, sleep)
     guard = AddressGuard(probe.allow)
     usable = {server: sorted(names) for server, names in listing.names.items() if not guard.refusal(server.url)}
     stored = add_listed(services, usable)

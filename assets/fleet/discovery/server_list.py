@@ -8,21 +8,33 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
+import json5
 from charset_normalizer import from_bytes
 
+from assets.fleet.discovery.client_headers import SuggestedEntry, suggest_entry
 from resources.errors import UsageError
 from resources.mcp.urls import InvalidUrl, ServerUrl, parse_server_url
 
 MOST_BYTES = 50 * 2**20
+_MOST_WITH_COMMENTS = 50_000
 
 _HEADING = re.compile(r"((mcp|server|remote|endpoint)[\W_]*)*(url|uri|endpoint|address)s?", re.IGNORECASE)
 _ADDRESS = re.compile(r"[a-z]+://", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#(\s|#|https?:|[^\t;,|]*$)")  # Not a row that begins with a number like #1.
 _DELIMITERS = "\t;,|"
+_LEADING_COMMENTS = re.compile(r"(?:\s++|(?:#|//).*+|/\*(?s:.*?)\*/)*+")
 
-Entries = Iterator[tuple[str, Any]]
+
+class _ListEntry(NamedTuple):
+    place: str
+    url: Any
+    label: str = ""
+    headers: Any = None
+
+
+Entries = Iterator[_ListEntry]
 
 
 @dataclass
@@ -30,6 +42,7 @@ class ServerList:
     servers: dict[ServerUrl, None] = field(default_factory=dict)
     repeats: int = 0
     problems: list[str] = field(default_factory=list)
+    entries: list[SuggestedEntry] = field(default_factory=list)
 
 
 def read_server_list(content: bytes, column: str | None = None) -> ServerList:
@@ -40,14 +53,18 @@ def read_server_list(content: bytes, column: str | None = None) -> ServerList:
     if decoded is None or "\x00" in (text := str(decoded)):
         raise UsageError("The file is not text. Save it as CSV, as JSON, or with one URL on each line.")
     found = ServerList()
-    for place, entry in (_json_entries if text.lstrip().startswith(("[", "{")) else _table_entries)(text, column):
+    is_json = _LEADING_COMMENTS.sub("", text, count=1).startswith(("[", "{"))
+    for entry in (_json_entries if is_json else _table_entries)(text, column):
         try:
-            server = parse_server_url(entry if isinstance(entry, str) else "")
+            server = parse_server_url(entry.url if isinstance(entry.url, str) else "")
         except InvalidUrl as error:
-            found.problems.append(f"{place}: {error if entry else 'There is no URL.'}")
-        else:
-            found.repeats += server in found.servers
-            found.servers[server] = None
+            found.problems.append(f"{entry.place}: {error if entry.url else 'There is no URL.'}")
+            continue
+        if server in found.servers:
+            found.repeats += 1
+        elif entry.headers and isinstance(entry.headers, dict):
+            found.entries.append(suggest_entry(server, entry.label or server.host, entry.headers))
+        found.servers[server] = None
     return found
 
 
@@ -56,21 +73,30 @@ def _is_heading(text: str, column: str | None) -> bool:
 
 
 def _json_entries(text: str, column: str | None) -> Entries:
-    lines = text.strip().splitlines()
-    is_one_a_line = all(line.startswith("{") and line.endswith("}") for line in lines[:2]) and lines[1:]
-    try:
-        document = json.loads(f"[{','.join(filter(None, lines))}]" if is_one_a_line else text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"The file starts like JSON but is not valid: {error}.") from None
+    document = _parse_json(text)
     if isinstance(document, dict):
-        lists = [value for name, value in document.items() if isinstance(value, list) or name == "mcpServers"]
-        document = document.get("servers", lists[0] if len(lists) == 1 else None)
+        document = document["mcp"] if isinstance(document.get("mcp"), dict) else document  # VS Code's settings.
+        lists = [value for value in document.values() if isinstance(value, list)]
+        document = document.get("servers", document.get("mcpServers", lists[0] if len(lists) == 1 else None))
     if not isinstance(document, list | dict):
         raise UsageError('The JSON must be a list of URLs or of {"url": …}, alone or under "servers".')
-    for number, entry in enumerate(document.values() if isinstance(document, dict) else document, start=1):
-        if isinstance(entry, dict):
-            entry = next((value for name, value in entry.items() if _is_heading(name, column)), None)
-        yield f"Entry {number}", entry
+    labelled = document.items() if isinstance(document, dict) else (("", entry) for entry in document)
+    for number, (label, entry) in enumerate(labelled, start=1):
+        fields = entry if isinstance(entry, dict) else {column or "url": entry}
+        url = next((value for name, value in fields.items() if _is_heading(name, column)), None)
+        yield _ListEntry(f"Entry {number}", url, label, fields.get("headers"))
+
+
+def _parse_json(text: str) -> Any:
+    """Editors' configuration files have comments and trailing commas. Their parser is slow, and they are small."""
+    text = _LEADING_COMMENTS.sub(lambda comments: "\n" * comments[0].count("\n"), text, count=1)
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    is_one_a_line = all(line.startswith("{") and line.endswith("}") for line in lines[:2]) and lines[1:]
+    text = f"[{','.join(lines)}]" if is_one_a_line else text
+    try:
+        return (json5.loads if len(text) <= _MOST_WITH_COMMENTS else json.loads)(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The file starts like JSON but is not valid: {error}.") from None
 
 
 def _table_entries(text: str, column: str | None) -> Entries:
@@ -84,7 +110,7 @@ def _table_entries(text: str, column: str | None) -> Entries:
     for line, cells in rows[header + 1 :]:
         entry = cells[position] if position < len(cells) else ""
         if not _is_heading(entry, column):  # Two exports, pasted one after the other.
-            yield f"Line {line}", entry
+            yield _ListEntry(f"Line {line}", entry)
 
 
 def _delimiter(lines: list[str], column: str | None) -> str:

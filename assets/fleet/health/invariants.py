@@ -39,8 +39,8 @@ def _check(table: str, severity: Severity = Severity.ERROR) -> Callable[[Evaluat
 
 @_check("jobs")
 def no_server_checked_twice(today: "Figures", _: "Figures") -> CheckResult:
-    """No server has two probe jobs requested less than ten minutes apart."""
-    return _none_of("server", today.servers_with("is_repeat").url, "Servers requested twice within ten minutes")
+    """No server has two probe jobs requested less than ten minutes apart, or four if it is an own server."""
+    return _none_of("server", today.servers_with("is_repeat").url, "Servers requested again too soon")
 
 
 @_check("jobs")

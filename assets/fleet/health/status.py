@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from assets.fleet.health.concerns import CERTIFICATE_WARNING
 from assets.fleet.ledger.opening import open_ledger
 from assets.fleet.ledger.tables import (
     has_drifted,
@@ -17,7 +18,7 @@ from assets.fleet.ledger.tables import (
     servers_on_hosts,
     with_iso_times,
 )
-from assets.fleet.ledger.terms import OVERDUE_AFTER, ServerState
+from assets.fleet.ledger.terms import OVERDUE_AFTER, Health, ServerState
 from resources.clock import DAY
 from resources.services import Services
 
@@ -25,6 +26,7 @@ from resources.services import Services
 def fleet_status(services: Services) -> dict[str, Any]:
     """As JSON. `servers` counts the active ones, and `statuses` what their latest checks found."""
     now, count = services.database_now(), sa.func.count()
+    is_expiring = servers.c.certificate_expires_at <= now + CERTIFICATE_WARNING
     groups, due, day, latest = open_ledger(services).batch(
         [
             sa.select(servers.c.state, servers.c.status, count).group_by(servers.c.state, servers.c.status),
@@ -32,6 +34,8 @@ def fleet_status(services: Services) -> dict[str, Any]:
                 count.filter(next_check_at <= now).label("due"),
                 count.filter(next_check_at < now - OVERDUE_AFTER).label("overdue"),
                 count.filter(next_check_at.is_not(None), has_drifted == 1).label("drifted"),
+                count.filter(next_check_at.is_not(None), servers.c.health == Health.DOWN).label("down"),
+                count.filter(next_check_at.is_not(None), is_expiring).label("certificates_expiring"),
                 sa.func.min(next_check_at).label("next_due_at"),
             ).select_from(servers_on_hosts),
             sa.select(

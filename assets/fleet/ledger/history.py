@@ -55,13 +55,6 @@ def server_statuses(services: Services) -> Iterator[tuple[Any, ...]]:
     return read_all(open_ledger(services), Scan(SERVER_STATUS, [servers.c.id]), _SERVERS_PER_REQUEST)
 
 
-def list_servers(services: Services, *, with_removed: bool = False) -> list[dict[str, Any]]:
-    """Each server's status, as JSON."""
-    names, gone = SERVER_STATUS.selected_columns.keys(), (ServerState.REMOVED, ServerState.DELISTED)
-    listed = (_status_to_json(dict(zip(names, row, strict=True))) for row in server_statuses(services))
-    return [server for server in listed if with_removed or server["state"] not in gone]
-
-
 def servers_with_changes(services: Services, which: Expression) -> list[int]:
     """The ids of the servers that these changes of tools belong to."""
     changed = Scan(sa.select(tool_changes.c.server_id).where(which).distinct(), [tool_changes.c.server_id])
@@ -75,9 +68,9 @@ def tool_history(services: Services, which: Expression, most: int) -> list[Tools
     rows = open_ledger(services).execute(latest).rows
     lists = read_lists(open_ledger(services), (digest for row in rows for digest in row[2:]))
     return [
-        ToolsChanged(server_id, seen_at, diff_tools(lists[before], lists[after]))
+        ToolsChanged(server_id, seen_at, changes)
         for server_id, seen_at, before, after in rows
-        if before in lists and after in lists
+        if before in lists and after in lists and (changes := diff_tools(lists[before], lists[after]))
     ]
 
 
@@ -93,9 +86,15 @@ def tool_histories(services: Services, server_ids: Sequence[int], most: int = 10
     return histories
 
 
-def describe_server(services: Services, url: str, most: int = 10) -> dict[str, Any]:
-    """Everything about one server, as JSON."""
-    server = find_server(services, parse_server_url(url).url)
+def drift_of(services: Services, server: ServerRecord) -> list[ToolChange]:
+    """From its baseline to the tools last seen."""
+    approved, latest = server.approved_tools_digest or "", server.tools_digest or ""
+    lists = read_lists(open_ledger(services), [approved, latest] if approved and approved != latest else [])
+    return diff_tools(lists[approved], lists[latest]) if len(lists) == 2 else []
+
+
+def recent_jobs(services: Services, server_id: int, most: int) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """As JSON: a server's latest jobs, newest first, and the assertions of the latest that has a run."""
     recent = (
         sa.select(
             *jobs.c["requested_at", "finished_at", "ending"],
@@ -104,24 +103,11 @@ def describe_server(services: Services, url: str, most: int = 10) -> dict[str, A
         )
         .outerjoin_from(jobs, runs, runs.c.job_id == jobs.c.id)
         .outerjoin(attestations, attestations.c.job_id == jobs.c.id)
-        .where(jobs.c.server_id == server.id)
+        .where(jobs.c.server_id == server_id)
     )
-    status, latest = open_ledger(services).batch(
-        [SERVER_STATUS.where(servers.c.id == server.id), recent.order_by(jobs.c.id.desc()).limit(most)]
-    )
-    history = latest.dicts()
-    assertions = [json.loads(text) for job in history if (text := job.pop("assertions"))]
-    kept = ("source", "maintainer", "toolset_fingerprint", "schema_fingerprint", "approved_at")
-    return _status_to_json(status.dicts()[0] | {name: getattr(server, name) for name in kept}) | {
-        "names": server.names,
-        "assertions": assertions[0] if assertions else [],
-        "jobs": [with_iso_times(job) for job in history],
-        "changes_since_approval": _listed(_drift(services, server)),
-        "tool_history": [
-            {"seen_at": to_iso(event.seen_at), "changes": _listed(event.changes)}
-            for event in tool_history(services, tool_changes.c.server_id == server.id, most)
-        ],
-    }
+    history = open_ledger(services).execute(recent.order_by(jobs.c.id.desc()).limit(most)).dicts()
+    assertions = [text for job in history if (text := job.pop("assertions"))]
+    return [with_iso_times(job) for job in history], json.loads(assertions[0]) if assertions else []
 
 
 def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
@@ -155,23 +141,3 @@ def why_unclaimable(services: Services, url: str) -> str | None:
         gap = "four" if server.is_own else "ten"
         return f"its last job is under {gap} minutes old. Try again after {to_iso(allowed_at)}"
     return None
-
-
-def _status_to_json(status: dict[str, Any]) -> dict[str, Any]:
-    """A row of `SERVER_STATUS` as users see it."""
-    shown = {
-        name: value for name, value in status.items() if name not in ("id", "listed_at", "unlisted_at", "is_public")
-    }
-    shown["period_seconds"] = shown.pop("period_ms") // 1000
-    shown["has_drifted"] = None if shown["has_drifted"] is None else bool(shown["has_drifted"])
-    return with_iso_times(shown)
-
-
-def _drift(services: Services, server: ServerRecord) -> list[ToolChange]:
-    approved, latest = server.approved_tools_digest or "", server.tools_digest or ""
-    lists = read_lists(open_ledger(services), [approved, latest] if approved and approved != latest else [])
-    return diff_tools(lists[approved], lists[latest]) if len(lists) == 2 else []
-
-
-def _listed(changes: list[ToolChange]) -> list[dict[str, str]]:
-    return [{"tool": change.name, "change": change.change} for change in changes]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from assets.fleet.ledger.opening import open_ledger
-from assets.fleet.ledger.records import find_server
+from assets.fleet.ledger.records import ServerRecord, find_server
 from assets.fleet.ledger.tables import (
     Expression,
     active_unless_opted_out,
@@ -23,7 +23,7 @@ from assets.fleet.ledger.tables import (
 from assets.fleet.ledger.terms import DEFAULT_PERIOD, SHORT_PERIOD, ServerSource, ServerState
 from resources.database.paging import Scan, read_all
 from resources.database.statements import Statement, among, json_rows, to_json
-from resources.errors import UsageError
+from resources.errors import EdgekeeperError, UsageError
 from resources.mcp.urls import ServerUrl
 from resources.services import Services
 
@@ -92,20 +92,21 @@ def set_maintainer(services: Services, url: str, maintainer: str | None, period:
     return _change(services, url, sa.update(servers).values(maintainer=maintainer, period_ms=period, due_at=due_at))
 
 
-def approve(services: Services, url: str) -> None:
-    """Make the tools last seen the baseline that later checks compare with."""
-    approval = sa.update(servers).where(servers.c.url == url, servers.c.schema_fingerprint.is_not(None))
+def approve(services: Services, reviewed: ServerRecord) -> None:
+    """Make the tools last seen the baseline that later checks compare with, if they are still those of `reviewed`."""
+    if not reviewed.schema_fingerprint:
+        raise UsageError(f"No check has fingerprinted the tools of {reviewed.url}. `servers show` says why.")
+    approval = sa.update(servers).where(servers.c.id == reviewed.id, servers.c.tools_digest == reviewed.tools_digest)
     approval = approval.values(
         approved_at=services.database_now(),
-        approved_hygiene=servers.c.hygiene,
-        drifted_at=None,
+        approved_hygiene=to_json([hit.to_json() for hit in reviewed.hygiene]),
         approved_tools_digest=servers.c.tools_digest,
         approved_toolset_fingerprint=servers.c.toolset_fingerprint,
         approved_schema_fingerprint=servers.c.schema_fingerprint,
+        drifted_at=None,
     )
     if not open_ledger(services).execute(approval.returning(servers.c.id)).rows:
-        find_server(services, url)
-        raise UsageError(f"No check has fingerprinted the tools of {url} yet. Try `edgekeeper servers check-now`.")
+        raise EdgekeeperError(f"Not approved: a check has just seen other tools at {reviewed.url}. Review those.")
 
 
 def opt_out(services: Services, target: str) -> int:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from assets.fleet.ledger.abridge import abridged
 from assets.fleet.ledger.readings import health_of, is_in_maintenance
 from assets.fleet.ledger.tables import Expression, attestations, is_open, jobs, runs
 from assets.fleet.ledger.terms import ROUND_INTERVAL, Health, JobEnding
@@ -21,23 +23,25 @@ class ProbeJob:
     id: int
     url: str
     tools_digest: str | None
-    approved_toolset_fingerprint: str | None
-    approved_schema_fingerprint: str | None
-
-    @property
-    def baseline(self) -> Baseline | None:
-        if self.approved_toolset_fingerprint and self.approved_schema_fingerprint:
-            return Baseline(self.approved_toolset_fingerprint, self.approved_schema_fingerprint)
-        return None
+    lease_ms: int
+    has_headers: bool
+    timeout_ms: int | None
+    approved_tools_digest: str | None
+    baseline: Baseline | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ProbeRun:
     id: str
     observation: Observation
     key_id: str | None
     envelope: str | None
     unsigned_reason: str | None
+
+    @cached_property
+    def tools(self) -> ToolList | None:
+        """As they are stored."""
+        return self.observation.tools and abridged(self.observation.tools)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +58,7 @@ class JobResult:
 
     @property
     def new_tools(self) -> ToolList | None:
-        tools = self.run.observation.tools if self.run else None
+        tools = self.run.tools if self.run else None
         return tools if tools and tools.digest != self.job.tools_digest else None
 
 
@@ -62,33 +66,33 @@ def record_statements(results: Sequence[JobResult], now: Expression) -> list[Sta
     """Runs, then attestations, then finish times. A worker may die after any statement, or send them all twice."""
     if not results:
         return []
-    made = {result.job.id: result.run for result in results if result.run}
+    made = [(result.job, result.run) for result in results if result.run]
     endings = json_rows(["id", "ending"], [(result.job.id, result.ending) for result in results])
     finish = sa.update(jobs).where(jobs.c.id == endings.c.id, is_open).values(finished_at=now, ending=endings.c.ending)
     return [_insert_runs(made, now), _insert_attestations(made), finish] if made else [finish]
 
 
-def _insert_runs(made: dict[int, ProbeRun], now: Expression) -> Statement:
-    rows = [_run_row(job_id, run) for job_id, run in made.items()]
+def _insert_runs(made: list[tuple[ProbeJob, ProbeRun]], now: Expression) -> Statement:
+    rows = [_run_row(job, run) for job, run in made]
     new = json_rows(list(rows[0]), [list(row.values()) for row in rows])
     # A worker that comes back after its job was closed is too late: the server may be someone else's by now.
     still_ours = sa.select(new, now).where(sa.exists().where(jobs.c.id == new.c.job_id, is_open))
     return insert(runs).from_select([*rows[0], "recorded_at"], still_ours).on_conflict_do_nothing()
 
 
-def _insert_attestations(made: dict[int, ProbeRun]) -> Statement:
+def _insert_attestations(made: list[tuple[ProbeJob, ProbeRun]]) -> Statement:
     columns = ["job_id", "key_id", "unsigned_reason", "envelope"]
-    new = json_rows(columns, [(job_id, run.key_id, run.unsigned_reason, run.envelope) for job_id, run in made.items()])
+    new = json_rows(columns, [(job.id, run.key_id, run.unsigned_reason, run.envelope) for job, run in made])
     recorded = sa.select(new).where(sa.exists().where(runs.c.job_id == new.c.job_id))
     return insert(attestations).from_select(columns, recorded).on_conflict_do_nothing()
 
 
-def _run_row(job_id: int, run: ProbeRun) -> dict[str, Any]:
+def _run_row(job: ProbeJob, run: ProbeRun) -> dict[str, Any]:
     seen = run.observation
     asked_for = ROUND_INTERVAL if seen.retry_after is None else round(seen.retry_after * SECOND)
     is_limited, is_deferred = seen.status is ServerStatus.RATE_LIMITED or seen.retry_after, is_in_maintenance(seen)
     return {
-        "job_id": job_id,
+        "job_id": job.id,
         "run_id": run.id,
         "status": seen.status,
         "reason": seen.reason.key if seen.reason else None,
@@ -103,7 +107,9 @@ def _run_row(job_id: int, run: ProbeRun) -> dict[str, Any]:
         "hygiene": None if seen.hygiene_hits is None else to_json([hit.to_json() for hit in seen.hygiene_hits]),
         "protocol_revision": seen.protocol_revision,
         "transport": seen.transport,
-        "tools_digest": seen.tools.digest if seen.tools else None,
+        "tools_digest": run.tools.digest if run.tools else None,
+        # Release 0.1.0 stored a list under the digest of the server's own spelling.
+        "same_as_digest": job.approved_tools_digest if seen.changes == () else seen.tools_digest,
         "toolset_fingerprint": seen.toolset_fingerprint,
         "schema_fingerprint": seen.schema_fingerprint,
         "assertions": to_json([assertion.to_json() for assertion in seen.assertions]),

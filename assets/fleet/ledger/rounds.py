@@ -1,6 +1,7 @@
 """The beginning and end of a round: close what dead workers left, see what is due, and count what was done."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
@@ -15,16 +16,18 @@ from assets.fleet.ledger.tables import (
     is_active,
     is_open,
     is_signed,
+    is_watched,
     jobs,
     rounds,
     servers,
 )
-from assets.fleet.ledger.terms import ROUND_DEADLINE, ROUND_INTERVAL, JobEnding
-from resources.clock import SECOND
+from assets.fleet.ledger.terms import ROUND_DEADLINE, ROUND_INTERVAL, SHORT_PERIOD, JobEnding
+from resources.clock import MINUTE, SECOND
 from resources.database.statements import Statement
 from resources.services import Services
 
 WORKER_DIED = "worker_died"
+_WORTH_WAITING = MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,8 @@ class OpenedRound:
     closed_jobs: int
     backlog: Backlog
     load: FleetLoad
+    nearly_due_in: int | None = None
+    """How long after the round began the last of the servers with a short period that just missed it falls due."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,27 +71,31 @@ class RoundSummary:
 
 
 def has_work(services: Services) -> bool:
-    """Whether anything is due, or was left open by a dead worker."""
+    """Whether anything is due or nearly so, or was left open by a dead worker."""
     now = services.database_now()
     either = sa.exists().where(hosts.c.ready_at <= now) | sa.exists().where(is_open, jobs.c.lease_until < now)
-    return bool(open_ledger(services).execute(sa.select(either)).scalar())
+    return bool(open_ledger(services).execute(sa.select(either | _nearly_due(now).exists())).scalar())
+
+
+def servers_due(services: Services) -> int:
+    return Backlog(*open_ledger(services).execute(backlog_query(services.database_now())).rows[0]).servers
 
 
 def open_round(services: Services, dagster_run_id: str) -> OpenedRound:
     now = services.database_now()
     begin = insert(rounds).values(dagster_run_id=dagster_run_id, started_at=now, deadline_at=now + ROUND_DEADLINE)
+    nearly_due = _nearly_due(now).with_only_columns(sa.func.max(servers.c.due_at)).scalar_subquery()
     _, closed, _, found, backlog, load = open_ledger(services).batch(
         [
             *_close_expired_jobs(now),
             begin.on_conflict_do_nothing(),
-            sa.select(rounds.c.id).where(rounds.c.dagster_run_id == dagster_run_id),
+            sa.select(rounds.c.id, nearly_due - rounds.c.started_at).where(rounds.c.dagster_run_id == dagster_run_id),
             backlog_query(now),
             load_query(),
         ]
     )
-    return OpenedRound(
-        found.scalar(), len(closed.rows), Backlog(*backlog.rows[0]), FleetLoad(*next(iter(load.rows), ()))
-    )
+    (round_id, wait), fleet_load = found.rows[0], FleetLoad(*next(iter(load.rows), ()))
+    return OpenedRound(round_id, len(closed.rows), Backlog(*backlog.rows[0]), fleet_load, wait)
 
 
 def summarise_round(services: Services, dagster_run_id: str) -> RoundSummary:
@@ -120,6 +129,12 @@ def load_query() -> Statement:
         sa.func.sum(each.c.servers), sa.func.sum(each.c.checks), each.c.host, each.c.servers, sa.func.max(each.c.checks)
     )
     return totals.having(sa.func.count() > 0)
+
+
+def _nearly_due(now: Expression) -> sa.Select[Any]:
+    """Only own and claimed servers have short periods, and saying so lets SQLite read no others."""
+    is_soon = (servers.c.due_at > now) & (servers.c.due_at <= now + _WORTH_WAITING)
+    return sa.select(servers.c.id).where(is_watched, is_active, servers.c.period_ms < SHORT_PERIOD, is_soon)
 
 
 def _close_expired_jobs(now: Expression) -> list[Statement]:

@@ -1,8 +1,8 @@
-"""Tool lists, stored once for each distinct content, in parts that fit a D1 row."""
+"""Tool lists, stored once for each distinct content. Release 0.1.0 stored a large one whole, in parts."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
@@ -12,19 +12,15 @@ from assets.fleet.probe.tools import ToolList
 from resources.database.base import Database
 from resources.database.statements import Statement, among, json_rows
 
-PART_BYTES = 900_000  # Quoted as JSON, a part may double in size.
-_REQUEST_BYTES = 4 * PART_BYTES
+_REQUEST_BYTES = 3_600_000
+_PARTS = sa.select(tool_lists.c.digest, tool_lists.c.text).order_by(tool_lists.c.digest, tool_lists.c.part)
 
 Part = TypeVar("Part")
 
 
 def store_statements(lists: Iterable[ToolList], now: Expression) -> list[Statement]:
-    """Statements that store the lists, each small enough for one request."""
-    parts = [
-        (digest, number, text[start : start + PART_BYTES])
-        for digest, text in {tools.digest: tools.text for tools in lists}.items()
-        for number, start in enumerate(range(0, len(text), PART_BYTES))
-    ]
+    """Statements that store abridged lists, each small enough for one request."""
+    parts = [(digest, 0, text) for digest, text in {tools.digest: tools.text for tools in lists}.items()]
     columns = ["digest", "part", "text"]
     return [
         insert(tool_lists)
@@ -41,11 +37,19 @@ def read_lists(ops: Database, digests: Iterable[str]) -> dict[str, ToolList]:
     if not wanted:
         return {}
     sizes = sa.select(*key, sa.func.length(tool_lists.c.text)).where(among(key[:1], wanted)).order_by(*key)
+    requests = _in_requests((row[:2], row[2]) for row in ops.execute(sizes).rows)
+    return whole_lists(row for some in requests for row in ops.execute(_PARTS.where(among(key, some))).rows)
+
+
+def parts_query(digests: sa.Select[Any]) -> Statement:
+    """For `whole_lists`, where a caller reads a few lists in a request that it makes anyway."""
+    return _PARTS.where(tool_lists.c.digest.in_(digests))
+
+
+def whole_lists(rows: Iterable[tuple[Any, ...]]) -> dict[str, ToolList]:
     parts = defaultdict(list)
-    for some in _in_requests((row[:2], row[2]) for row in ops.execute(sizes).rows):
-        texts = sa.select(tool_lists.c.digest, tool_lists.c.text).where(among(key, some)).order_by(*key)
-        for digest, text in ops.execute(texts).rows:
-            parts[digest].append(text)
+    for digest, text in rows:
+        parts[digest].append(text)
     lists = {digest: ToolList("".join(pieces)) for digest, pieces in parts.items()}
     return {digest: tools for digest, tools in lists.items() if tools.digest == digest}
 

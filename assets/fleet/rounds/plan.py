@@ -1,7 +1,7 @@
 """Decides from what is due how many shards a round starts, and how much each may take."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from assets.fleet.ledger.rounds import OpenedRound
 from assets.fleet.ledger.terms import ROUND_INTERVAL
@@ -23,6 +23,9 @@ class ShardPlan:
     """On D1 requests are scarce, so a shard waits for this many results and records them together."""
     request_limit: int | None = None
     only_url: str | None = None
+    not_before: int = 0
+    due_within: int = 0
+    """A late shard waits until `not_before`, for the servers that fall due this long after the round began."""
 
 
 def plan_shards(opened: OpenedRound, probe: ProbeSettings, settings: Settings) -> list[ShardPlan]:
@@ -36,6 +39,15 @@ def plan_shards(opened: OpenedRound, probe: ProbeSettings, settings: Settings) -
         expected = min(backlog.servers, shards * most_jobs) if most_jobs else backlog.servers
         per_request = min(math.ceil(expected / spare), probe.concurrency)
     return [ShardPlan(opened.id, shard, probe.concurrency, most_jobs, per_request, limit) for shard in range(shards)]
+
+
+def late_shard(opened: OpenedRound, others: list[ShardPlan], probe: ProbeSettings, now: int) -> list[ShardPlan]:
+    """A server with a period of ten minutes falls due seconds after every other round begins. Left to the next round,
+    it would be checked every fifteen."""
+    if (wait := opened.nearly_due_in) is None:
+        return []
+    like = others[0] if others else ShardPlan(opened.id, 0, probe.concurrency)
+    return [replace(like, shard=len(others), most_jobs=None, not_before=now + wait, due_within=wait)]
 
 
 def _batch_keeps_period(opened: OpenedRound, probe: ProbeSettings) -> bool:

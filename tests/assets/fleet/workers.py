@@ -86,7 +86,7 @@ def claim_and_check(claimer, number, now, *, concurrency=2, is_mortal=False, bef
     async def work():
         async with Attester.from_settings(services.settings) as attester:
             prober = Prober(allow=services.settings.probe.allow)
-            await ShardWorker(plan, claimer(services, plan.round_id, 0), prober, attester, services.now).work()
+            await ShardWorker(plan, claimer(services, plan.round_id, 0), prober, attester, services.now, {}).work()
 
     ops.before, ops.after = disturb, lose_reply
     asyncio.run(work())

@@ -35,7 +35,7 @@ def test_from_an_empty_folder_to_a_verified_attestation(edgekeeper, tmp_path):
         assert ("Line 2" in imported.stderr, "first checks are due" in imported.stdout) == (True, True)
         assert "tools_list" in edgekeeper("servers", "check-now", last).stdout
         assert "under ten minutes" in edgekeeper("servers", "check-now", last, status=1).stderr
-        assert len(fleet.checks()) == 5
+        assert len(fleet.checks()) == 6  # The one that is no MCP server had a second look.
 
     listed = edgekeeper.json("servers", "list")["servers"]
     assert sorted(server["status"] for server in listed) == ["auth_gated", "not_mcp", "ok", "ok", "ok"]

@@ -42,6 +42,7 @@ def test_every_ledger_table_is_a_described_asset(services):
                 "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
             )
         ]
+    tables += ["daily_health", "incidents", "server_alerts"]
     specs = {spec.key.to_user_string(): spec for spec in defined(services).resolve_all_asset_specs()}
     assert set(specs) == {"registry/servers", "reports/probes", *(f"d1/ops/{table}" for table in tables)}
     assert {(bool(spec.description), spec.group_name) for spec in specs.values()} == {(True, "probes")}

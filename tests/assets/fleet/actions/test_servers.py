@@ -12,7 +12,7 @@ URL, TYPED = "https://a.example/mcp", " HTTPS://A.example:443/mcp#top"
 def test_any_spelling_of_a_url_names_its_server(fleet):
     assert servers.add(fleet.services, [TYPED, URL]).servers.added == 1
     fleet.round()
-    assert servers.approve(fleet.services, TYPED) == URL
+    fleet.approve(TYPED)
     changes = [action(fleet.services, TYPED) for action in (servers.pause, servers.resume, servers.remove)]
     assert changes == [StateChange(URL, state) for state in ("paused", "active", "removed")]
 

@@ -60,7 +60,7 @@ def test_two_columns_of_urls_need_a_choice():
     ("content", "cause"),
     [
         (b"PK\x03\x04\x00\x00\x08", "not text"),
-        (b'["https://a.example",]', "not valid"),
+        (b'["https://a.example"', "not valid"),
         (b'{"a": 1}', "must be a list"),
     ],
 )

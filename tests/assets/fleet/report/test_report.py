@@ -19,7 +19,7 @@ def test_the_figures_of_a_known_history(either_fleet):
     fleet.clock.ms = start + DAY + 3 * SECOND
     down, *_ = fleet.add_many(4)
     fleet.prober.answer = lambda url: failing(url) if url == down else healthy(url)
-    fleet.round()
+    fleet.round()  # Two looks of five seconds, a second apart.
     fleet.clock.ms = start + DAY + ROUND_INTERVAL + SECOND
     fleet.add_many(3, host="crowded.example")
     fleet.round()
@@ -43,8 +43,8 @@ def test_the_figures_of_a_known_history(either_fleet):
         "signed_share": 0.8571,
         "rounds": 3,
         "jobs_per_round": {"median": 3, "p95": 3.9, "max": 4},
-        "round_seconds_from_first_job": {"median": 10, "p95": 14.5, "max": 15},
-        "round_seconds_from_mark": {"median": 12, "p95": 15.6, "max": 16},
+        "round_seconds_from_first_job": {"median": 13, "p95": 14.8, "max": 15},
+        "round_seconds_from_mark": {"median": 15, "p95": 15.9, "max": 16},
     }
     assert [(day["covered"], day["listed"]) for day in current["days"]] == [(7, 7)]
     status = fleet_status(fleet.services)
@@ -72,7 +72,7 @@ def test_the_page_stands_alone_and_a_servers_text_stays_text(fleet):
     fleet.shape(operator="Ferry & <b>Co</b>", contact="probes@example.org")
     fleet.add(url := "https://a.example/mcp?a=1&b='2'")
     fleet.round()
-    membership.approve(fleet.services, url)
+    fleet.approve(url)
     fleet.prober.answer = lambda url: healthy(url, [*TOOLS, {"name": name}])
     fleet.round(after=18 * HOUR)
     page = Page(render_page(fleet.services, FleetReport.read(fleet.services, 72)))
