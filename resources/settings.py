@@ -118,6 +118,11 @@ class RegistrySettings(Section):
     url: Url | None = None
 
 
+class PublishSettings(Section):
+    folder: Place | None = None
+    max_files: int = Field(20_000, ge=30)  # What Cloudflare Pages takes on its free plan.
+
+
 class AlertSettings(Section):
     urls: Annotated[tuple[Secret, ...], NoDecode, BeforeValidator(_split_commas)] = ()
     heartbeat: Secret | None = None
@@ -165,6 +170,7 @@ class Settings(Section):
     probe: ProbeSettings = ProbeSettings()
     signer: SignerSettings = SignerSettings()
     registry: RegistrySettings = RegistrySettings()
+    publish: PublishSettings = PublishSettings()
     alerts: AlertSettings = AlertSettings()
     ui: UiSettings = UiSettings()
     keep: KeepSettings = KeepSettings()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from assets.gc_tuning import few_full_collections
-from orchestration.cli import attestation, control, erase, fleet, operations, planning, start, storage, survey
+from orchestration.cli import attestation, control, erase, fleet, operations, planning, probe, start, storage, survey
 from orchestration.cli.console import note, say
 from resources.errors import OUT_OF_MEMORY, EdgekeeperError, sqlite_advice
 
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (start, storage, control, erase, survey, fleet, attestation, planning, operations):
+for module in (start, storage, control, erase, survey, probe, fleet, attestation, planning, operations):
     app.add_typer(module.commands)
 
 _WRONG_PATH = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError)

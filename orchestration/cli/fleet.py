@@ -9,32 +9,10 @@ import typer
 from orchestration.cli import servers
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import open_services
-from orchestration.cli.server_view import print_observation
 from orchestration.cli.servers import Url
 
 commands = typer.Typer()
 commands.add_typer(servers.commands, name="servers", help="Manage the fleet of MCP servers.", no_args_is_help=True)
-
-
-@commands.command()
-def probe(url: Url, as_json: Json = False) -> None:
-    """Check one MCP server now. Nothing is signed or stored.
-
-    Exits with 1 if a check FAILED or the server could not be examined.
-    """
-    from assets.fleet.actions.probe import probe_once
-    from assets.fleet.probe.observation import ServerStatus
-    from resources.mcp.guard import advice
-    from resources.settings import load_settings
-
-    observation = probe_once(load_settings(), url)
-    if as_json:
-        print_json(observation.to_json())
-    elif observation.status != ServerStatus.BLOCKED:
-        print_observation(observation)
-    if observation.status == ServerStatus.BLOCKED and observation.reason:
-        note(f"{observation.url} was not checked, because {advice(observation.reason.params.get('rule'))}.")
-    raise typer.Exit(0 if observation.passed else 1)
 
 
 @commands.command("round")
@@ -91,3 +69,23 @@ def report(
         print_json(figures.document)
     else:
         print_table(figures.headings, figures.rows())
+
+
+@commands.command()
+def publish(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="FOLDER", help="Default: the setting publish.folder.", show_default=False)
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a static site with a page, JSON, a badge and an envelope for each public server."""
+    from assets.fleet.actions.publish import publish_site
+
+    with open_services() as services:
+        site = publish_site(services, folder)
+    if site.grouped:
+        note(f"To keep within publish.max_files, {site.grouped:,} servers share their files and have no badge file.")
+    if as_json:
+        return print_json(asdict(site))
+    say(f"Servers: {site.servers:,}. Files: {site.files:,}. Written: {site.written:,}. Removed: {site.removed:,}.")
+    say(f"Open {Path(site.folder, 'index.html')}, or upload the folder.")

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from assets.fleet.actions.servers import AddResult, ImportResult, StateChange
     from assets.fleet.discovery.registry_sync import RegistrySync
     from assets.fleet.ledger.membership import AddedServers
-    from assets.fleet.probe.observation import Observation
 
 _DRIFT = {None: None, False: "as approved", True: "drifted"}
 _FACTS = {
@@ -70,22 +69,6 @@ def print_synced(run_id: str, sync: "RegistrySync", as_json: bool) -> None:
 
 def print_state(change: "StateChange", as_json: bool) -> None:
     print_result(asdict(change), f"{change.url} is {change.state.replace('_', ' ')}.", as_json)
-
-
-def print_observation(observation: "Observation") -> None:
-    say(f"{observation.url}: {observation.status}" + (f": {observation.reason}" if observation.reason else ""))
-    facts = {
-        "protocol revision": observation.protocol_revision,
-        "toolset fingerprint": observation.toolset_fingerprint,
-        "schema fingerprint": observation.schema_fingerprint,
-        "retry after": observation.retry_after and f"{observation.retry_after:.0f} s",
-    }
-    say("".join(f"  {name:<21}{value}\n" for name, value in facts.items() if value))
-    rows = [
-        (each.check, each.status, each.reason or ", ".join(f"{name}: {value}" for name, value in each.evidence.items()))
-        for each in observation.assertions
-    ]
-    print_table(["check", "status", "detail"], rows)
 
 
 def print_servers(servers: list[dict[str, Any]]) -> None:

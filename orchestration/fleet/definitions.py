@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from assets.fleet.definitions.assets import probe_report, servers
+from assets.fleet.definitions.assets import probe_report, published_site, servers
 from assets.fleet.definitions.checks import ledger_checks, watched_check
 from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
 from assets.fleet.health.alerting import send_server_alerts
@@ -20,7 +20,7 @@ def _tags(*, minutes: int) -> dict[str, object]:
     return {"dagster/max_runtime": minutes * 60, "edgekeeper/half": "probes"}
 
 
-sync_job, report_job = (
+sync_job, report_job, publish_job = (
     dg.define_asset_job(
         name,
         dg.AssetSelection.assets(asset).without_checks(),
@@ -31,6 +31,7 @@ sync_job, report_job = (
     for name, asset, description in [
         ("registry_sync", servers, "Make the fleet follow the MCP registry."),
         ("probe_report", probe_report, "Write the report on the last 72 hours."),
+        ("publish", published_site, "Write the static site into publish.folder."),
     ]
 )
 
@@ -57,11 +58,13 @@ def definitions(settings: Settings) -> dg.Definitions:
         services = Services.using(databases)
         return dg.RunRequest() if has_work(services) else dg.SkipReason("Nothing is due, and nothing was left open.")
 
+    calibrate_job = calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))
     sync_status = _ON if settings.registry.url else _OFF
+    publish_status = _ON if settings.publish.folder else _OFF
     return dg.Definitions(
-        assets=[servers, probe_report, *WRITTEN_ELSEWHERE],
+        assets=[servers, probe_report, published_site, *WRITTEN_ELSEWHERE],
         asset_checks=[ledger_checks, watched_check],
-        jobs=[round_job, sync_job, report_job, calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))],
+        jobs=[round_job, sync_job, report_job, publish_job, calibrate_job],
         sensors=[server_alerts] if settings.alerts.urls else [],
         schedules=[
             every_five_minutes,
@@ -69,5 +72,8 @@ def definitions(settings: Settings) -> dg.Definitions:
                 "registry_sync", job=sync_job, cron_schedule="12 3 * * *", default_status=sync_status
             ),
             dg.ScheduleDefinition("probe_report", job=report_job, cron_schedule="42 0 * * *", default_status=_ON),
+            dg.ScheduleDefinition(
+                "publish", job=publish_job, cron_schedule="52 0 * * *", default_status=publish_status
+            ),
         ],
     )

@@ -1,5 +1,6 @@
-"""The two assets of the fleet that Dagster can materialise: the servers, and the report."""
+"""The assets of the fleet that Dagster can materialise: the servers, the report and the site."""
 
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -8,7 +9,7 @@ from pydantic import Field
 from assets.fleet.definitions.tables import GROUP, SERVERS, ledger_key
 from assets.fleet.discovery.registry_sync import sync_fleet
 from assets.steps import Caller, records_errors
-from resources.services import Databases, Services
+from resources.services import Databases, Services, Signing
 
 REPORT_HOURS = 72
 
@@ -46,3 +47,18 @@ def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult
     return dg.MaterializeResult(
         metadata={**numbers, "figures": dg.MetadataValue.md(report.markdown()), "page": dg.MetadataValue.path(page)}
     )
+
+
+@dg.asset(
+    key=["reports", "site"],
+    deps=[ledger_key(table) for table in ("servers", "runs", "attestations", "tool_changes")],
+    group_name=GROUP,
+    description="A static site in publish.folder: an index, and each public server's page, JSON, badge and envelope.",
+)
+@records_errors
+def published_site(
+    databases: dg.ResourceParam[Databases], signer: dg.ResourceParam[Signing]
+) -> dg.MaterializeResult[Any]:
+    from assets.fleet.actions.publish import publish_site
+
+    return dg.MaterializeResult(metadata=asdict(publish_site(Services.using(databases, signer=signer))))

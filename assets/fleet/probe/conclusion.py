@@ -16,9 +16,9 @@ from assets.fleet.probe.observation import (
 from assets.fleet.probe.reasons import OUR_FAULTS, VerdictCode
 from resources.clock import SECOND
 from resources.mcp.http_client import ProbeHttpClient
-from resources.mcp.reasons import CERTIFICATE_FAULTS, REFUSALS, Reason, TransportCode
+from resources.mcp.reasons import CERTIFICATE_FAULTS, REFUSALS, Reason, ReasonCode, TransportCode
 
-_STATUS_BY_STOP_REASON = {
+_STATUS_BY_STOP_REASON: dict[ReasonCode, ServerStatus] = {
     **dict.fromkeys(OUR_FAULTS, ServerStatus.UNKNOWN),
     **dict.fromkeys(REFUSALS, ServerStatus.REFUSED),
     TransportCode.BLOCKED_BY_POLICY: ServerStatus.BLOCKED,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ _FIELD_CHANGES: dict[str, ToolChangeKind] = {
     "inputSchema": "schema_changed",
     "annotations": "annotations_changed",
 }
+_PRINTS_AS_NOTHING = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0d\uffa0\U000e0100-\U000e01ef]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,14 +105,20 @@ def _changes(name: str, old: list[dict[str, Any]], new: list[dict[str, Any]]) ->
         for part in was.keys() | now.keys():
             if json_text(was.get(part)) != json_text(now.get(part)):
                 kind = _FIELD_CHANGES.get(part, "other_changed")
-                yield ToolChange(name, kind, printable_name(part), was.get(part), now.get(part))
+                yield ToolChange(name, kind, visible(part), was.get(part), now.get(part))
     yield from (ToolChange(name, "removed", old=tool) for tool in gone[len(come) :])
     yield from (ToolChange(name, "added", new=tool) for tool in come[len(gone) :])
 
 
-def printable_name(name: str) -> str:
-    """A lone surrogate is spelled out, since it can be neither stored nor printed."""
-    return name.encode(errors="backslashreplace").decode()
+def visible(text: str) -> str:
+    """With each character that cannot be seen, stored or printed spelled out, as in `\\u200b`."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(each if _can_be_seen(each) else ascii(each)[1:-1] for each in text)
+
+
+def _can_be_seen(character: str) -> bool:
+    return (character.isprintable() or character in "\xa0\u3000") and not _PRINTS_AS_NOTHING.match(character)
 
 
 def _without(tools: list[dict[str, Any]], others: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -126,7 +134,7 @@ def _by_name(tools: ToolList) -> defaultdict[str, list[dict[str, Any]]]:
     named = defaultdict(list)
     for tool in tools.parse():
         if isinstance(tool, dict) and isinstance(tool.get("name"), str):
-            named[printable_name(tool["name"])].append(tool)
+            named[tool["name"].encode(errors="backslashreplace").decode()].append(tool)
         else:
             named[""].append({"entry": json_text(tool)})
     return named

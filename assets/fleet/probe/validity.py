@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from assets.fleet.probe.meaning import subschemas
-from assets.fleet.probe.tools import printable_name
+from assets.fleet.probe.tools import visible
 from resources.javascript import member
 
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
@@ -77,7 +77,7 @@ def invalid_tools(tools: list[Any]) -> list[InvalidTool]:
         if isinstance(name, str):
             names.add(name)
         if fault:
-            found.append(InvalidTool(printable_name(name[:100]) if isinstance(name, str) else f"#{position}", *fault))
+            found.append(InvalidTool(visible(name[:100]) if isinstance(name, str) else f"#{position}", *fault))
     return found
 
 

@@ -6,22 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from assets.fleet.ledger.history import ToolsChanged, servers_with_changes, tool_history
 from assets.fleet.ledger.tables import tool_changes
-from assets.fleet.ledger.terms import DEFAULT_PERIOD, ServerState
-from assets.fleet.probe.prober import user_agent
+from assets.fleet.ledger.terms import ServerState
 from assets.fleet.report.figures import Figures
 from assets.fleet.report.summary import FleetReport
-from resources.clock import HOUR, to_iso
-from resources.mcp.budget import ProbeBudget
+from assets.fleet.site.rendering import fleet_environment
+from assets.pages.rendering import minute
 from resources.services import Services
 
 _BARS = 72
 _CHANGES_IN_DETAIL = 200
-_NAME_LENGTH = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +38,7 @@ class Plot:
 
 
 def render_page(services: Services, report: FleetReport) -> str:
-    current, probe = report.current, services.settings.probe
+    current = report.current
     is_recent = tool_changes.c.seen_at >= current.start
     changes: dict[int, list[ToolsChanged]] = defaultdict(list)
     for event in tool_history(services, is_recent, _CHANGES_IN_DETAIL):
@@ -50,14 +47,11 @@ def render_page(services: Services, report: FleetReport) -> str:
     listed = current.servers[is_listed & (current.servers.is_public == 1)].sort_values("url")
     listed = listed.assign(
         status=listed.status.fillna("unchecked").where(listed.state == ServerState.ACTIVE, ServerState.PAUSED.value),
-        checked=listed.checked_at.map(_minute, na_action="ignore").fillna("never"),
+        checked=listed.checked_at.map(minute, na_action="ignore").fillna("never"),
         has_changed=listed.index.isin(servers_with_changes(services, is_recent)),
     )
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"minute": _minute, "visible": _visible}
-    return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
+    environment = fleet_environment(services.settings, Path(__file__).parent)
+    return environment.get_template("page.html").render(
         report=report,
         figures=report.document["current"],
         plots=_plots(current),
@@ -65,10 +59,6 @@ def render_page(services: Services, report: FleetReport) -> str:
         changes=changes,
         statuses={status: _rows(listed[listed.status == status]) for status in listed.status.value_counts().index},
         servers=len(listed),
-        probe=probe,
-        user_agent=user_agent(probe.contact),
-        budget=ProbeBudget(),
-        period_hours=DEFAULT_PERIOD // HOUR,
     )
 
 
@@ -80,7 +70,7 @@ def _plots(figures: Figures) -> list[Plot]:
 
     def bars(frame: pd.DataFrame) -> list[tuple[str, float, float]]:
         filled = frame.reindex(range(_BARS)).fillna(0)
-        return [(_minute(figures.start + bar * width), whole, part) for bar, whole, part in filled.itertuples()]
+        return [(minute(figures.start + bar * width), whole, part) for bar, whole, part in filled.itertuples()]
 
     runs = figures.jobs[["has_run", "is_signed"]].groupby(bar_of(figures.jobs.requested_at)).sum()
     seconds = figures.rounds.from_first_job.groupby(bar_of(figures.rounds.index)).agg(["max", "median"])
@@ -92,13 +82,3 @@ def _plots(figures: Figures) -> list[Plot]:
 
 def _rows(servers: pd.DataFrame) -> list[tuple[Any, ...]]:
     return list(servers[["url", "checked", "has_drifted", "has_changed"]].itertuples(name=None))
-
-
-def _minute(ms: float) -> str:
-    return to_iso(int(ms))[:16].replace("T", " ")
-
-
-def _visible(name: str) -> str:
-    """A tool's name with its hidden characters spelled out."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name[:_NAME_LENGTH])
-    return shown + "…" * (len(name) > _NAME_LENGTH)

@@ -44,7 +44,12 @@ def test_every_ledger_table_is_a_described_asset(services):
         ]
     tables += ["daily_health", "incidents", "server_alerts"]
     specs = {spec.key.to_user_string(): spec for spec in defined(services).resolve_all_asset_specs()}
-    assert set(specs) == {"registry/servers", "reports/probes", *(f"d1/ops/{table}" for table in tables)}
+    assert set(specs) == {
+        "registry/servers",
+        "reports/probes",
+        "reports/site",
+        *(f"d1/ops/{table}" for table in tables),
+    }
     assert {(bool(spec.description), spec.group_name) for spec in specs.values()} == {(True, "probes")}
     assert [dep.asset_key.path[-1] for dep in specs["d1/ops/attestations"].deps] == ["runs"]
 
@@ -106,3 +111,13 @@ def test_the_daily_asset_writes_the_page(fleet):
     metadata = event.materialization.metadata
     assert metadata["runs"].value == 2
     assert "https://s1.example/1" in Path(metadata["page"].value).read_text("utf-8")
+
+
+@pytest.mark.parametrize("folder", [None, "site"])
+def test_the_site_is_published_daily_once_a_folder_is_set(tmp_path, folder):
+    publish = {"folder": folder and tmp_path / folder}
+    with Services(Settings(folder=tmp_path, home=tmp_path / "home", publish=publish)) as services:
+        defs = defined(services)
+        assert defs.resolve_schedule_def("publish").default_status.value == ("RUNNING" if folder else "STOPPED")
+        result = defs.resolve_job_def("publish").execute_in_process(raise_on_error=False)
+    assert result.success == (tmp_path / "site/index.html").exists() == bool(folder)

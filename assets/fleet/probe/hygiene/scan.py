@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from assets.fleet.probe.hygiene.hidden import hidden_signs
 from assets.fleet.probe.hygiene.wording import wording_signs
-from assets.fleet.probe.tools import printable_name
+from assets.fleet.probe.tools import visible
 from resources.javascript import member
 
 Place = Literal["instructions", "tool", "prompt", "resource"]
@@ -101,6 +101,4 @@ def _strings(entry: Any) -> Iterator[tuple[str, str, bool]]:
 
 
 def _label(text: str) -> str:
-    """With what cannot be seen spelled out."""
-    short = printable_name(text[:_LONGEST_LABEL])
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in short)[:_LONGEST_LABEL]
+    return visible(text[:_LONGEST_LABEL])[:_LONGEST_LABEL]

@@ -1,0 +1,61 @@
+"""The daily bars, the latency chart and the badge. They are made of numbers and our own words only."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from assets.fleet.health.availability import Availability
+from assets.fleet.site.server_page import DAYS_SHOWN, ServerPage
+from assets.pages.rendering import count, day, percent
+from resources.clock import DAY
+
+_MOSTLY_UP = 0.95
+_BADGE_COLOURS = {"good": "#17753c", "warn": "#8f5a00", "bad": "#be2b22", "none": "#59626f"}
+
+
+class LatencyChart(NamedTuple):
+    """SVG paths with a stroke for each day, in a box that is `DAYS_SHOWN` wide and 100 high."""
+
+    top_ms: int
+    p50: str
+    p95: str
+
+
+class Badge(NamedTuple):
+    text: str
+    colour: str
+    width: int
+
+
+def daily_bars(availability: Availability) -> Markup:
+    days = availability.daily(DAYS_SHOWN)
+    return Markup("".join([_bar(number, *(counts[:2] if counts else (0, 0))) for number, counts in days]))
+
+
+def latency_chart(availability: Availability) -> LatencyChart | None:
+    days = enumerate(availability.daily(DAYS_SHOWN))
+    if not (measured := {place: latency for place, (_, counts) in days if counts and (latency := counts.latency)}):
+        return None
+    top = max(1, *(latency.p95 for latency in measured.values()))
+    p50, p95 = (
+        "".join([f"M{place}.5 100v-{max(2, 100 * latency[rank] // top)}" for place, latency in measured.items()])
+        for rank in (0, 1)
+    )
+    return LatencyChart(top, p50, p95)
+
+
+def badge(page: ServerPage) -> Badge:
+    (word, tone), uptime = page.status, page.availability.window("30d").uptime
+    text = f"up {percent(uptime)}" if tone == "good" and uptime is not None else word.lower()
+    return Badge(text, _BADGE_COLOURS[tone], 7 * len(text) + 12)
+
+
+@lru_cache(maxsize=20_000)
+def _bar(number: int, up: int, down: int) -> str:
+    """Most servers have the same counts on the same day."""
+    date = day(number * DAY)
+    if not up + down:
+        return f'<i title="{date}: not checked"></i>'
+    tone = "good" if not down else "warn" if up / (up + down) >= _MOSTLY_UP else "bad"
+    return f'<i class="{tone}" title="{date}: up in {up} of {count(up + down, "check")}"></i>'
