@@ -4,7 +4,7 @@ from pathlib import Path
 
 import jinja2
 
-from resources.clock import DAY, HOUR, MINUTE, to_iso
+from resources.clock import duration_in_words, to_iso
 
 STYLESHEET = Path(__file__).with_name("style.css")
 
@@ -19,7 +19,8 @@ def page_environment(*template_folders: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"minute": minute, "day": day, "duration": duration, "percent": percent, "count": count}
+    environment.filters |= {"minute": minute, "day": day, "percent": percent, "count": count}
+    environment.filters["duration"] = duration_in_words
     return environment
 
 
@@ -29,12 +30,6 @@ def minute(ms: float) -> str:
 
 def day(ms: float) -> str:
     return to_iso(int(ms))[:10]
-
-
-def duration(ms: float) -> str:
-    if ms >= 2 * DAY:
-        return count(round(ms / DAY), "day")
-    return count(round(ms / HOUR), "hour") if ms >= 2 * HOUR else count(max(1, round(ms / MINUTE)), "minute")
 
 
 def percent(share: float) -> str:

@@ -44,7 +44,7 @@ def fill(folder, count):
             WITH RECURSIVE days(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM days WHERE n < 89)
             INSERT OR REPLACE INTO daily_health
             SELECT id, {wall_clock() // DAY} - n, 2, (id + n) % 40 = 0,
-              json_object(20 + (id + n) % 50 || '', 1, '90', 1)
+              json_object(printf('%d', 20 + (id + n) % 40), 1, '90', 1)
             FROM servers CROSS JOIN days;
         """)
     fleet.database.close()

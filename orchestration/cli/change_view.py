@@ -13,6 +13,5 @@ def print_changes(changes: Iterable["ToolChange"]) -> None:
     from assets.fleet.probe.change_text import change_heading, changed_lines
 
     for change in changes:
-        say(
-            "\n".join([change_heading(change), *(f"  {line[0]} {line[1:]}".rstrip() for line in changed_lines(change))])
-        )
+        lines = (f"  {line[0]} {line[1:]}".rstrip() for line in changed_lines(change))
+        say("\n".join(["", change_heading(change), *lines]))

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from assets.fleet.probe.tools import visible
 from orchestration.cli.console import note, print_json, print_table, say
-from orchestration.cli.review_view import spelled_out
 from resources.clock import SECOND, duration_in_words, to_iso
 
 if TYPE_CHECKING:
@@ -89,14 +89,14 @@ def print_servers(servers: list[dict[str, Any]]) -> None:
 def print_failing(servers: list[dict[str, Any]]) -> None:
     if not servers:
         return say("No server is known to be down, drifted, near its certificate's expiry or to have a hygiene hit.")
-    rows = ((server["url"], spelled_out(problem["text"])) for server in servers for problem in server["problems"])
+    rows = ((server["url"], visible(problem["text"])) for server in servers for problem in server["problems"])
     print_table(["Server", "Problem"], rows)
 
 
 def print_server(server: dict[str, Any]) -> None:
     facts = [(label, server[name]) for name, label in _FACTS.items() if server[name]]
     facts += [("Period", duration_in_words(server["period_seconds"] * SECOND)), *_own(server)]
-    facts += [("Problem", spelled_out(problem["text"])) for problem in server["problems"]]
+    facts += [("Problem", visible(problem["text"])) for problem in server["problems"]]
     print_table(["Server", server["url"]], facts + [("Listed as", name) for name in server["names"]])
     _section(
         ["Last", "Uptime", "Latency p50", "p95"],
@@ -123,7 +123,7 @@ def print_server(server: dict[str, Any]) -> None:
     _section(
         ["Changed", "Tool", "How"],
         [
-            (when, spelled_out(one["tool"][:80]) or None, one["change"].replace("_", " "))
+            (when, visible(one["tool"][:80]) or None, one["change"].replace("_", " "))
             for when, several in changes
             for one in several
         ],

@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from assets.fleet.ledger.abridge import abridged
 from assets.fleet.ledger.readings import health_of, is_in_maintenance
 from assets.fleet.ledger.tables import Expression, attestations, is_open, jobs, runs
 from assets.fleet.ledger.terms import ROUND_INTERVAL, Health, JobEnding
+from assets.fleet.probe.abridge import abridged
 from assets.fleet.probe.observation import Baseline, Observation, ServerStatus
 from assets.fleet.probe.tools import ToolList
 from resources.clock import SECOND

@@ -5,19 +5,19 @@ from typing import Any
 
 import anyio.to_thread
 
+from assets.fleet.probe.abridge import OTHER_TOOLS, changes_since
 from assets.fleet.probe.canonical import TooComplex
 from assets.fleet.probe.findings import ProbeFindings
 from assets.fleet.probe.fingerprints import Unhashable, schema_fingerprint, toolset_fingerprint
 from assets.fleet.probe.observation import Baseline, CheckId, ExecutionStatus
 from assets.fleet.probe.reasons import VerdictCode
-from assets.fleet.probe.tools import ToolList, diff_tools, tools_digest
+from assets.fleet.probe.tools import ToolChange, ToolList, tools_digest
 from assets.fleet.probe.validity import invalid_tools
 from resources.mcp.budget import ProbeBudget
 from resources.mcp.reasons import CheckAborted, Reason, TransportCode
 
 MAX_INVALID_TOOLS = 50
 
-_SCHEMA_CHANGES = ("added", "removed", "schema_changed")
 _COMPARISONS = {
     CheckId.TOOLSET_FINGERPRINT: CheckId.TOOLSET_UNCHANGED_VS_APPROVED,
     CheckId.SCHEMA_FINGERPRINT: CheckId.SCHEMA_UNCHANGED_VS_APPROVED,
@@ -47,7 +47,7 @@ class ToolListChecks:
         self._check_fingerprint(CheckId.SCHEMA_FINGERPRINT, schema_fingerprint)
         if not baseline:
             return found.skip(_COMPARISONS.values(), Reason(VerdictCode.NO_BASELINE))
-        found.changes = tuple(diff_tools(baseline.tools, found.tools)) if baseline.tools else None
+        found.changes = tuple(changes_since(baseline.tools, found.tools)) if baseline.tools else None
         self._compare(CheckId.TOOLSET_FINGERPRINT, baseline.toolset_fingerprint)
         self._compare(CheckId.SCHEMA_FINGERPRINT, baseline.schema_fingerprint)
 
@@ -78,10 +78,14 @@ class ToolListChecks:
             )
         elif digest == approved:
             self._found.verified(comparison)
-        elif (changes := self._found.changes) is not None and not any(c.change in _SCHEMA_CHANGES for c in changes):
+        elif (changes := self._found.changes) is not None and not any(map(_may_alter_schemas, changes)):
             self._found.verified(comparison, same="meaning")  # The fingerprint counts the order of `required`.
         else:
             self._found.failed(comparison, Reason(VerdictCode.BASELINE_MISMATCH, {"approved": approved}))
+
+
+def _may_alter_schemas(change: ToolChange) -> bool:
+    return change.change in ("added", "removed", "schema_changed") or change.name == OTHER_TOOLS
 
 
 def _nests_deeper(tools: list[Any], limit: int) -> bool:

@@ -25,7 +25,9 @@ _FIELD_CHANGES: dict[str, ToolChangeKind] = {
     "inputSchema": "schema_changed",
     "annotations": "annotations_changed",
 }
-_PRINTS_AS_NOTHING = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0d\uffa0\U000e0100-\U000e01ef]")
+_PRINTS_AS_NOTHING = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from assets.fleet.actions.probe import probe_once
-from assets.fleet.actions.review import approve
+from assets.fleet.actions.review import approve, review
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, SimulatedServer
 from resources.errors import UsageError
 from resources.settings import Settings
@@ -62,7 +62,7 @@ def test_strict_fails_on_a_risk_and_on_no_tools(failures, tools, urls):
 def test_without_a_file_the_approved_baseline_is_compared(failures, fleet, tools, urls):
     fleet.add(urls[0])
     asyncio.run(run_round_here(fleet.services, patient_prober()))
-    approve(fleet.services, urls[0])
+    approve(fleet.services, review(fleet.services, urls[0]))
     assert failures() == []
     tools[0]["description"] = "Reworded."
     assert failures() == ["the server differs from the baseline"]

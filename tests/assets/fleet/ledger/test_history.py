@@ -3,10 +3,10 @@
 import pytest
 
 from assets.fleet.health.descriptions import describe_server
-from assets.fleet.ledger.abridge import MOST_LIST_BYTES, abridged
 from assets.fleet.ledger.expiry import MOST_TOOL_CHANGES, expire_ledger, trim_tool_history
 from assets.fleet.ledger.history import latest_envelope
 from assets.fleet.ledger.tool_lists import read_lists
+from assets.fleet.probe.abridge import MOST_LIST_BYTES, abridged
 from assets.fleet.probe.tools import ToolList
 from benchmarks.probes.simulation import TOOLS, failing, healthy
 from resources.clock import DAY

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from assets.fleet.probe.abridge import abridged, changes_since
 from assets.fleet.probe.observation import Baseline
 from assets.fleet.probe.tools import ToolList, diff_tools
 from tests.support.mcp_server import Server, alarms, listing
@@ -58,3 +59,11 @@ def test_a_reordered_required_moves_the_fingerprint_and_fails_nothing():
     reworded = Server(list=listing([tool(required=["b", "a"]) | {"description": "New."}])).check(baseline)
     assert (alarms(reworded), [change.new for change in reworded.changes], reworded.passed) == ({}, ["New."], False)
     assert list(alarms(Server(list=listing([tool()])).check(baseline))) == ["schema_unchanged_vs_approved"]
+
+
+def test_a_list_too_large_to_store_whole_has_not_drifted_from_its_abridged_baseline():
+    large = tool() | {"description": "Finds. " * 100_000}
+    stored = abridged(ToolList.of([large]))
+    assert changes_since(stored, ToolList.of([large])) == []
+    reworded = ToolList.of([large | {"description": large["description"] + "More."}])
+    assert [change.change for change in changes_since(stored, reworded)] == ["description_changed"]

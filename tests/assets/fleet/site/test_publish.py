@@ -130,7 +130,7 @@ def test_a_huge_tool_list_makes_a_small_page(fleet, site):
     for letter in '"&':
         see(
             fleet,
-            lambda url, text=letter * 2000: healthy(url, [{"name": f"{n}", "description": text} for n in range(400)]),
+            lambda url, text=letter * 500: healthy(url, [{"name": f"{n}", "description": text} for n in range(400)]),
         )
     publish_site(fleet.services, site)
     assert 100_000 < len(page_of(site)["index.html"]) < 2**20

@@ -3,12 +3,14 @@
 from typing import Any
 
 from assets.fleet.probe.meaning import json_text
-from assets.fleet.probe.tools import ToolList, sha256_digest
+from assets.fleet.probe.tools import ToolChange, ToolList, diff_tools, sha256_digest
 
 MOST_LIST_BYTES = 500_000
+OTHER_TOOLS = "(the other tools)"
 
 _LONGEST_VALUES = (20_000, 2_000, 100)
 _MOST_TOOLS = 300
+_MARK = "[not stored: "
 
 
 def abridged(listed: ToolList) -> ToolList:
@@ -21,7 +23,14 @@ def abridged(listed: ToolList) -> ToolList:
         if sum(len(json_text(tool)) + 1 for tool in short) + 2 * _LONGEST_VALUES[0] <= MOST_LIST_BYTES:
             return ToolList.of(short, instructions)
     kept = [tool for tool in short[:_MOST_TOOLS] if len(json_text(tool)) <= 1500]
-    return ToolList.of([*kept, {"name": "(the other tools)", "description": _cut(tools, 0)}], instructions)
+    return ToolList.of([*kept, {"name": OTHER_TOOLS, "description": _cut(tools, 0)}], instructions)
+
+
+def changes_since(baseline: ToolList, latest: ToolList) -> list[ToolChange]:
+    """A baseline from the ledger may be abridged, and one from a file is whole. Like is compared with like."""
+    if _MARK in baseline.text:
+        baseline, latest = abridged(baseline), abridged(latest)
+    return diff_tools(baseline, latest)
 
 
 def _cut_fields(tool: Any, longest: int) -> Any:
@@ -34,4 +43,4 @@ def _cut(value: Any, longest: int) -> Any:
     text = json_text(value)
     if len(text) <= longest:
         return value
-    return f"[not stored: {len(text):,} characters, {sha256_digest(text.encode())[:39]}]"
+    return f"{_MARK}{len(text):,} characters, {sha256_digest(text.encode())[:39]}]"
