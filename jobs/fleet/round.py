@@ -12,7 +12,7 @@ from assets.fleet.health.alerting import send_server_alerts
 from assets.fleet.health.watched import WATCHED_CHECK, check_watched
 from assets.fleet.ledger.expiry import trim_tool_history
 from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
-from assets.fleet.rounds.plan import ShardPlan, late_shard, plan_shards
+from assets.fleet.rounds.plan import ShardPlan, plan_shards, with_late_shard
 from assets.fleet.rounds.shard import ShardResult, raise_shard_errors, run_shard
 from assets.steps import records_errors
 from resources.mcp.urls import parse_server_url
@@ -41,7 +41,7 @@ def plan_round(
     else:
         plans = plan_shards(opened, probe, services.settings)
         if "dagster/schedule_name" in context.run.tags:
-            plans += late_shard(opened, plans, probe, services.now())
+            plans = with_late_shard(opened, plans, probe, services.now())
     due = opened.backlog
     context.log.info(f"Due: {due.servers} servers on {due.hosts} hosts. Left by dead workers: {opened.closed_jobs}.")
     for plan in plans:

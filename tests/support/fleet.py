@@ -24,9 +24,16 @@ class Fleet:
         self.watched = WatchedDatabase(self.database)
         self.services = Services(settings, databases={"ops": self.watched}, clock=clock)
 
+    def configure(self, **settings):
+        self.services.settings = self.services.databases.settings = self.services.settings.model_copy(update=settings)
+
     def shape(self, **probe):
-        self.services.settings = self.services.settings.model_copy(update={"probe": ProbeSettings(**probe)})
-        self.services.databases.settings = self.services.settings
+        self.configure(probe=ProbeSettings(**probe))
+
+    def declare(self, entries):
+        """Each URL with the other lines of its entry."""
+        text = "".join(f'[[server]]\nurl = "{url}"\n{lines}\n' for url, lines in entries.items())
+        (self.services.settings.folder / "edgekeeper.toml").write_text(text)
 
     def add(self, *urls, due_now=True):
         return add_servers(self.services, map(parse_server_url, urls), due_now=due_now)
@@ -46,9 +53,9 @@ class Fleet:
     def claim(self, wanted=10, **options):
         return self.claimer(**options).record_and_claim([], wanted).jobs
 
-    def round(self, after=0):
+    def round(self, after=0, **options):
         self.clock.advance(after)
-        return on_clock(self.clock, run_round_here(self.services, self.prober))
+        return on_clock(self.clock, run_round_here(self.services, self.prober, **options))
 
     def approve(self, url, **options):
         approve(self.services, review(self.services, url), **options)

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from assets.fleet.ledger.rounds import RoundSummary, open_round, summarise_round
 from assets.fleet.rounds.looks import ServerChecker
-from assets.fleet.rounds.plan import late_shard, plan_shards
+from assets.fleet.rounds.plan import plan_shards, with_late_shard
 from assets.fleet.rounds.shard import run_shard
 from resources.errors import EdgekeeperError
 from resources.services import Services
@@ -17,7 +17,8 @@ async def run_round_here(
     name = f"local-{uuid4()}"
     opened = open_round(services, name)
     plans = plan_shards(opened, services.settings.probe, services.settings)
-    plans += late_shard(opened, plans, services.settings.probe, services.now()) if is_scheduled else []
+    if is_scheduled:
+        plans = with_late_shard(opened, plans, services.settings.probe, services.now())
     shards = [run_shard(services, plan, prober) for plan in plans]
     for outcome in await asyncio.gather(*shards, return_exceptions=True):  # One shard's failure does not stop the rest.
         if isinstance(outcome, BaseException):

@@ -25,7 +25,7 @@ class ShardPlan:
     only_url: str | None = None
     not_before: int = 0
     due_within: int = 0
-    """A late shard waits until `not_before`, for the servers that fall due this long after the round began."""
+    """It starts no sooner than `not_before`, and also takes what falls due this long after the round began."""
 
 
 def plan_shards(opened: OpenedRound, probe: ProbeSettings, settings: Settings) -> list[ShardPlan]:
@@ -41,13 +41,17 @@ def plan_shards(opened: OpenedRound, probe: ProbeSettings, settings: Settings) -
     return [ShardPlan(opened.id, shard, probe.concurrency, most_jobs, per_request, limit) for shard in range(shards)]
 
 
-def late_shard(opened: OpenedRound, others: list[ShardPlan], probe: ProbeSettings, now: int) -> list[ShardPlan]:
-    """A server with a period of ten minutes falls due seconds after every other round begins. Left to the next round,
-    it would be checked every fifteen."""
+def with_late_shard(opened: OpenedRound, plans: list[ShardPlan], probe: ProbeSettings, now: int) -> list[ShardPlan]:
+    """Adds a shard that waits for the servers that just missed the round.
+
+    One with a period of ten minutes falls due seconds after a round begins, and would else be checked every fifteen.
+    """
     if (wait := opened.nearly_due_in) is None:
-        return []
-    like = others[0] if others else ShardPlan(opened.id, 0, probe.concurrency)
-    return [replace(like, shard=len(others), most_jobs=None, not_before=now + wait, due_within=wait)]
+        return plans
+    like = plans[0] if plans else ShardPlan(opened.id, 0, probe.concurrency)
+    late = replace(like, shard=len(plans), most_jobs=None, not_before=now + wait)
+    # If it finds a host busy, the shard that is there takes the server.
+    return [replace(plan, due_within=wait) for plan in (*plans, late)]
 
 
 def _batch_keeps_period(opened: OpenedRound, probe: ProbeSettings) -> bool:
