@@ -1,4 +1,4 @@
-"""`python -m benchmarks.histories [COUNT] [--first SEED]`: the property test of `tests/proof`, on many more seeds."""
+"""`python -m benchmarks.histories [COUNT] [--first SEED] [--kv]`: the tests of `tests/proof`, on many more seeds."""
 
 import argparse
 import logging
@@ -8,22 +8,24 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from tests.proof.built_in_history import BuiltInHistory
 from tests.proof.declared_history import DeclaredHistory
 from tests.proof.history import play
+from tests.proof.kv_history import KvHistory
 
 KINDS = (BuiltInHistory, DeclaredHistory)  # For even and odd seeds.
 SEEDS_PER_TASK = 100
 
 
-def play_all(seeds):
+def play_all(kinds, seeds):
     logging.disable(logging.WARNING)  # The access layer warns of every failure that a history deals it.
     tally, failures = Counter(), []
-    for position, kind in enumerate(KINDS):
+    for position, kind in enumerate(kinds):
         with tempfile.TemporaryDirectory() as folder, closing(kind.open_world(Path(folder))) as world:
-            for seed in [seed for seed in seeds if seed % len(KINDS) == position]:
+            for seed in [seed for seed in seeds if seed % len(kinds) == position]:
                 try:
                     tally += play(kind, world, seed)
                 except AssertionError as failure:
@@ -36,12 +38,14 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=10_000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, help="by default one for each core")
+    parser.add_argument("--kv", action="store_true", help="play the histories of an app on KV instead")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
     tasks = [seeds[start : start + SEEDS_PER_TASK] for start in range(0, len(seeds), SEEDS_PER_TASK)]
     started, total, played, failed = time.monotonic(), Counter(), 0, 0
+    playing = partial(play_all, (KvHistory,) if options.kv else KINDS)
     with ProcessPoolExecutor(options.processes) as pool:
-        for task, (tally, failures) in zip(tasks, pool.map(play_all, tasks), strict=True):
+        for task, (tally, failures) in zip(tasks, pool.map(playing, tasks), strict=True):
             total, played, failed = total + tally, played + len(task), failed + len(failures)
             for failure in failures:
                 print(failure, end="\n\n", flush=True)

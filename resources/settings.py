@@ -187,7 +187,8 @@ class Settings(Section):
     @property
     def has_storage(self) -> bool:
         """The built-in app needs a bucket. One's own tables can do with namespaces alone."""
-        return bool(self.bucket or (self.kv and (self.table or self.catalogue)))
+        names_a_store = any("store" in entry for entry in self.table)
+        return bool(self.bucket or names_a_store or (self.kv and (self.table or self.catalogue)))
 
     def wrangler_file(self) -> WranglerFile | None:
         if self.wrangler is None:

@@ -23,8 +23,9 @@ class SchemaProblem:
 
 
 def is_named(settings: Settings, database: str) -> bool:
-    """Beside an s3:// bucket there is no default, so a database that is only observed may be left out."""
-    return database in settings.db or not (settings.bucket or "").startswith("s3://")
+    """Beside a store on Cloudflare there is no default, so a database that is only observed may be left out."""
+    stores = [settings.bucket or "", *settings.kv.values()]
+    return database in settings.db or not any(address.startswith(("s3://", "kv://")) for address in stores)
 
 
 def schema_problems(

@@ -9,7 +9,6 @@ from resources.errors import UsageError
 from resources.settings import Settings, setting_name
 
 OPS = "ops"
-_CLOUDFLARE = "https://api.cloudflare.com/"
 
 
 def open_database(
@@ -36,13 +35,13 @@ def open_database(
 
 def _refuse_mismatch(settings: Settings, address: str | None, variable: str) -> None:
     """A real store beside a scratch database, or a rehearsal copy beside a real one, is a mistake."""
-    bucket, is_on_d1 = settings.bucket, (address or "").startswith(("d1://", _CLOUDFLARE))
+    bucket, is_on_d1 = settings.bucket, (address or "").startswith(("d1://", "https://api.cloudflare.com/"))
     if bucket and bucket.startswith("s3://") and address is None:
         raise UsageError(f"An s3:// bucket needs its app's databases named: set {variable}.")
     if bucket and not bucket.startswith("s3://") and is_on_d1:
         raise UsageError(f"The bucket is a folder but {variable} is on D1. Rehearse with a sqlite:/// database.")
     for name, namespace in settings.kv.items():
-        if namespace.startswith(("kv://", _CLOUDFLARE)) and address is None:
+        if namespace.startswith("kv://") and address is None:
             raise UsageError(f"A kv:// namespace needs its app's databases named: set {variable}.")
         if "://" not in namespace and is_on_d1:
             raise UsageError(f"kv.{name} is a file but {variable} is on D1. Rehearse with a sqlite:/// database.")

@@ -53,6 +53,7 @@ class Fetched(NamedTuple):
     etag: str  # Without quotes, from the same read as the body.
     version: str
     metadata: Metadata | None = None  # From the same read too, if that gives it.
+    last_modified: str = ""  # An HTTP date, from a store in which new metadata leaves the version as it was.
 
 
 OnPage = Callable[[list[Listed]], None]

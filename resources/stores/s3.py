@@ -209,7 +209,9 @@ async def _head(reader: S3Reader, key: str) -> S3Reply:
 def _fetched(reply: S3Reply) -> Fetched | None:
     if reply.status == 200:
         etag = _unquoted(reply.headers.get("ETag", ""))
-        return Fetched(reply.body, etag, etag, from_headers(reply.headers.items()))
+        return Fetched(
+            reply.body, etag, etag, from_headers(reply.headers.items()), reply.headers.get("Last-Modified", "")
+        )
     if reply.code == "NoSuchKey":  # Any other 404 is a missing bucket or a proxy's, and no proof of absence.
         return None
     raise StoreError(reply.code)

@@ -94,7 +94,7 @@ class History:
         return None if fault else result
 
     def _watch(self, writer, weather=None):
-        bucket = self.services.bucket
+        bucket = self.services.store(self.world.store)
 
         def before_bucket(call, keys):
             assert call not in ("put", "delete") or writer == "erase", f"a {writer} wrote to the bucket"
@@ -141,7 +141,8 @@ class _Weather:
         self._stop(is_write=call in ("put", "delete"), error=StoreError)
         self.let_the_app_work()
         if self.fault == "bad reads" and call == "get" and keys:
-            self.history.services.bucket.broken[self.random.choice(list(keys))] = StoreError("InternalError")
+            store = self.history.services.store(self.history.world.store)
+            store.broken[self.random.choice(list(keys))] = StoreError("InternalError")
 
     def hooks(self, database, applied):
         def before(statements):

@@ -6,6 +6,7 @@ from contextlib import closing
 from tests.proof.built_in_history import BuiltInHistory
 from tests.proof.declared_history import MISTAKES, DeclaredHistory
 from tests.proof.history import FAULTS, play
+from tests.proof.kv_history import KvHistory
 
 DISTURBANCES = ["requests inside a run", "kills", *(f"runs with {fault}" for fault in FAULTS if fault)]
 
@@ -13,17 +14,20 @@ DISTURBANCES = ["requests inside a run", "kills", *(f"runs with {fault}" for fau
 def never_met(kind, folder, count, events):
     with closing(kind.open_world(folder)) as world:
         tally = sum((play(kind, world, seed) for seed in range(count)), Counter())
-    return [name for name in [*DISTURBANCES, "rows changed by undo", "conflicts", *events] if not tally[name]]
+    return [name for name in [*DISTURBANCES, "conflicts", *events] if not tally[name]]
 
 
 def test_the_built_in_app_loses_no_write_revives_no_account_and_ends_in_parity(tmp_path):
-    assert never_met(BuiltInHistory, tmp_path, 40, ["accounts deleted", "ended in cut-over"]) == []
+    assert (
+        never_met(BuiltInHistory, tmp_path, 40, ["rows changed by undo", "accounts deleted", "ended in cut-over"]) == []
+    )
 
 
 def test_a_declared_app_loses_and_revives_nothing_whatever_the_operator_gets_wrong(tmp_path):
     events = [
         *(f"steps: {mistake}" for mistake in MISTAKES),
         "requests that wrote one side of two",
+        "rows changed by undo",
         "gates open",
         "gates closed",
         "dual-write to cut-over",
@@ -40,3 +44,9 @@ def test_a_declared_app_loses_and_revives_nothing_whatever_the_operator_gets_wro
     ]
 
     assert never_met(DeclaredHistory, tmp_path, 40, events) == []
+
+
+def test_stale_reads_of_kv_overwrite_delete_and_revive_nothing(tmp_path):
+    events = ["stale reads", "differences held back", "rows repaired in dual-write", "rows repaired in r2-only"]
+
+    assert never_met(KvHistory, tmp_path, 25, events) == []

@@ -59,12 +59,17 @@ class MemoryBucket(Store):
 class World:
     """Made once and emptied for each history, which is much cheaper than making it again."""
 
+    store = "bucket"
+
+    def new_store(self):
+        return MemoryBucket(self.objects, self.clock)
+
     def __init__(self, folder, tables=(), schema=()):
         """With no `tables` the catalogue is the built-in one. `schema`: the app's own statements for `core`."""
         self.clock, self.objects = ManualClock(START), {}
         self.settings = Settings(folder=folder, home=folder / "home", bucket="memory", table=list(tables))
         self.catalogue = load_catalogue(self.settings)
-        self.unwatched = Services(self.settings, bucket=MemoryBucket(self.objects, self.clock), clock=self.clock)
+        self.unwatched = Services(self.settings, stores={self.store: self.new_store()}, clock=self.clock)
         names = [*sorted({table.database for table in self.catalogue.tables}), "ops"]
         self.databases = {name: self.unwatched.database(name) for name in names}
         if schema:
@@ -97,11 +102,11 @@ class World:
             source.backup(file)
 
     def connect(self, pending_seconds=60):
-        """Services whose `bucket` and `database(name)` are watched."""
+        """Services whose store and `database(name)` are watched."""
         storage = self.settings.storage.model_copy(update={"pending_seconds": pending_seconds, "lease_wait_seconds": 0})
         services = Services(
             self.settings.model_copy(update={"storage": storage}),
-            bucket=WatchedBucket(MemoryBucket(self.objects, self.clock)),
+            stores={self.store: WatchedBucket(self.new_store())},
             databases={name: WatchedDatabase(database) for name, database in self.databases.items()},
             clock=self.clock,
         )

@@ -190,7 +190,7 @@ class ShardComparison:
 
     def _unmapped(self, unit: TrackedUnit, outcome: Outcome, reason: str) -> Finding:
         return self._acknowledged(
-            Finding(outcome, self.name, unit.objects[0].key, reason=reason), unit.objects[0].version
+            Finding(outcome, self.name, unit.objects[0].key, reason=reason), unit.objects[0].version or unit.version()
         )
 
     def _acknowledged(self, found: Finding, version: object) -> Finding:

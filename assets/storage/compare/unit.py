@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from assets.storage.agreement import short_digest
 from assets.storage.catalogue import Invalid, Phase, Search, Table, Unit
 from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
+from resources.clock import SECOND
 from resources.errors import StoreError
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, too_large
 from resources.stores.metadata import NO_METADATA, Metadata
-
-_COARSEST_TIME_MS = 2000
 
 
 class TrackedUnit(Unit):
@@ -117,12 +117,19 @@ class TrackedUnit(Unit):
             if isinstance(fetched, StoreError):
                 raise fetched
             found = fetched.metadata or NO_METADATA
-            # Only the upload time shows new metadata, and some S3 servers give that in whole seconds.
-            self.is_cacheable &= not 0 <= self.lookups.listing.started_at - listed.uploaded < _COARSEST_TIME_MS
+            self._check_time(listed, fetched)
         elif isinstance(fetched, Fetched) and fetched.metadata:  # It belongs with the body; the listing is older.
             found = replace(found, custom=fetched.metadata.custom)
         self._described = (self._described or {}) | {listed.key: found}
         return found
+
+    def _check_time(self, listed: Listed, fetched: Fetched) -> None:
+        """Only the upload time shows new metadata, and some S3 servers list that in whole seconds."""
+        modified = parsedate_tz(fetched.last_modified)
+        if modified and mktime_tz(modified) * SECOND > listed.uploaded + SECOND:
+            self.changed_since_listing, self.is_cacheable = True, False
+        elif listed.uploaded > self.lookups.listing.started_at - 2 * SECOND:
+            self.is_cacheable = False
 
     def etag(self) -> str:
         first, store = self._objects[0], self.lookups.services.store(self.table.store)

@@ -8,6 +8,7 @@ from assets.storage.actions.cadence import changed_shards, due_tables
 from assets.storage.actions.dry_run import dry_run
 from assets.storage.actions.gate import CLEAN_DAYS, try_gate
 from assets.storage.actions.phase import change_phase
+from assets.storage.actions.settle import Side, settle
 from assets.storage.actions.sync import Mode
 from assets.storage.actions.undo import undo
 from assets.storage.catalogue import SHARDS, Phase
@@ -316,3 +317,13 @@ def test_doctor_tells_an_empty_namespace_and_a_source_that_matches_nothing(decla
         ("ok", "It can be lis"),
     ]
     assert "bucket" not in dict(trials(services))
+
+
+def test_an_invalid_value_is_accepted_only_until_it_changes(declare, kv):
+    kv.put("link:a", "[1]")
+    migration = declare(LINKS)
+    settle(migration.services, migration.catalogue, migration.catalogue.tables[0], ["all"], Side.D1, "settle")
+    assert migration.outcomes("links") == {"expected": 1}
+
+    kv.put("link:a", "[2]")
+    assert migration.outcomes("links") == {"invalid": 1}

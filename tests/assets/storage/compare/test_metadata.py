@@ -3,12 +3,13 @@ from contextlib import closing
 
 import pytest
 
-from resources.clock import HOUR
+from resources.clock import HOUR, wall_clock
 from resources.errors import UsageError
 from resources.stores.metadata import Metadata, from_headers
 from resources.stores.s3 import S3Bucket
 from tests.support.declared import declared
-from tests.support.servers import http_server
+from tests.support.migration import once
+from tests.support.servers import http_server, wait_until
 
 FILES = """
 [[table]]
@@ -68,6 +69,21 @@ def test_folder_markers_make_no_row_and_a_gzip_encoding_is_seen(real_settings, c
 
         assert migration.backfill().tables["files"].parity.outcomes == {"same": 1}
         assert [(row["id"], row["n"], row["encoding"]) for row in migration.rows("files")] == [("a/b", "1", "gzip")]
+
+
+@pytest.mark.real
+def test_metadata_that_changes_during_a_run_is_pending(real_settings, clock):
+    with declared(real_settings, clock, FILES) as migration:
+        put(migration, "files/a", uploadedBy="ann")
+        migration.backfill()
+        listed_at = migration.bucket.listing("")[0].uploaded
+
+        def edit():
+            wait_until(lambda: wall_clock() > listed_at + 2000, "a later time")
+            put(migration, "files/a", uploadedBy="ben")
+
+        migration.bucket.before = once(edit, lambda call, keys: call == "head")
+        assert migration.outcomes("files", cached=False) == {"pending": 1}
 
 
 def test_an_object_that_the_server_inflates_is_asked_for_again_as_stored():
