@@ -18,13 +18,14 @@ from resources.settings import Settings
 
 
 class StoresResource(dg.ConfigurableResource[Stores]):
-    """The app's objects: an R2 bucket, or a folder."""
+    """The app's objects: an R2 bucket or a folder, and KV namespaces."""
 
     settings: dg.ResourceDependency[Settings]
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Stores]:
-        with closing(Stores(self.settings)) as stores:
+        progress = context.log.info if context.log else print
+        with closing(Stores(self.settings, progress=progress)) as stores:
             yield stores
 
 

@@ -51,7 +51,7 @@ class Services:
         self.progress = progress  # Where long work says how far it is.
         self.databases = Databases(settings, self.now, progress, databases)
         given = {**(stores or {}), **({BUCKET: bucket} if bucket else {})}
-        self._stores: Stores | None = Stores(settings, self.now, given)
+        self._stores: Stores | None = Stores(settings, self.now, progress, given)
         self._signer: Signing | None = Signing(settings)
 
     @classmethod

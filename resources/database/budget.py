@@ -1,4 +1,4 @@
-"""The allowance of Cloudflare API requests that all of Edgekeeper's processes with one token share.
+"""The allowance of requests to D1 and KV that all of Edgekeeper's processes with one token share.
 
 Cloudflare's own limit is for each user or account token. Going over it blocks all their API calls for five minutes.
 """
@@ -37,14 +37,18 @@ class RequestBudget:
         rates = {f"{name}_{owner}": [Rate(size, WINDOW)] for name, size in sizes.items()}
         self._take = _in_redis(rates, redis_url) if redis_url else _in_file(rates, home / "budget.sqlite")
         self._pause = home / f"d1-paused-until-{owner}"  # The time is the file's mtime.
+        self._silent_until = 0.0
 
     def try_spend(self) -> bool:
         is_paused = self._pause.exists() and self._pause.stat().st_mtime > time.time()
         return not is_paused and self._take()
 
-    def spend(self) -> None:
+    def spend(self, progress: Callable[[str], None] = lambda line: None) -> None:
         """Take one request, waiting until there is one."""
         while not self.try_spend():
+            if time.monotonic() >= self._silent_until:
+                self._silent_until = time.monotonic() + WINDOW / 1000
+                progress("Waiting for the budget of Cloudflare API requests, which is used up for now")
             time.sleep(_POLL_SECONDS)
 
     def obey(self, headers: Mapping[str, str]) -> None:

@@ -97,7 +97,7 @@ class D1Database(Database):
         return waiting(self._request, method, path, body)
 
     def _request(self, method: str, path: str, body: str | None) -> Any:
-        self._budget.spend()
+        self._budget.spend(self._progress)
         try:
             response = self._client.request(method, path, content=body, headers={"Content-Type": "application/json"})
         except httpx.HTTPError as error:

@@ -1,6 +1,7 @@
 """From a store's address in the settings to its back end."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from resources.clock import SECOND, Clock
@@ -10,12 +11,12 @@ from resources.stores.base import Store
 from resources.stores.folder import FolderBucket
 
 
-def open_store(settings: Settings, name: str, clock: Clock) -> Store:
+def open_store(settings: Settings, name: str, clock: Clock, progress: Callable[[str], None]) -> Store:
     """Nothing is contacted until the first call."""
-    return open_bucket(settings, clock) if name == BUCKET else _open_namespace(settings, name, clock)
+    return open_bucket(settings, clock) if name == BUCKET else _open_namespace(settings, name, clock, progress)
 
 
-def _open_namespace(settings: Settings, name: str, clock: Clock) -> Store:
+def _open_namespace(settings: Settings, name: str, clock: Clock, progress: Callable[[str], None]) -> Store:
     variable = f"kv.{name}"
     if not (address := settings.kv.get(name)):
         known = f" Under `kv` there is: {', '.join(settings.kv)}." if settings.kv else ""
@@ -31,7 +32,7 @@ def _open_namespace(settings: Settings, name: str, clock: Clock) -> Store:
     if not (endpoint := find_endpoint(settings, variable, address, "kv", "storage/kv/namespaces")):
         raise UsageError(f"{variable} must be kv://<namespace id>, http(s)://…/storage/kv/namespaces/<id> or a file.")
     settling_ms = settings.storage.kv_settling_seconds * SECOND
-    return KvNamespace(name, endpoint, timeout=settings.d1.timeout_seconds, settling_ms=settling_ms)
+    return KvNamespace(name, endpoint, timeout=settings.d1.timeout_seconds, settling_ms=settling_ms, progress=progress)
 
 
 def open_bucket(settings: Settings, clock: Clock) -> Store:

@@ -1,6 +1,6 @@
 """The app's stores by name, each opened on first use."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from resources.clock import Clock, wall_clock
 from resources.settings import BUCKET, Settings
@@ -13,14 +13,15 @@ class Stores:
         self,
         settings: Settings,
         clock: Clock = wall_clock,
+        progress: Callable[[str], None] = lambda line: None,
         given: Mapping[str, Store] | None = None,
     ) -> None:
-        self._settings, self._clock = settings, clock
+        self._settings, self._clock, self._progress = settings, clock, progress
         self._opened = dict(given or {})
 
     def get(self, name: str) -> Store:
         if name not in self._opened:
-            self._opened[name] = open_store(self._settings, name, self._clock)
+            self._opened[name] = open_store(self._settings, name, self._clock, self._progress)
         return self._opened[name]
 
     @property

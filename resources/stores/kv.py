@@ -40,7 +40,10 @@ class _NeedsOwnRead(NamedTuple):
 class KvNamespace(PairStore):
     first_retry_seconds = 0.25
 
-    def __init__(self, name: str, endpoint: Endpoint, *, timeout: float, settling_ms: int) -> None:
+    def __init__(
+        self, name: str, endpoint: Endpoint, *, timeout: float, settling_ms: int, progress: Callable[[str], None]
+    ) -> None:
+        self._progress = progress
         self.name, self._budget, url, token = name, endpoint.budget, endpoint.url, endpoint.token
         self.identity = f"kv://{url.rpartition('/')[2]}" if token else str(httpx.URL(url).copy_with(userinfo=b""))
         self.traits = PairStore.traits._replace(has_versions=False, settling_ms=settling_ms, is_metered=True)
@@ -138,7 +141,7 @@ class KvNamespace(PairStore):
 
     def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Errors are told by their codes alone, because their text can hold a key."""
-        self._budget.spend()
+        self._budget.spend(self._progress)
         try:
             response = self._client.request(method, path, **options)
         except httpx.HTTPError as error:

@@ -126,6 +126,10 @@ class DeclaredHistory(History):
             self.tally["gates open" if is_open else "gates closed"] += 1
             assert not (is_open and self.oracle.behind()), f"the gate is open: {self.oracle.behind()}"
         self._move("cut-over", random, force=not is_open and random.random() < 0.7)
+        if self.oracle.phase == "cut-over" and random.random() < 0.5:  # An old version is still about.
+            deployed, self.app.version = self.app.version, "r2-only"
+            self.app.act(random, action="rename")
+            self.app.version = deployed
 
     def go_back(self, random):
         self._move(random.choice(["r2-only", "dual-write"]), random, force=True)
@@ -197,7 +201,6 @@ class DeclaredHistory(History):
             for side in (self.oracle.rows, self.oracle.called_for())
         ]
         assert files[0] == files[1], "the derived table differs from its objects"
-        self.tally["rows stranded"] += sum(found.outcome == "stranded" for _, found in findings)
         return sum(found.outcome == "conflict" for _, found in findings)
 
     def _move(self, phase, random, *, force):
@@ -228,6 +231,7 @@ class DeclaredHistory(History):
         request = SyncRequest(mode=mode, tables=self.tables, confirm=confirm, run_id=run_id)
         there = set(self.oracle.rows)
         report = sync(self.services, self.catalogue, request)
+        self.tally["rows stranded"] += sum(table.parity.outcomes["stranded"] for table in report.tables.values())
         self.tally["stops by the brake"] += any(table.objection for table in report.tables.values())
         if report.tables["lists"].phase is not Phase.NONE:
             self.oracle.seen |= (there | self.oracle.carried) & self.oracle.rows.keys()

@@ -190,9 +190,6 @@ class KvHistory(History):
         self._disturbed("check", random, partial(self._sync, Mode.CHECK))
 
     def dual_write(self, random):
-        """With one link that stays, so that the table has been filled."""
-        self.app.finish()
-        self.world.pairs.write("link:k0", {"url": 0, "title": 0, "expiration": None})
         self.wait(random)
         self._watch("phase")
         change_phase(self.services, self.world.catalogue, self.tables, Phase.DUAL_WRITE, force=True, run_id="phase")

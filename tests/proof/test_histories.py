@@ -18,9 +18,9 @@ def never_met(kind, folder, count, events):
 
 
 def test_the_built_in_app_loses_no_write_revives_no_account_and_ends_in_parity(tmp_path):
-    assert (
-        never_met(BuiltInHistory, tmp_path, 40, ["rows changed by undo", "accounts deleted", "ended in cut-over"]) == []
-    )
+    events = ["rows changed by undo", "accounts deleted", "ended in cut-over"]
+
+    assert never_met(BuiltInHistory, tmp_path, 40, events) == []
 
 
 def test_a_declared_app_loses_and_revives_nothing_whatever_the_operator_gets_wrong(tmp_path):

@@ -6,6 +6,7 @@ after the first has ended finds the same source beside the same row. Until then 
 
 from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from assets.storage.agreement import Place
@@ -74,9 +75,16 @@ class ShardSettling:
             is_long_expired = expiry and expiry + settling <= self._started_at
             return settling if finding.outcome is Outcome.EXTRA and not is_long_expired else 0
         second_write = known.services.settings.storage.pending_seconds * SECOND
-        if finding.outcome is Outcome.MISSING and not finding.was_seen and not (known.is_filled and second_write):
+        is_new = finding.outcome is Outcome.MISSING and not finding.was_seen
+        if is_new and (not second_write or self._is_first_backfill):
             return 0
         return settling and max(settling, second_write)
+
+    @cached_property
+    def _is_first_backfill(self) -> bool:
+        """An app that reads D1 first needs those rows now."""
+        parity = self._known.parity
+        return not self._known.is_filled and bool(parity.uncompared or parity.count([Outcome.MISSING]))
 
     def _sighting(self, name: str) -> Sighting:
         return self._earlier.get(name, NO_SIGHTING)

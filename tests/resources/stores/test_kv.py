@@ -5,10 +5,12 @@ from contextlib import ExitStack
 import pytest
 
 from resources.clock import DAY
+from resources.database.budget import RequestBudget
 from resources.errors import StoreError, UsageError
 from resources.services import Services
 from resources.stores.metadata import Metadata
 from tests.support.kv import failure, success
+from tests.support.seams import Killed
 
 ODD_KEYS = ["user:ann@example.com", "a/b", "a/../b", "a b+c%2F?d#e", "café", "dir/", "__proto__"]
 BINARY = b"\xff\x00\xfe"
@@ -129,13 +131,15 @@ def test_passing_faults_and_keys_that_a_write_left_out_are_tried_again(kv, open_
     assert (kv.pairs.present(""), kv.requests["bulk/delete"]) == ({}, 3)
 
 
-def test_requests_come_out_of_the_budget_that_d1_has(kv, open_at, settings):
-    from resources.database.budget import RequestBudget
+def test_requests_come_out_of_the_budget_that_d1_has_and_a_wait_is_told(kv, open_at, settings):
+    def interrupt(line):
+        raise Killed(line)
 
     store = open_at(kv.url, d1=settings.d1.model_copy(update={"requests_per_five_minutes": 3}))
     store.listing("a", "b")
 
-    assert not RequestBudget(3, settings.home, for_probes=False).try_spend()
+    with pytest.raises(Killed, match="Waiting for the budget"):
+        RequestBudget(3, settings.home, for_probes=False).spend(interrupt)
 
 
 def test_a_lifetime_in_a_file_gives_a_live_key_and_a_steady_time(open_at, tmp_path, clock):

@@ -12,6 +12,7 @@ from assets.storage.actions.settle import Side, settle
 from assets.storage.actions.sync import Mode
 from assets.storage.actions.undo import undo
 from assets.storage.catalogue import SHARDS, Phase
+from assets.storage.erasure.erase import erase
 from orchestration.storage.runs import run_checks, run_sync
 from resources.clock import DAY, HOUR, MINUTE, SECOND
 from resources.services import Services
@@ -327,3 +328,31 @@ def test_an_invalid_value_is_accepted_only_until_it_changes(declare, kv):
 
     kv.put("link:a", "[2]")
     assert migration.outcomes("links") == {"invalid": 1}
+
+
+@pytest.mark.parametrize(("keys_before", "rows"), [(["link:a"], 2), ([], 0)])
+def test_in_dual_write_only_the_first_backfill_inserts_at_one_look(declare, kv, keys_before, rows):
+    for key in keys_before:
+        kv.put(key, {"url": "u"})
+    (migration := declare(LINKS)).run("check")
+    migration.set_phase("dual-write")
+    kv.put("link:b", {"url": "u"})
+    migration.backfill()
+
+    assert len(migration.rows("links")) == rows
+
+
+def test_an_erasure_that_a_stale_listing_leaves_unfinished_lets_no_row_return(declare, kv, clock):
+    for user in ("ann", "ben"):
+        kv.put(f"link:{user}", metadata={"user": user})
+    (migration := declare(OWNERS + 'owner = "user"')).backfill()
+    clock.advance(HOUR)
+    kv.pairs.lag = MINUTE
+
+    assert not erase(migration.services, migration.catalogue, "ann", "first").erased
+    migration.reconcile()
+    assert migration.column("owners", "id") == ["ben"]
+
+    clock.advance(MINUTE)
+    assert erase(migration.services, migration.catalogue, "ann", "second").erased
+    assert list(kv.pairs.present("")) == ["link:ben"]
