@@ -42,6 +42,9 @@ def nothing_has_passed(time: int) -> bool:
     return False
 
 
+_WITHOUT_TIME = _Interpreter(nothing_has_passed)
+
+
 class Expression:
     def __init__(self, text: str) -> None:
         """Raises ValueError, with the fix."""
@@ -68,7 +71,8 @@ class Expression:
                 value = value.get(name) if isinstance(value, dict) else None
             return value
         try:
-            return _Interpreter(has_passed).visit(self._compiled.parsed, scope)
+            interpreter = _Interpreter(has_passed) if self.uses_now else _WITHOUT_TIME
+            return interpreter.visit(self._compiled.parsed, scope)
         except Unfit:
             raise
         except (ValueError, TypeError, ArithmeticError, RecursionError):  # Their messages quote the value.

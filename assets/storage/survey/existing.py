@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 from assets.storage.catalogue import Schema
+from assets.storage.catalogue.formats import plain_name
 from assets.storage.declared.mistakes import RESERVED_TABLE
 from assets.storage.declared.values import evident_unit
 from assets.storage.introspection import Introspection, TableInfo
@@ -56,7 +58,8 @@ def existing_tables(services: Services, on_error: Callable[[str], None]) -> list
 def names_in(tables: Sequence[ExistingTable]) -> set[str]:
     """The words of a schema are structure, so the survey may show them."""
     names = [name for _, info in tables for name in (info.name, *(column["name"] for column in info.columns))]
-    return {form for name in names for word in words_of(name) for form in (word, singular(word))}
+    words = {form for name in names for word in words_of(name) for form in (word, singular(word))}
+    return words | set(map(plain_name, names))  # R2's metadata comes in lower case.
 
 
 def proposals(drafts: Sequence[Draft], tables: Sequence[ExistingTable]) -> dict[Draft, Proposal]:
@@ -112,18 +115,18 @@ def _words(name: str) -> list[str]:
 
 def _match(info: TableInfo, columns: Sequence[str], fields: Sequence[Field], implied: set[str]) -> dict[str, Field]:
     """First by the whole name, then by its end, and then without a word such as `id` or the table's own name."""
-    forms: list[Callable[[list[str]], str]] = [
-        "".join,
-        lambda words: "".join(word for word in words if word not in {"id", "count", *implied}),
+    forms: list[Callable[[str], str]] = [
+        plain_name,
+        lambda name: "".join(_words(name)),
+        lambda name: "".join(word for word in _words(name) if word not in {"id", "count", *implied}),
     ]
     matched: dict[str, Field] = {}
-    for form, start in ((form, start) for start in range(3) for form in forms):
-        for field in fields:
-            name = form(_words("_".join(field.words[start:])))
-            fitting = [c for c in columns if c not in matched and form(_words(info.column[c]["name"])) == name != ""]
-            fitting = [c for c in fitting if c != info.generated_id or field.type == "integer"]
-            if fitting and field not in matched.values():
-                matched[fitting[0]] = field
+    for start, form, field in product(range(3), forms, fields):
+        name = form("_".join(field.words[start:]))
+        fitting = [c for c in columns if c not in matched and form(info.column[c]["name"]) == name != ""]
+        fitting = [c for c in fitting if c != info.generated_id or field.type == "integer"]
+        if fitting and field not in matched.values():
+            matched[fitting[0]] = field
     return matched
 
 

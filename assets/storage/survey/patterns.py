@@ -73,7 +73,9 @@ def _shown(counter: ShapeCounter, parent: Shape, by_stem: dict[str, Counted]) ->
     names = {stem for stem in by_stem if "{" not in stem}
     known = set(filter(counter.vocabulary.knows, names))
     is_crowded = len(by_stem) >= MAX_NAMES
-    are_data = is_crowded or seen(ANY, depth) >= len(names)
+    # After `link:`, one id is enough to take the words beside it for ids too.
+    is_among_ids = bool(parent) and parent[-1].ending != "/" and ANY in by_stem
+    are_data = is_crowded or is_among_ids or seen(ANY, depth) >= len(names)
     # Keys tend to alternate between a name and an id.
     follows_id = _is_id(parent, depth - 1)
     shown = {name for name in known | (names & {""}) if _APART.fullmatch(name) or looks_secret(name)} | {REST}

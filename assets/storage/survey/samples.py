@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import groupby
 from typing import Any
 
 from assets.storage.catalogue import Invalid, parse_csv, parse_json, parse_jsonl, parse_text
 from assets.storage.declared.entry import Format, format_by_name
 from assets.storage.survey.fields import typed
 from assets.storage.survey.patterns import Pattern
-from assets.storage.survey.shapes import REST
+from assets.storage.survey.shapes import REST, Tally
 from assets.storage.survey.words import looks_secret, mentions, words_of
 from resources.errors import StoreError
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnRead, Store
@@ -65,6 +66,22 @@ def take_sample(store: Store, pattern: Pattern, samples: int) -> Sample:
         sample.format, sample.bodies = "json", {}
         sample.holds = Holds.STATE if sample.metadata else Holds.OTHER if fetched else Holds.UNREADABLE
     return sample
+
+
+def join_files(sampled: list[tuple[Pattern, Sample]], keep: int) -> list[tuple[Pattern, Sample]]:
+    """Uploads have any ending and depth. If all under a top folder are files with metadata, they are one pattern."""
+    joined = []
+    for folder, group in groupby(sampled, lambda pair: pair[0].template[: pair[0].template.find("/") + 1]):
+        members = list(group)
+        looked_at = [sample for _, sample in members if sample.holds is not Holds.SECRET]
+        are_files = all(each.metadata for each in looked_at) and any(each.holds is Holds.BLOB for each in looked_at)
+        if are_files and len(members) > 1 and folder and "{" not in folder:
+            tally = Tally.sum([pattern.tally for pattern, _ in members], keep)
+            metadata = {key: found for each in looked_at for key, found in each.metadata.items()}
+            sample = Sample(Holds.BLOB, sum(each.read for each in looked_at), metadata=metadata)
+            members = [(Pattern(folder + "{path*}", [folder[:-1]], "", tally), sample)]
+        joined += members
+    return joined
 
 
 def _without_bodies(store: Store, holds: Holds, objects: list[Listed]) -> Sample:

@@ -71,6 +71,7 @@ class ShapeCounter:
         self.objects = 0
         self._names: dict[tuple[Shape, str], set[str]] = defaultdict(set)
         self._folder = lru_cache(4096)(self._folder_shape)
+        self._knows = lru_cache(4096)(vocabulary.knows)
         self._stem = lru_cache(4096)(self._stem_of)
 
     def take(self, page: Iterable[Listed]) -> None:
@@ -95,7 +96,7 @@ class ShapeCounter:
         first, *rest = _INNER_SEPARATOR.split(name)
         segments, text, is_named = [], first, self._stem(first) == first != ""
         for separator, piece in zip(rest[::2], rest[1::2], strict=True):
-            was_named, is_named = is_named, self.vocabulary.knows(piece)
+            was_named, is_named = is_named, not piece.isdecimal() and self._knows(piece)
             if was_named or (is_named and text):
                 segments.append(Segment(text, separator))
                 text = piece

@@ -9,7 +9,7 @@ from assets.storage.survey.entries import write_entries
 from assets.storage.survey.existing import ExistingTable, names_in
 from assets.storage.survey.listing import list_everything
 from assets.storage.survey.patterns import Pattern, settle
-from assets.storage.survey.samples import Holds, take_sample
+from assets.storage.survey.samples import Holds, join_files, take_sample
 from assets.storage.survey.shapes import ShapeCounter
 from assets.storage.survey.words import Vocabulary
 from resources.stores.base import Listed, Store
@@ -36,11 +36,13 @@ def survey(
     on_listed: Callable[[int], None] = lambda _: None,
 ) -> list[Surveyed]:
     vocabulary, examined = Vocabulary([*words, *names_in(existing)]), []
+    tables = {table.info.name for table in existing}
     for name, store in stores.items():
         patterns = _patterns(store, ShapeCounter(vocabulary, keep=max(samples, 50)), on_listed)
-        drafter = Drafter(name, vocabulary, patterns, {table.info.name for table in existing})
-        for pattern in patterns:
-            sample = take_sample(store, pattern, samples)
+        sampled = [(pattern, take_sample(store, pattern, samples)) for pattern in patterns]
+        sampled = join_files(sampled, samples)
+        drafter = Drafter(name, vocabulary, [pattern for pattern, _ in sampled], tables)
+        for pattern, sample in sampled:
             examined.append((name, pattern, sample.holds, sample.read, drafter.drafts(pattern, sample)))
     entries = write_entries([draft for *_, drafts in examined for draft in drafts], existing)
     return [

@@ -46,7 +46,7 @@ def backfilled(settings, clock, found, phase=None):
 
 
 def test_colons_and_at_signs_separate_beside_a_name_and_nowhere_else(services):
-    keys = [*(f"link:{slug}" for slug in ("about", "docs", "x1", "x2", "x3")), "manage@index_0", "manage@sys@theme"]
+    keys = [*(f"link:{slug}" for slug in ("about", "docs", "sale", "news", "x3")), "manage@index_0", "manage@sys@theme"]
     keys += [f"user:{who}:{leaf}" for who in ("kim@example.com", "admin@example.com") for leaf in ("profile", "post:1")]
     keys += ["event:2027-01-02T10:00:00Z", "event:2027-01-02T11:00:00Z"]
     found = surveyed(services, "bucket", {key: {} for key in keys})
@@ -101,6 +101,21 @@ def test_drafts_go_onto_the_columns_of_tables_that_exist(services, settings, clo
         ("x1", "https://example.com/", "kim", 3, "2027-01-02 17:30:00", 4_000_000_000),
         ("7", "1", "t"),
     ]
+
+
+@pytest.mark.real
+def test_uploads_of_any_type_and_depth_are_one_table_made_of_their_metadata(real_settings):
+    with Services(real_settings) as services:
+        metadata = Metadata({"uploadedBy": "kim", "width": "8"})
+        found = surveyed(
+            services, "bucket", dict.fromkeys(["files/k.png", "files/k/z.pdf", "files/z.txt"], (b"x", metadata))
+        )
+    assert [(each.pattern, each.holds, each.sampled) for each in found.values()] == [("files/{path*}", "blob", 0)]
+    assert tomllib.loads(drafts(found))["table"][0]["columns"] == {
+        "path": {"from": "key.path"},
+        "uploadedby": {"from": "metadata.uploadedby"},
+        "width": {"from": "metadata.width", "type": "integer"},
+    }
 
 
 def test_a_database_that_cannot_be_read_is_told_of(settings):
