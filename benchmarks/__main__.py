@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-PROBES = ["small_round", "large_fleet", "report", "proof", "hygiene", "publish"]
+PROBES = ["small_round", "large_fleet", "report", "proof", "month", "hygiene", "publish"]
 BENCHMARKS = ["storage", "commands", "operations", *(f"probes.{name}" for name in PROBES)]
 
 

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from assets.fleet.health.descriptions import describe_server, list_servers
+from assets.operations.backup import restore
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, SimulatedServer
 from resources.ops.schema import ops_columns
 from resources.services import Services
@@ -77,6 +79,19 @@ def test_the_phases_and_the_whole_ledger_survive_the_migrations(dual_write):
     then = without_times_and_port(dual_write.facts["server"])
     now = without_times_and_port(dual_write.edgekeeper.json("servers", "show", dual_write.facts["server"]["url"]))
     assert {name: now[name] for name in then} == then
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_the_releases_runs_give_uptime_latency_and_incidents(dual_write, is_restored):
+    with Services(
+        Settings(folder=dual_write.folder, home=dual_write.home.with_name("new") if is_restored else dual_write.home)
+    ) as services:
+        if is_restored:
+            restore(services, dual_write.folder / "backup.sqlite")
+        modern, _, gated, site = (describe_server(services, server["url"]) for server in list_servers(services)[:4])
+    assert (modern["uptime"]["7d"], modern["latency_ms"]["p50"] > 0, gated["uptime"]["7d"]) == (1, True, 1)
+    assert (site["uptime"]["7d"], site["down_since"]) == (0, site["checked_at"])
+    assert [incident["reason"] for incident in site["incidents"]] == ["the reply held no JSON-RPC response"]
 
 
 def test_a_reconcile_changes_nothing_and_the_conflict_stays_settled(dual_write):

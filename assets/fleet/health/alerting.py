@@ -2,15 +2,19 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from assets.fleet.health.concerns import Concern, ConcernKind, concerns_of, outage
 from assets.fleet.health.watched import watched_servers
 from assets.fleet.ledger import outbox
+from assets.fleet.ledger.history import drift_of
 from assets.fleet.ledger.mass_failures import MassFailure, track_mass_failures
 from assets.fleet.ledger.opening import open_ledger
 from assets.fleet.ledger.outbox import RECOVERED, THE_FLEET, ServerAlert
 from assets.fleet.ledger.records import ServerRecord
+from assets.fleet.probe.change_text import change_heading
+from assets.fleet.probe.tools import ToolChange
 from resources.alerts import Destination, Level, destinations, ui_address
 from resources.clock import HOUR, duration_in_words, to_minute
 from resources.errors import EdgekeeperError
@@ -28,6 +32,7 @@ _HEADLINES: dict[str, str] = {
 _MOST_IN_FULL = 10
 _MOST_LINES = 5
 _MOST_NAMED = 50
+_LONGEST_HEADING = 100
 
 
 def send_server_alerts(services: Services) -> list[str]:
@@ -52,7 +57,8 @@ def send_server_alerts(services: Services) -> list[str]:
 def _current_alerts(services: Services) -> Iterator[ServerAlert]:
     """Everything that should have been told by now, oldest first. The outbox drops what it has already."""
     watched, clock, now = watched_servers(services), services.database_now(), services.now()
-    *_, latest, recoveries = open_ledger(services).batch([*track_mass_failures(clock), outbox.recoveries_query(clock)])
+    queries = [*track_mass_failures(clock), outbox.recoveries_query(clock), outbox.NEWLY_DRIFTED]
+    *_, latest, recoveries, newly_drifted = open_ledger(services).batch(queries)
     failures = [MassFailure(*row) for row in latest.rows]
     for failure in reversed(failures):
         if failure.ended_at is None or failure.ended_at > now - HOUR:
@@ -66,6 +72,8 @@ def _current_alerts(services: Services) -> Iterator[ServerAlert]:
         yield ServerAlert(server_id, RECOVERED, str(started_at), masked_url(url), text)
     for server in watched:
         for concern in concerns_of(server, now):
+            if concern.kind is ConcernKind.DRIFTED and (server.id,) in newly_drifted.rows:
+                concern = replace(concern, text=f"{concern.text} {_in_brief(drift_of(services, server))}")
             if _is_news(concern, server, failures):
                 yield _alert(server.id, server.url, concern)
 
@@ -92,6 +100,11 @@ def _mass_failure_alerts(failure: MassFailure, watched: Sequence[ServerRecord]) 
     if failure.ended_at:
         text = f"Most hosts are up again at {to_minute(failure.ended_at)}."
         yield ServerAlert(THE_FLEET, RECOVERED, occasion, subject, text)
+
+
+def _in_brief(changes: Sequence[ToolChange]) -> str:
+    headings = [change_heading(change)[:_LONGEST_HEADING] for change in changes[:_MOST_LINES]]
+    return "; ".join(headings) + ("; and more." if changes[_MOST_LINES:] else ".")
 
 
 def _alert(server_id: int, url: str, concern: Concern) -> ServerAlert:

@@ -7,7 +7,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from assets.fleet.ledger.tables import Expression, incidents, is_watched, server_alerts, servers
+from assets.fleet.ledger.tables import Expression, incidents, is_active, is_watched, server_alerts, servers
 from resources.clock import HOUR, MINUTE
 from resources.database.statements import ROWS_PER_STATEMENT, Statement, among, json_rows
 from resources.services import Services
@@ -32,22 +32,31 @@ class ServerAlert:
 _COLUMNS = [field.name for field in fields(ServerAlert)]
 
 
+def _was_raised(kind: str, occasion: Expression) -> Expression:
+    return sa.exists().where(
+        server_alerts.c.server_id == servers.c.id,
+        server_alerts.c.kind == kind,
+        server_alerts.c.occasion == sa.cast(occasion, sa.Text),
+    )
+
+
+# Reading what changed costs requests, so it is done only for these.
+NEWLY_DRIFTED = (
+    sa.select(servers.c.id)
+    .where(is_watched, is_active, servers.c.drifted_at.is_not(None), ~_was_raised("drifted", servers.c.drifted_at))
+    .limit(10)
+)
+
+
 def recoveries_query(now: Expression) -> Statement:
     """Incidents that are over, and whose end is still to be raised: those that were told, and any of the last hour."""
-
-    def was_raised(kind: str) -> Expression:
-        return sa.exists().where(
-            server_alerts.c.server_id == incidents.c.server_id,
-            server_alerts.c.kind == kind,
-            server_alerts.c.occasion == sa.cast(incidents.c.started_at, sa.Text),
-        )
-
+    was_told = _was_raised("down", incidents.c.started_at)
     # The `+ 0` makes SQLite begin with the few servers that are watched.
     return (
-        sa.select(servers.c.id, servers.c.url, *incidents.c["started_at", "ended_at", "reason"], was_raised("down"))
+        sa.select(servers.c.id, servers.c.url, *incidents.c["started_at", "ended_at", "reason"], was_told)
         .where(is_watched, incidents.c.server_id == servers.c.id + 0, incidents.c.has_recovered == 1)
-        .where(incidents.c.started_at > _tenth_latest_start(), ~was_raised(RECOVERED))
-        .where(was_raised("down") | (incidents.c.ended_at > now - _RECENTLY))
+        .where(incidents.c.started_at > _tenth_latest_start(), ~_was_raised(RECOVERED, incidents.c.started_at))
+        .where(was_told | (incidents.c.ended_at > now - _RECENTLY))
         .order_by(incidents.c.started_at)
         .limit(ROWS_PER_STATEMENT)
     )

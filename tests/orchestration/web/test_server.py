@@ -32,6 +32,7 @@ def test_one_guarded_port_serves_it_and_sigterm_lets_a_run_finish(edgekeeper, tm
         assert browser.post("/graphql", json={"query": launching("probe_report")}).status_code == 401
         page = browser.get(server.link, follow_redirects=True)
         assert (page.status_code, page.headers["X-Frame-Options"]) == (200, "DENY")
+        assert 'edgekeeper_scrape_success{half="fleet"} 1.0' in browser.get("/metrics").text
         for path in ("/graphql", "/graphql%0A"):
             assert browser.get(path, params={"query": launching("probe_report")}).status_code == 405
         socket = {"uri": f"ws{server.origin[4:]}/graphql", "subprotocols": ["graphql-ws"]}

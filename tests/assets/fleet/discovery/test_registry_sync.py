@@ -5,7 +5,9 @@ import pytest
 from assets.fleet.discovery.registry_sync import RegistryChanges
 from assets.fleet.ledger import membership
 from resources.errors import EdgekeeperError
+from resources.registry.client import read_registry
 from tests.support.registry import record, sync
+from tests.support.servers import http_server
 
 A, B, C = (f"https://{name}.example/mcp" for name in "abc")
 
@@ -55,3 +57,21 @@ def test_a_failed_page_removes_nobody(fleet, pages, cause):
     with pytest.raises(EdgekeeperError, match=cause):
         sync(fleet, *pages)
     assert fleet.states()[A] == "active"
+
+
+@pytest.mark.parametrize(
+    ("refusals", "pauses", "failure"),
+    [
+        ([(503, {})] * 5, [1, 2, 4, 8, 16], None),
+        ([(503, {})] * 6, [1, 2, 4, 8, 16], "it answered HTTP 503"),
+        ([(429, {"Retry-After": "120"}), (500, {})], [120, 2], None),
+        ([(429, {"Retry-After": "3600"})], [], "it answered HTTP 429, and asked us to wait 3,600 s"),
+        ([(404, {})], [], "it answered HTTP 404"),
+    ],
+)
+def test_the_client_waits_as_long_as_the_registry_asks_within_reason(refusals, pauses, failure):
+    replies = iter([*((*each, b"") for each in refusals), (200, {}, json.dumps({"servers": []}).encode())])
+    slept = []
+    with http_server(lambda *request: next(replies)) as url:
+        listing = read_registry(url, "test", lambda line: None, slept.append)
+    assert (slept, listing.failure) == (pauses, failure)

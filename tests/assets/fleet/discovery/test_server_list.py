@@ -1,9 +1,12 @@
 """Lists of servers, as people save them."""
 
+import json
+
 import pytest
 
 from assets.fleet.discovery.server_list import read_server_list
 from resources.errors import UsageError
+from resources.own_servers import read_own_servers
 
 A, B = "https://a.example/mcp", "https://b.example/mcp?tools=x,y;z"
 
@@ -67,3 +70,28 @@ def test_two_columns_of_urls_need_a_choice():
 def test_a_file_of_another_kind_is_refused(content, cause):
     with pytest.raises(UsageError, match=cause):
         urls(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f'# ours\n["{A}"]',
+        f'// ours\r\n/* and\n more */\n{{"mcpServers": {{"a": {{"url": "{A}",}}, // the one\n}}}}',
+        f'# ours\n{{"url": "{A}"}}\n{{"url": "{A}"}}\n',
+        f'{{"inputs": [], "mcp": {{"servers": {{"a": {{"type": "http", "url": "{A}"}}}}}}}}',
+        f'{{"allowed": ["x"], "mcpServers": {{"a": {{"serverUrl": "{A}"}}}}}}',
+    ],
+)
+def test_json_as_editors_keep_it(content):
+    assert urls(content) == [A]
+
+
+def test_headers_become_an_entry_that_holds_none_of_their_values(tmp_path, monkeypatch):
+    headers = {"Authorization": "Bearer s3cret", "X-Api-Key": "${env:KEY}", "X-Team": "${TEAM:-s3cret}", "X-N": 7}
+    config = {"mcpServers": {"1st crm": {"url": A, "headers": headers}, "open": {"url": B, "headers": {}}}}
+    (entry,) = read_server_list(json.dumps(config).encode()).entries
+    assert (entry.variables, "s3cret" in entry.toml) == (["_1ST_CRM_TOKEN", "KEY", "TEAM", "_1ST_CRM_X_N"], False)
+    (tmp_path / "edgekeeper.toml").write_text(entry.toml)
+    for variable in entry.variables:
+        monkeypatch.setenv(variable, "v")
+    assert read_own_servers(tmp_path)[0].headers == dict.fromkeys(headers, "v") | {"Authorization": "Bearer v"}

@@ -85,6 +85,7 @@ def test_each_warning_is_told_once(watcher):
     watcher.round()
     watcher.fleet.approve(URL)
     assert watcher.round(seeing(listed=[{"name": "a"}])) == [f"{URL} has drifted"]
+    assert "a: added; search: removed." in watcher.text
     assert watcher.round(seeing(listed=[{"name": "b"}])) == watcher.round() == []
     assert watcher.round(seeing(listed=[{"name": "a"}])) == [f"{URL} has drifted"]
 
