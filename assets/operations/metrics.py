@@ -9,13 +9,13 @@ from assets.fleet.health.availability import WINDOWS, read_availability
 from assets.fleet.health.status import fleet_status
 from assets.fleet.health.watched import watched_servers
 from assets.fleet.ledger.terms import Health
+from assets.fleet.site.masking import masked_url
 from assets.storage.erasure.tombstone import unfinished_erasures
 from assets.storage.load import load_catalogue
 from assets.storage.state.phases import read_phases
 from assets.storage.state.verdicts import read_parities
 from resources.clock import SECOND, from_iso
 from resources.errors import EdgekeeperError
-from resources.mcp.masking import masked_url
 from resources.services import Services
 
 log = logging.getLogger(__name__)

@@ -15,10 +15,10 @@ from assets.fleet.ledger.outbox import RECOVERED, THE_FLEET, ServerAlert
 from assets.fleet.ledger.records import ServerRecord
 from assets.fleet.probe.change_text import change_heading
 from assets.fleet.probe.tools import ToolChange
+from assets.fleet.site.masking import masked_url
 from resources.alerts import Destination, Level, destinations, ui_address
 from resources.clock import HOUR, duration_in_words, to_minute
 from resources.errors import EdgekeeperError
-from resources.mcp.masking import masked_url
 from resources.services import Services
 
 _HEADLINES: dict[str, str] = {

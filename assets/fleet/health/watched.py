@@ -4,7 +4,7 @@ from assets.checks import Check, CheckResult, Severity, as_code
 from assets.fleet.health.concerns import Concern, ConcernKind, concerns_of
 from assets.fleet.ledger.records import ServerRecord, read_servers
 from assets.fleet.ledger.tables import asset_path, is_active, is_watched
-from resources.mcp.masking import masked_url
+from assets.fleet.site.masking import masked_url
 from resources.services import Services
 
 WATCHED_CHECK = Check(

@@ -13,9 +13,9 @@ from assets.fleet.ledger.results import JobResult, ProbeJob, ProbeRun
 from assets.fleet.probe.prober import Prober
 from assets.fleet.rounds.looks import ServerChecker, longest_seconds, look_at
 from assets.fleet.rounds.plan import ShardPlan
+from assets.fleet.site.masking import masked_url
 from resources.clock import SECOND, Clock
 from resources.errors import EdgekeeperError
-from resources.mcp.masking import masked_url
 from resources.own_servers import read_own_servers
 from resources.services import Services
 from resources.signing.client import SIGNING_SECONDS
