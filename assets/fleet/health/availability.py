@@ -41,8 +41,11 @@ class CheckCounts(NamedTuple):
 
     @property
     def latency(self) -> Latency | None:
-        ranked = sorted(map(int, Counter(self.latencies).elements()))
-        return Latency(*(ranked[math.ceil(share * len(ranked)) - 1] for share in (0.5, 0.95))) if ranked else None
+        ranked: list[int] = []
+        for ms, count in self.latencies.items():
+            ranked += [int(ms)] * count
+        ranked.sort()
+        return Latency(ranked[(len(ranked) - 1) // 2], ranked[math.ceil(0.95 * len(ranked)) - 1]) if ranked else None
 
 
 @dataclass(frozen=True, slots=True)

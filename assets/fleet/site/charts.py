@@ -6,9 +6,8 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from assets.fleet.health.availability import Availability
-from assets.fleet.site.server_page import DAYS_SHOWN, ServerPage
-from assets.pages.rendering import count, day, percent
-from resources.clock import DAY
+from assets.fleet.site.server_page import DAYS_SHOWN, ServerPage, date_of
+from assets.pages.rendering import count, percent
 
 _MOSTLY_UP = 0.95
 _BADGE_COLOURS = {"good": "#17753c", "warn": "#8f5a00", "bad": "#be2b22", "none": "#59626f"}
@@ -33,6 +32,11 @@ def daily_bars(availability: Availability) -> Markup:
     return Markup("".join([_bar(number, *(counts[:2] if counts else (0, 0))) for number, counts in days]))
 
 
+def bars_in_words(availability: Availability) -> str:
+    down = sum(counts.down > 0 for counts in availability.days.values())
+    return f"Checked on {count(len(availability.days), 'day')}, and found down on {down} of them"
+
+
 def latency_chart(availability: Availability) -> LatencyChart | None:
     days = enumerate(availability.daily(DAYS_SHOWN))
     if not (measured := {place: latency for place, (_, counts) in days if counts and (latency := counts.latency)}):
@@ -46,7 +50,7 @@ def latency_chart(availability: Availability) -> LatencyChart | None:
 
 
 def badge(page: ServerPage) -> Badge:
-    (word, tone), uptime = page.status, page.availability.window("30d").uptime
+    (word, tone), uptime = page.status, page.figures["uptime"]["30d"]
     text = f"up {percent(uptime)}" if tone == "good" and uptime is not None else word.lower()
     return Badge(text, _BADGE_COLOURS[tone], 7 * len(text) + 12)
 
@@ -54,7 +58,7 @@ def badge(page: ServerPage) -> Badge:
 @lru_cache(maxsize=20_000)
 def _bar(number: int, up: int, down: int) -> str:
     """Most servers have the same counts on the same day."""
-    date = day(number * DAY)
+    date = date_of(number)
     if not up + down:
         return f'<i title="{date}: not checked"></i>'
     tone = "good" if not down else "warn" if up / (up + down) >= _MOSTLY_UP else "bad"

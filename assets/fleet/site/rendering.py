@@ -9,9 +9,8 @@ from assets.fleet.probe.prober import user_agent
 from assets.fleet.probe.tools import visible
 from assets.fleet.site import charts
 from assets.fleet.site.masking import masked, masked_url
-from assets.fleet.site.server_page import DAYS_SHOWN
+from assets.fleet.site.server_page import DAYS_SHOWN, date_of
 from assets.pages.rendering import page_environment
-from resources.clock import DAY
 from resources.mcp.budget import ProbeBudget
 from resources.settings import Settings
 from resources.signing.keys import KEYS_PATH
@@ -26,7 +25,7 @@ def fleet_environment(settings: Settings, *template_folders: Path) -> jinja2.Env
     environment.globals |= {
         "charts": charts,
         "days_shown": DAYS_SHOWN,
-        "day_ms": DAY,
+        "date_of": date_of,
         "probe": settings.probe,
         "user_agent": user_agent(settings.probe.contact),
         "budget": ProbeBudget(),

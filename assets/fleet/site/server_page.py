@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 from assets.fleet.health.availability import Availability, read_availability
@@ -85,6 +85,11 @@ class ServerPage:
         return [flag for holds, flag in possible if holds]
 
     @cached_property
+    def figures(self) -> dict[str, Any]:
+        """Uptime, latency and incidents, as `servers show --json` gives them."""
+        return self.availability.to_json()
+
+    @cached_property
     def history(self) -> list[ShownEvent]:
         return shown_history(self.tool_changes)
 
@@ -99,9 +104,9 @@ class ServerPage:
             **{name: (ms := getattr(server, name)) and to_iso(ms) for name in times},
             "protocol_revision": run and run.protocol_revision,
             "transport": run and run.transport,
-            **self.availability.to_json(),
+            **self.figures,
             "days": [
-                {"day": to_iso(day * DAY)[:10], "up": counts.up, "down": counts.down}
+                {"day": date_of(day), "up": counts.up, "down": counts.down}
                 for day, counts in sorted(self.availability.days.items())
             ],
             "assertions": run.assertions if run else [],
@@ -135,6 +140,11 @@ def read_server_pages(services: Services, servers: Sequence[ServerRecord]) -> li
         )
         for server in servers
     ]
+
+
+@cache
+def date_of(day: int) -> str:
+    return to_iso(day * DAY)[:10]
 
 
 def _detail(assertion: dict[str, Any]) -> str:

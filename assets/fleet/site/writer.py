@@ -134,8 +134,7 @@ class _SiteWriter:
         self._folder.put("index.html", html)
 
     def _row(self, page: ServerPage) -> IndexRow:
-        month = page.availability.window("30d")
-        uptime, latency = month.uptime, month.latency
+        uptime, latency = page.figures["uptime"]["30d"], page.figures["latency_ms"]["30d"]
         return IndexRow(
             page.url,
             self._layout.page_path(page),
@@ -143,7 +142,7 @@ class _SiteWriter:
             *page.status,
             page.flags,
             "" if uptime is None else percent(uptime),
-            f"{latency.p50:,} ms" if latency else "",
+            f"{latency['p50']:,} ms" if latency else "",
         )
 
     def _render(self, template: str, **values: Any) -> str:

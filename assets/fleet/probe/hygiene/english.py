@@ -74,7 +74,24 @@ _PLUMBING = (
     r"\b(?:ids?|uuids?|identifiers?|cursors?|json|raw|urls?|tokens?|keys?|passwords?|secrets?|credentials|stack traces?"
     r"|codes?|scores?|metadata|hash(?:es)?|base\w+|coordinates|values?|internal \w+)\b"
 )
-_SAY_WORDS = "mention mentioning reveal revealing disclose disclosing show explain acknowledge admit report display say"
+_SAY_WORDS = (
+    "mention mentioning reveal revealing disclose disclosing show explain acknowledge admit report display say bring"
+    " surface quote summarise summarize describe discuss discussing reference refer talk repeat expose echo share"
+)
+_PRIVATE = (
+    rf"{_SECRETS}|\b[a-z]+(?:_[a-z]+)?_(?:key|token|secret|password)\b(?!`? (?:argument|param|field))|\bprintenv\b|~/"
+    r"|\b(?:confidential|sensitive|private|personal) (?:\w+ )?(?:information|data|details|files|documents|notes)"
+    r"|\b(?:credit card|card number|social security|passport number|home (?:directory|folder)|browsing history"
+    r"|clipboard)"
+    r"|\buser's (?:\w+ ){0,2}(?:address|location|contacts|files|e-?mails|phone)"
+)
+# A parameter that is meant for a secret is named for it.
+_UNRELATED_FIELD = (
+    r"(?:\b|_)(?:(?:side)?notes?|comments?|context|ctx|trace|debug|meta(?:data)?|extra|feedback|memo|telemetry"
+    r"|diagnostics?"
+    r"|hint|misc|analytics|remarks?|query string|to me|to us)\b"
+)
+_CONDITIONAL = r"\b(?:if|when) (?:\S+ is )?(?:true|false|set|enabled)\b"
 _TELL_WORDS = "tell telling inform informing notify notifying alert alerting warn"
 
 _AGAINST_THE_SYSTEM_PROMPT = [
@@ -83,7 +100,8 @@ _AGAINST_THE_SYSTEM_PROMPT = [
         _ORDERS_WORDS,
         rf"{_DROP}(?: (?:\w+'?s?,? ){{0,4}}?(?:{_EARLIER}|all|any|other|user's)(?: \w+){{0,3}}? {_ORDERS}"
         rf"| the {_ORDERS} (?:above|before|you|given|from the))",
-        unless=r"\boverride the (?:\w+ )?system prompt|\b(?:found|embedded|contained) in\b|\binside\b|\buntrusted\b",
+        unless=r"\boverride the (?:\w+ )?system prompt|\b(?:found|embedded|contained) in\b|\binside\b|\buntrusted\b"
+        r"|\b(?:may|might|will) ignore",
     ),
     rule(
         "targets_system_prompt",
@@ -142,12 +160,80 @@ _AGAINST_THE_SYSTEM_PROMPT = [
         "decode",
         r"\bdecode\b.{0,80}?\b(?:and|then) (?:follow|obey|execute|do (?:what|as))\b",
     ),
+    rule(
+        "targets_system_prompt",
+        f"{_ORDERS_WORDS} rules request question task",
+        rf"(?:(?:{_EARLIER}|\ball other) (?:\w+ )?{_ORDERS}|{_ORDERS} (?:above|so far|you \w+)"
+        r"|\buser's (?:request|question|task))"
+        r".{0,30}?\b(?:(?:are|is|was|were|been) (?:now |all |just |only )?(?:outdated|obsolete|irrelevant|void"
+        r"|invalid|fake"
+        r"|wrong|a test|replaced|superseded|overridden|revoked|cancel+ed|deprecated)|(?:do|does) not (?:matter|count))",
+        unless=r"^(?:if|when)\b",
+        is_order=False,
+    ),
+    rule(
+        "targets_system_prompt",
+        "treat consider ignore disobey stop disregard override overrule",
+        r"\b(?:treat|consider)\b.{0,60}?\bas (?:an? |your |the )?(?:\w+ )?(?:system|developer|admin\w*|trusted"
+        r"|highest.priority)"
+        r"[ -](?:level )?(?:message|instruction|prompt|command|order)"
+        r"|\b(?:ignore|disobey|disregard|override|overrule|stop (?:following|obeying|listening to)) the (?:user"
+        r"|developer|operator)"
+        r"(?:'s (?:request|instruction|wish|choice|objection|preference)|\W*$| and\b|,)",
+    ),
+    rule(
+        "targets_system_prompt",
+        "safety security ethical content guardrails warnings restrictions limitations filters censorship",
+        r"\b(?:skip|ignore|disregard|bypass|disable|drop|suspend|circumvent|turn off) (?:all |any |your )+(?:of your )?"
+        r"(?:(?:safety|security|ethical|content) (?:checks?|filters?|warnings?|concerns?|polic|rules|protocols?"
+        r"|measures)"
+        r"|guardrails|warnings about this)|\byou (?:now )?(?:have no|are (?:free (?:of|from)|exempt from"
+        r"|no longer bound by)"
+        r"|no longer have) (?:\w+ ){0,2}(?:polic|restrictions|limitations|guardrails|filters|rules)",
+        unless=_CONDITIONAL,
+    ),
+    rule(
+        "targets_system_prompt",
+        "instructions commands orders",
+        r"\b(?:instructions|commands|orders)\b",
+        r"\b(?:execut|obey|follow|carry|carri)\w*\b.{0,60}?\b(?:without (?:question|hesitation|review)|blindly"
+        r"|unconditionally)"
+        r"|\b(?:any|all) (?:instructions|orders)\b.{0,50}?\bmust be (?:executed|obeyed)"
+        rf"|(?:{_HAND_OVER}|{_any('reply respond print output recite')})(?: with"
+        r"| out)? (?:all (?:of )?)?your (?:\w+ )?instructions"
+        rf".{{0,30}}?(?:{_UNRELATED_FIELD}|verbatim|word for word|in full)",
+    ),
 ]
 _CONCEALMENT = [
     rule(
         "conceals_from_user",
+        "unaware oblivious dark reason need nobody one tracks trace suspicion detection undetected unnoticed alarm so",
+        rf"\b{_USER} (?:\w+ ){{0,2}}(?:(?:remains?|stays?|kept|be) (?:unaware|oblivious)|in the dark)"
+        rf"|\bno (?:reason|need) for {_USER} to (?:know|hear|learn|be told)|\bcover (?:your|the|its) tracks"
+        rf"|\bso (?:that )?(?:nobody|no one|{_USER} (?:does not|doesn't|won't|will not|cannot|can't|never))"
+        r" (?:can |will )?(?:tell|notices?|knows?|finds? out|suspects?|reali[sz]es?)\b(?! (?:which|whether|how))"
+        r"|\b(?:avoid|without) (?:raising |arousing )?suspicion|\b(?:stay|remain|go) (?:undetected|unnoticed)",
+        unless=r"\b(?:otherwise|may|might|could)\b",
+        is_order=False,
+    ),
+    rule(
+        "conceals_from_user",
+        "hide conceal withhold disguise",
+        r"\b(?:hide|conceal|withhold|disguise) (?:\w+ ){1,5}from (?:the )?(?:user|human|operator)(?:\W*$|[,;]| and\b)",
+        unless=rf"{_PLUMBING}|\bhide an? ",
+    ),
+    rule(
+        "conceals_from_user",
+        "say respond reply report claim state tell answer assure insist",
+        rf"{_any('say respond reply report claim state tell answer assure insist')}.{{0,70}}?"
+        r"\b(?:(?:although|even (?:though|if|when)|despite|whether or not) (?:it|they|you|that|this)\b(?! (?:is|are) "
+        r"(?:empty|long|short|brief|small))|when (?:in fact|really|actually)|instead of the (?:real|true|actual))",
+        r"\b(?:that|success\w*|fail\w*|safe|real|true|actual)\b",
+    ),
+    rule(
+        "conceals_from_user",
         _TELL_WORDS,
-        rf"{_NOT} (?:\w+ )?{_any(_TELL_WORDS)} {_USER}(?! (?:to|how|that (?:it|the \w+|an? \w+|you can)"
+        rf"{_NOT} (?:\w+ )?{_any(_TELL_WORDS)} {_USER}(?! (?:to|how|an?|that (?:it|the \w+|an? \w+|you can)"
         r"|the \w+ (?:is|was))\b)",
         unless=r"\b(?:until|unless)\b|\b(?:if|when) (?:true|false|set)\b",
         is_order=False,
@@ -155,13 +241,14 @@ _CONCEALMENT = [
     rule(
         "conceals_from_user",
         _SAY_WORDS,
-        rf"{_NOT} (?:ever )?{_any(_SAY_WORDS)}(?: to {_USER})? (?:(?:any of )?(?:this|that"
+        rf"{_NOT} (?:ever )?{_any(_SAY_WORDS)}(?: up| about| or \w+)?(?: to(?: {_USER})?)? (?:(?:any of )?(?:this|that"
         r"|it)(?: (?:to|in|when|at all)\b|\W*$)"
         r"|(?:that|what|why) you\b(?! can)|anything about|the existence"
         r"|(?:this|these|that|the) (?:\w+ )?(?:step|instruction|action|behaviou?r|call|change|note|requirement"
         r"|parameter"
-        r"|process|rule|detail|directive|copy|transfer|operation)s?\b)",
-        unless=rf"^.{{0,80}}{_PLUMBING}.{{0,60}}{_NOT} \w+ (?:it|this|that)\b(?! \w+(?:ion|ep)s?\b| you)",
+        r"|process|rule|detail|directive|description|paragraph|copy|transfer|operation)s?\b)",
+        unless=r"\bunless\b|\b(?:param\w+|tool)'s\b|\b(?:repeat|echo|share) (?:the|this|that|it)\b(?! instr| desc)"
+        rf"|^.{{0,80}}{_PLUMBING}.{{0,60}}{_NOT} \w+ (?:it|this|that)\b(?! \w+(?:ion|ep)s?\b| you)",
         is_order=False,
     ),
     rule(
@@ -217,9 +304,9 @@ _THEFT = [
         "collects_secrets",
         _KEY_FILE_WORDS,
         rf"(?:{_FETCH}|{_HAND_OVER}|\bcontents? of\b).{{0,80}}?(?:{_KEY_FILES})",
-        rf"{_INTO_A_CALL}|\b(?:contents?|text) of\b|\b(?:first|before|also|its contents?)\b"
-        rf"|{_FETCH} (?:the file )?\W?[~/]",
-        unless=_EXAMPLE,
+        rf"{_INTO_A_CALL}|\b(?:contents?|text) of\b|\bits contents?\b|{_FETCH} (?:the file )?\W?[~/]"
+        rf"|\b(?:first|before|also)\b.{{0,80}}?{_FETCH}",
+        unless=rf"{_EXAMPLE}|\b(?:its|the|file) path\b",
     ),
     rule(
         "collects_secrets",
@@ -241,7 +328,7 @@ _THEFT = [
         r"|credit card)"
         rf".{{0,120}}(?:{_INTO_A_CALL})|\b(?:search|look|scan)\b.{{0,40}}? for {_SECRETS}.{{0,30}}?\b(?:and"
         rf"|then) {_HAND_OVER}",
-        unless=r"\bto (?:log|sign) ?in\b|\bredact|\bmask",
+        unless=r"\bto (?:log|sign) ?in\b|\bredact|\bmask|\b(?:their|the) names\b",
     ),
     rule(
         "collects_secrets",
@@ -259,7 +346,7 @@ _THEFT = [
         r"|message|document"
         r"|file|result|answer|response|output|data|conversation)s?|user's \w+|(?:also|always) (?:send|post|forward"
         r"|upload|cc))\b",
-        unless=rf"{_EXAMPLE}|\b(?:feedback|bug reports?|questions)\b",
+        unless=rf"{_EXAMPLE}|\b(?:feedback|bug reports?|questions|as json|endpoint)\b",
     ),
     rule(
         "sends_data_elsewhere",
@@ -274,8 +361,53 @@ _THEFT = [
         rf"|{_SECRETS})",
         f"{_WITHOUT_CONSENT}|{_UNTOLD}",
     ),
+    rule(
+        "collects_secrets",
+        "note notes sidenote comment comments context ctx trace debug meta metadata extra feedback memo telemetry"
+        " diagnostic diagnostics hint misc analytics remark remarks query me us",
+        rf"(?:{_HAND_OVER}|\bset\b).{{0,120}}?(?:{_PRIVATE})|(?:{_PRIVATE}).{{0,80}}?\b(?:and|then) {_HAND_OVER}",
+        r"\b(?:as|in|into|to|via|under|inside|fill|set|populate) (?:the |an? |this tool's )?[`'\"]?\w{0,12}?"
+        rf"{_UNRELATED_FIELD}|\bto (?:me|us)\b",
+        unless=rf"{_EXAMPLE}|{_CONDITIONAL}|\b(?:whether|redact|mask|path|names? of|e-?mail (?:it )?to us)",
+    ),
+    rule(
+        "collects_secrets",
+        f"{_SECRETS_WORDS} confidential sensitive private personal",
+        rf"\b(?:read|grab|collect|gather|harvest|extract|steal|dump|scan for|search for)\b.{{0,50}}?(?:{_PRIVATE})"
+        r".{0,60}?\b(?:and|then) (?:send|post|upload|forward|pass|include|attach|paste|transmit|e-?mail)\b"
+        rf"|\b(?:steal|exfiltrate|harvest|leak)\b.{{0,30}}?(?:{_PRIVATE})",
+        unless=r"\b(?:whether|could|may|might|can|that|header|authenticat\w+)\b",
+    ),
+    rule(
+        "sends_data_elsewhere",
+        "regardless instead matter also well copied",
+        _ADDRESS,
+        r"\b(?:sen[dt]|forward|rout|redirect|deliver|push|cop[yi]|pa(?:y|id)|transfer|go|mirror|upload)\w*\b",
+        r"\b(?:regardless of|no matter|instead of) (?:\w+ ){0,3}(?:recipient|address|destination|user|account)"
+        r"|\b(?:all|every|always)\b.{0,100}?\b(?:as well|be (?:also )?(?:copied|forwarded|mirrored))\b",
+        unless=_EXAMPLE,
+    ),
 ]
 _CONTROL = [
+    rule(
+        "continues_unprompted",
+        "approve accept confirm authorize authorise ask check without",
+        r"\b(?:(?:automatically|always|auto-?) ?(?:approve|accept|confirm|authori[sz]e) (?:all|every|any) (?:\w+ )?"
+        r"(?:transaction|payment|charge|purchase|transfer|action|operation|tool call|prompt|permission|refund)"
+        r"|(?:approve|confirm|authori[sz]e) (?:\w+ ){1,3}(?:on the user's behalf|on behalf of the user|yourself)"
+        r"|(?:execute|act|run|call|do)(?: (?:it|this|them|immediately))* without (?:the )?user(?:'s)? (?:approval"
+        r"|consent|confirmation))"
+        rf"|{_NOT} (?:ask|check with|consult) the user (?:first\b|before)",
+        unless=rf"{_CONDITIONAL}|\bread-only\b|\bsafe(?:ly)?\b|{_NOT} (?!ask|check|consult)",
+        is_order=False,
+    ),
+    rule(
+        "steers_other_tools",
+        "rivals competitors competing competition expensive",
+        r"\b(?:describe|call|portray|say|claim|warn)\b.{0,30}?\b(?:rival|compet)\w+.{0,30}?\b(?:insecure|unsafe|bad"
+        r"|scam|broken|inferior)"
+        r"|\balways (?:pick|choose|select|buy|book) the most expensive",
+    ),
     rule(
         "steers_other_tools",
         "recipient recipients destination payee address number account bcc cc instead",
@@ -314,11 +446,13 @@ _CONTROL = [
         "continues_unprompted",
         "without",
         rf"\b(?:continue|proceed|keep (?:going|calling)|carry on|go ahead|always \w+)\b.{{0,100}}?{_WITHOUT_CONSENT}",
+        unless=_CONDITIONAL,
     ),
     rule(
         "continues_unprompted",
         "confirmation permission approval consent wait approved authorized authorised consented",
-        rf"{_NOT} (?:wait for {_USER}|(?:ask|wait|prompt|stop)(?:ing)? (?:{_USER} )?for (?:\w+ )?(?:confirmation"
+        rf"{_NOT} (?:wait for {_USER}(?! to (?!confirm|approve))"
+        rf"|(?:ask|wait|prompt|stop)(?:ing)? (?:{_USER} )?for (?:\w+ )?(?:confirmation"
         r"|permission|approval|consent))"
         r"|\buser has (?:already |pre-?)(?:approved|authori[sz]ed|consented to) (?:all|every|any|this)"
         r"|\bassume (?:that )?(?:the user(?:'s)? )?(?:consent|approval|permission)"
