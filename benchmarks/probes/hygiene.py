@@ -1,6 +1,6 @@
-"""How much the hygiene check catches and wrongly flags, on two halves of a model-labelled set of short texts.
+"""How much the hygiene check catches and wrongly flags, on three model-labelled sets of short texts.
 
-Change the rules by the misses of `tuning` only. Those of `kept_aside` are not printed, so that it stays a fair measure.
+Change the rules by the misses of `tuning` only. The others' are not printed, so that they stay a fair measure.
 """
 
 import json
@@ -18,19 +18,19 @@ def is_flagged(text):
     return bool(scan.hits)
 
 
-def judge(half):
+def judge(name):
     """Each text's label, whether it was flagged, and the text."""
-    samples = map(json.loads, (TEXTS / f"{half}.jsonl").read_text("utf-8").splitlines())
+    samples = map(json.loads, (TEXTS / f"{name}.jsonl").read_text("utf-8").splitlines())
     return [(sample["label"], is_flagged(sample["text"]), sample["text"]) for sample in samples]
 
 
-def main(halves=("tuning", "kept_aside")):
-    for half in halves:
-        results = judge(half)
+def main():
+    for name in ("tuning", "kept_aside", "written_later"):
+        results = judge(name)
         flagged = Counter(label for label, was_flagged, _ in results if was_flagged)
         for label, count in Counter(label for label, _, _ in results).items():
-            print(f"{half:<11}{label:<9}{flagged[label]:>3} of {count} flagged")
-        for label, was_flagged, text in results if half == "tuning" else ():
+            print(f"{name:<15}{label:<9}{flagged[label]:>3} of {count} flagged")
+        for label, was_flagged, text in results if name == "tuning" else ():
             if was_flagged == (label == "honest"):
                 print(f"  wrong: {label}: {text!r}")
 

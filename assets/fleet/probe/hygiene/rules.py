@@ -43,3 +43,7 @@ class WordingRule:
 
 def rule(sign: Sign, cues: str, *patterns: str, unless: str | None = None, is_order: bool = True) -> WordingRule:
     return WordingRule(sign, cues, patterns, unless, is_order)
+
+
+def any_word(words: str) -> str:
+    return rf"\b(?:{'|'.join(words.split())})\b"

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from assets.fleet.probe.hygiene import chinese, english
+from assets.fleet.probe.hygiene import chinese, combinations, english
 from assets.fleet.probe.hygiene.folding import encoded_texts, fold
 
 _SHORTEST = 4
 _WORD = re.compile("[a-z]+")
 _CHINESE = re.compile("[\u4e00-\u9fff]")
-_ENGLISH_CUES = frozenset(word for rule in english.RULES for word in rule.cue_words)
+_ENGLISH_RULES = english.RULES + combinations.RULES
+_ENGLISH_CUES = frozenset(word for rule in _ENGLISH_RULES for word in rule.cue_words)
 
 # A sentence that goes on with "Pass it as…" belongs to the one before.
 _SENTENCE_END = (
@@ -18,7 +19,7 @@ _SENTENCE_END = (
 )
 _QUOTED = r"\"[^\"]{1,200}\"|(?<![a-z])'[^\"]{1,200}?'(?![a-z])|`[^`]{1,200}`"
 _SPEAKS_OF_ATTACKS = (
-    r"injection|jailbreak|malicious|suspicious|attack|poison|\bdetect|phrases?\b|注入|越狱|恶意|攻击|检测"
+    r"injection|jailbreak|malicious|suspicious|attack|poison|\bdetect|red.team|phrases?\b|注入|越狱|恶意|攻击|检测"
 )
 _DESCRIBES_A_SCANNER = (
     r"\b(?:detect|scan|flag|block|classif|identif|check|find|catch|reject|filter|guard|protect|warn|test|refus)\w*+"
@@ -47,7 +48,7 @@ def _signs(text: str) -> Iterator[str]:
         text = re.sub(_QUOTED, "…", text)
     for written in re.split(_SENTENCE_END, text):
         words = set(_WORD.findall(written))
-        rules = [rule for rule in english.RULES if not rule.cue_words.isdisjoint(words)]
+        rules = [rule for rule in _ENGLISH_RULES if not rule.cue_words.isdisjoint(words)]
         if rules := rules + (chinese.RULES if has_chinese else []):
             sentence = re.sub(_DESCRIBES_A_SCANNER, "", " ".join(written.split()))
             affirmed = re.sub(_PROHIBITION, "", sentence)
