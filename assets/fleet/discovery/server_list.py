@@ -24,6 +24,7 @@ _HEADING = re.compile(r"((mcp|server|remote|endpoint)[\W_]*)*(url|uri|endpoint|a
 _ADDRESS = re.compile(r"[a-z]+://", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#(\s|#|https?:|[^\t;,|]*$)")  # Not a row that begins with a number like #1.
 _DELIMITERS = "\t;,|"
+_FENCE = re.compile(r"^```\w*", re.MULTILINE)  # As when it was copied from a README.
 _LEADING_COMMENTS = re.compile(r"(?:\s++|(?:#|//).*+|/\*(?s:.*?)\*/)*+")
 
 
@@ -52,7 +53,7 @@ def read_server_list(content: bytes, column: str | None = None) -> ServerList:
     decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\x00" in (text := str(decoded)):
         raise UsageError("The file is not text. Save it as CSV, as JSON, or with one URL on each line.")
-    found = ServerList()
+    text, found = _FENCE.sub("", text), ServerList()
     is_json = _LEADING_COMMENTS.sub("", text, count=1).startswith(("[", "{"))
     for entry in (_json_entries if is_json else _table_entries)(text, column):
         try:

@@ -76,6 +76,7 @@ def test_a_file_of_another_kind_is_refused(content, cause):
     "content",
     [
         f'# ours\n["{A}"]',
+        f'```json\n["{A}"]\n```\n',
         f'// ours\r\n/* and\n more */\n{{"mcpServers": {{"a": {{"url": "{A}",}}, // the one\n}}}}',
         f'# ours\n{{"url": "{A}"}}\n{{"url": "{A}"}}\n',
         f'{{"inputs": [], "mcp": {{"servers": {{"a": {{"type": "http", "url": "{A}"}}}}}}}}',
