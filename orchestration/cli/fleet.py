@@ -11,6 +11,8 @@ from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import open_services
 from orchestration.cli.servers import Url
 
+_MOST_PROBLEMS = 5
+
 commands = typer.Typer()
 commands.add_typer(servers.commands, name="servers", help="Manage the fleet of MCP servers.", no_args_is_help=True)
 
@@ -21,6 +23,7 @@ def round_(as_json: Json = False) -> None:
     from assets.fleet.health.watched import check_watched
     from assets.fleet.ledger.opening import open_ledger
     from assets.fleet.ledger.rounds import servers_due
+    from assets.fleet.probe.tools import visible
     from orchestration.fleet.starting import run_round
 
     with open_services() as services:
@@ -36,8 +39,10 @@ def round_(as_json: Json = False) -> None:
         say("No server was ready for a check. `edgekeeper servers list` shows when each is due.")
     if still_due:
         say(f"Still due: {still_due:,}. The next round goes on with them.")
-    if not watched.passed:
-        say(watched.description)
+    for example in watched.examples[:_MOST_PROBLEMS]:
+        say(visible(f"{example['server']}: {example['problem']}"))
+    if watched.examples[_MOST_PROBLEMS:]:
+        say("`edgekeeper servers list --failing` has more.")
 
 
 @commands.command()

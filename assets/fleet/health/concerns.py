@@ -20,6 +20,7 @@ class ConcernKind(StrEnum):
     HYGIENE = "hygiene"
     CERTIFICATE = "certificate"
     CREDENTIALS = "credentials"
+    BLOCKED = "blocked"
     UNSEEN = "unseen"  # Nothing is known to be wrong, because we could not look.
 
 
@@ -56,6 +57,8 @@ def _concerns(server: ServerRecord, now: int) -> Iterator[Concern]:
     if server.has_headers and server.status in (ServerStatus.AUTH_GATED, ServerStatus.REFUSED):
         text = f"Its headers do not get us in: {server.problem or 'the server asks for credentials'}."
         yield Concern(ConcernKind.CREDENTIALS, text, str(server.tools_seen_at or ""))
+    elif server.is_watched and server.status == ServerStatus.BLOCKED:
+        yield Concern(ConcernKind.BLOCKED, "Its address is not public HTTPS. Name its network in probe.allow.")
     elif server.is_watched and not server.down_since and (gap := _unseen(server, now)):
         yield Concern(ConcernKind.UNSEEN, gap)
 

@@ -108,6 +108,8 @@ _COMPUTED: dict[str, Expression] = {
     "next_check_at": next_check_at,
     "down_since": _open_incident.scalar_subquery(),
     "has_drifted": has_drifted,
+    # Nearly all are empty, and NULL is quicker to read.
+    **{name: sa.func.nullif(servers.c[name], "[]") for name in ("names", "hygiene", "approved_hygiene")},
 }
 _NAMES = [field.name for field in fields(ServerRecord)]
 _RECORDS = sa.select(*(_COMPUTED[name].label(name) if name in _COMPUTED else servers.c[name] for name in _NAMES))
@@ -159,9 +161,9 @@ def latest_runs(services: Services, server_ids: Sequence[int]) -> dict[int, Late
 
 def _record(row: Sequence[Any]) -> ServerRecord:
     values = list(row)
-    values[_REGISTRY_NAMES] = json.loads(values[_REGISTRY_NAMES])
+    values[_REGISTRY_NAMES] = json.loads(names) if (names := values[_REGISTRY_NAMES]) else []
     for place in _HITS:
-        values[place] = [] if values[place] == "[]" else [HygieneHit(**hit) for hit in json.loads(values[place])]
+        values[place] = [HygieneHit(**hit) for hit in json.loads(hits)] if (hits := values[place]) else []
     for place in _FLAGS:
         values[place] = None if values[place] is None else bool(values[place])
     return ServerRecord(*values)

@@ -62,7 +62,7 @@ class TwoWriteClaimer(Claimer):
         chosen = self.services.database("ops").execute(claim.select).rows
         if not chosen:
             return sa.select(1)
-        columns = ["server_id", "host", "round_id", "shard", "token", "requested_at", "lease_until"]
+        columns = "server_id host round_id shard token requested_at lease_until min_gap_ms".split()
         return insert(jobs).values([dict(zip(columns, row, strict=True)) for row in chosen]).on_conflict_do_nothing()
 
 

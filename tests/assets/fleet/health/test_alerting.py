@@ -128,6 +128,8 @@ def test_what_was_not_seen_is_not_green(watcher):
     assert list_servers(watcher.fleet.services)[0]["has_drifted"] is None
     watcher.round(lambda url: failing(url, ServerStatus.REFUSED, TransportCode.BOT_CHALLENGE))
     assert "could not tell" in warning()
+    watcher.round(lambda url: failing(url, ServerStatus.BLOCKED, TransportCode.BLOCKED_BY_POLICY))
+    assert "probe.allow" in warning()
     watcher.round()
     watcher.fleet.clock.advance(DAY)
     assert "not been checked since" in warning()

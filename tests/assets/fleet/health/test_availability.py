@@ -6,6 +6,7 @@ import pytest
 
 from assets.fleet.health.availability import read_availability
 from assets.fleet.ledger import membership
+from assets.fleet.ledger.earlier_runs import derive_health
 from assets.fleet.ledger.history import tool_histories
 from assets.fleet.ledger.records import find_server, latest_runs
 from assets.fleet.probe.observation import ServerStatus
@@ -94,3 +95,14 @@ def test_the_latest_run_is_one_that_saw_the_server_and_the_envelope_one_that_was
     assert latest.envelope == either_fleet.column("attestations", "envelope")[3]
     (history,) = tool_histories(either_fleet.services, [1, 2], most=2).values()
     assert [[change.name for change in event.changes] for event in history] == [["c", "d"], ["b", "c"]]
+
+
+def test_earlier_runs_give_what_the_triggers_would_have_even_if_that_is_repeated(either_fleet):
+    fleet = either_fleet
+    see(fleet, up(None), DOWN, LIMITED, OUR_FAULT, up(None), DOWN, after=20 * HOUR)
+    live = availability(fleet), find_server(fleet.services, URL)
+    fleet.database.batch(f"DELETE FROM {table}" for table in ("samples", "daily_health", "incidents"))
+    for _ in range(2):
+        fleet.database.execute("UPDATE servers SET health = NULL, problem = NULL, tools_seen_at = NULL")
+        derive_health(fleet.services)
+        assert (availability(fleet), find_server(fleet.services, URL)) == live
