@@ -15,7 +15,7 @@ from resources.database.paging import Scan, read_all
 from resources.errors import UsageError
 from resources.services import Services
 
-ROWS_PER_INDEX_FILE = 10_000
+ROWS_PER_INDEX_FILE = 5_000  # Under 25 MiB even with the longest URLs.
 
 _GROUP_SIZE = 20  # So many of the largest pages stay under the 25 MiB that Cloudflare Pages allows a file.
 _FILES_PER_SERVER, _FILES_PER_GROUP, _OTHER_FILES = 4, 2, 20
