@@ -3,6 +3,8 @@
 EdgekeeperError          exit status 1
 ├── UsageError           exit status 2: wrong usage or settings
 ├── StoreError
+│   ├── NotWrittenError
+│   │   └── ObjectRefusedError
 │   ├── ObjectTooLargeError
 │   └── TransientStoreError
 └── DatabaseError
@@ -23,6 +25,14 @@ class UsageError(EdgekeeperError):
 
 class StoreError(EdgekeeperError):
     """A store could not be listed, read or written. It never means that an object is absent."""
+
+
+class NotWrittenError(StoreError):
+    """The write has certainly not been applied. After any other error it may have been."""
+
+
+class ObjectRefusedError(NotWrittenError):
+    """The store will not take this object, however often it is asked."""
 
 
 class ObjectTooLargeError(StoreError):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
-from assets.storage.changes import Change
+from assets.storage.changes import Action, Change
 from assets.storage.state.agreements import Revision
 from assets.storage.state.sightings import Sighting
 from assets.storage.state.verdicts import OUT_OF_PARITY, Coverage, Verdict
@@ -33,6 +33,10 @@ class Finding:
     agreement: Agreement | None = NO_AGREEMENT  # What holds now. None: whatever is stored.
     source_digest: str = ""  # Of the row that the source calls for, unless that is the stored one.
     uploaded: int = 0  # When its objects last changed.
+    ahead: Action | None = None  # What the app has done to the row, and the store lacks.
+    ahead_id: str = ""  # Names that very change.
+    is_ahead_once_repaired: bool = False  # A merge has left the row some values of its own.
+    other_sources: tuple[str, ...] = ()  # Of a row that is ahead: the further objects that make it.
     is_moving: bool = False  # The app changed it while the run looked.
     is_refused: bool = False  # The database would not take its repair.
     is_loss: bool = False  # After cut-over, its row has gone since the last comparison.
@@ -90,6 +94,11 @@ class Comparison:
     @property
     def table_count(self) -> int:
         return sum(shard.table_count for shard in self.shards.values())
+
+    @property
+    def ahead(self) -> list[Finding]:
+        """What write-back is to carry."""
+        return [found for found in self.having(Outcome.EXPECTED, Outcome.INVALID) if found.ahead and found.ahead_id]
 
     @property
     def agreed_until(self) -> int:

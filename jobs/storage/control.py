@@ -19,18 +19,18 @@ from resources.services import Databases, Services, Stores
 
 Summary = dict[str, Any]
 
-_TABLES = "Names, migration steps, or `all`."
+TABLES_HELP = "Names, migration steps, or `all`."
 _ITEMS_SHOWN = 20
 
 
 class GateConfig(dg.Config):
-    tables: list[str] = Field(["all"], description=_TABLES)
+    tables: list[str] = Field(["all"], description=TABLES_HELP)
 
 
 class PhaseConfig(dg.Config):
-    tables: list[str] = Field(description=_TABLES)
-    phase: Literal["r2-only", "dual-write", "cut-over"]
-    force: bool = Field(False, description="Pass a closed gate, go on out of parity, or leave cut-over.")
+    tables: list[str] = Field(description=TABLES_HELP)
+    phase: Literal["r2-only", "dual-write", "switching", "cut-over"]
+    force: bool = Field(False, description="Pass a closed gate, or go on while the two sides differ.")
 
 
 class SettleConfig(dg.Config):
@@ -60,7 +60,7 @@ def record_phase(
     change = change_phase(services, catalogue, tables, phase, force=config.force, run_id=context.run.run_id)
     show_tables(context, services, change.compared.values(), with_gate=True if change.closed_gates else None)
     caller.send(change)
-    yield from _finish(change.to_json(), change.refusal)
+    yield from finish(change.to_json(), change.refusal)
 
 
 @dg.op(out=dg.Out(dict))
@@ -78,7 +78,7 @@ def try_gate(
     show_tables(context, services, report.compared, with_gate=True)
     caller.send(report)
     closed = "; ".join(f"{found.table.name}: {found.blockers[0]}" for found in report.gates if not found.is_open)
-    yield from _finish(report.to_json(), None if report.is_open else f"The gate is closed. {closed}.")
+    yield from finish(report.to_json(), None if report.is_open else f"The gate is closed. {closed}.")
 
 
 @dg.op(out=dg.Out(dict))
@@ -96,7 +96,7 @@ def settle_conflicts(
     settlement = settle(services, catalogue, table, config.conflicts, Side(config.side), run_id)
     show_tables(context, services, settlement.compared)
     caller.send(settlement)
-    yield from _finish({"settled": settlement.settled}, settlement.failure)
+    yield from finish({"settled": settlement.settled}, settlement.failure)
 
 
 @dg.op(out=dg.Out(dict))
@@ -113,10 +113,10 @@ def revert_changes(
     report = undo(services, catalogue, config.run_id.strip(), context.run.run_id)
     show_tables(context, services, report.compared)
     caller.send(report)
-    yield from _finish(report.to_json(), f"Rows that were not reverted: {report.left:,}." if report.left else None)
+    yield from finish(report.to_json(), f"Rows that were not reverted: {report.left:,}." if report.left else None)
 
 
-def _finish(summary: Summary, failure: str | None) -> Iterator[dg.Output[Summary]]:
+def finish(summary: Summary, failure: str | None) -> Iterator[dg.Output[Summary]]:
     yield dg.Output(shortened := _shortened(summary), metadata=shortened)
     if failure:
         raise EdgekeeperError(failure)
@@ -131,14 +131,16 @@ def _shortened(value: Any) -> Any:
     return value
 
 
-def _job(name: str, op: dg.OpDefinition, description: str) -> dg.JobDefinition:
+def control_job(name: str, op: dg.OpDefinition, description: str) -> dg.JobDefinition:
     graph = dg.GraphDefinition(name, node_defs=[op])
     return graph.to_job(description=description, executor_def=dg.in_process_executor, tags=STORAGE_TAGS)
 
 
 CONTROL_JOBS = [
-    _job("set_phase", record_phase, "Catch up, and record what the app is doing with some tables."),
-    _job("gate", try_gate, "Compare afresh, without the cache. Fails while anything blocks cut-over."),
-    _job("settle", settle_conflicts, "Settle conflicts, or accept invalid and stranded objects."),
-    _job("undo", revert_changes, "Revert a run's changes. Fails if a row has changed since, and leaves that row."),
+    control_job("set_phase", record_phase, "Catch up, and record what the app is doing with some tables."),
+    control_job("gate", try_gate, "Compare afresh, without the cache. Fails while anything blocks cut-over."),
+    control_job("settle", settle_conflicts, "Settle conflicts, or accept invalid and stranded objects."),
+    control_job(
+        "undo", revert_changes, "Revert a run's changes. Fails if a row has changed since, and leaves that row."
+    ),
 ]

@@ -1,4 +1,4 @@
-"""`phase set`, `gate`, `settle` and `undo`."""
+"""`phase set`, `gate`, `settle`, `write-back` and `undo`."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -8,11 +8,12 @@ import typer
 
 from orchestration.cli.console import Json, note, print_json, print_table, say
 from orchestration.cli.context import migration, run_op
-from orchestration.cli.storage import Tables, print_counts
+from orchestration.cli.storage import Confirm, Tables, parse_confirmation, print_counts
 from resources.clock import to_iso
 from resources.errors import EdgekeeperError, UsageError
 
 if TYPE_CHECKING:
+    from assets.storage.actions.carrying import Written
     from assets.storage.actions.gate import Gate
     from assets.storage.actions.phase import PhaseChange
 
@@ -26,6 +27,7 @@ _ROWS_SHOWN = 20  # Of each table. `--json` has them all.
 class NewPhase(StrEnum):
     R2_ONLY = "r2-only"
     DUAL_WRITE = "dual-write"
+    SWITCHING = "switching"
     CUT_OVER = "cut-over"
 
 
@@ -34,7 +36,7 @@ def set_phase(
     table: Annotated[str, typer.Argument(help="A table, a migration step, or `all`.")],
     phase: NewPhase,
     force: Annotated[
-        bool, typer.Option("--force", help="Pass a closed gate, go on out of parity, or leave cut-over.")
+        bool, typer.Option("--force", help="Pass a closed gate, or go on while the two sides differ.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -94,6 +96,30 @@ def settle(
     _finish({"run_id": run.run_id, "settled": settled}, run.failure, as_json)
 
 
+@commands.command("write-back")
+def write_back(
+    table: Tables = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count, and write nothing.")] = False,
+    confirm: Confirm = None,
+    as_json: Json = False,
+) -> None:
+    """Carry D1's inserts, updates and deletes to the store. The exit status is 1 if any is left."""
+    from assets.storage.actions.write_back import WriteBackReport
+
+    with migration() as (services, catalogue):
+        catalogue.select(table or [])
+        confirmed = {catalogue.table(name).name: rows for name, rows in map(parse_confirmation, confirm or [])}
+        config = {"tables": table or ["all"], "dry_run": dry_run, "confirm": confirmed}
+        run = run_op(services, "write_back", "carry_rows_to_store", config)
+    report = run.result(WriteBackReport)
+    if not as_json:
+        _print_written(report.tables)
+        _print_findings(report.left)
+        if report.tables:
+            say("Dry run: nothing was written." if dry_run else f"Run {run.run_id}.")
+    _finish({"run_id": run.run_id, **report.to_json()}, run.failure, as_json)
+
+
 @commands.command()
 def undo(run_id: str, as_json: Json = False) -> None:
     """Revert a run's changes. A row that has changed since is left and listed, and the exit status is then 1."""
@@ -103,11 +129,13 @@ def undo(run_id: str, as_json: Json = False) -> None:
         run = run_op(services, "undo", "revert_changes", {"run_id": run_id})
     report = run.result(UndoReport)
     if not as_json:
-        print_counts({name: vars(table.counts) for name, table in report.tables.items()})
+        print_counts({name: vars(table.counts) | {"objects": table.objects} for name, table in report.tables.items()})
         left = {name: [list(row.values()) for row in table.left] for name, table in report.tables.items()}
         _print_some(["row left as it is", "because"], left)
         if any(table.counts.total for table in report.tables.values()):
             say(f"Run {run.run_id}. The next reconcile makes the same changes again unless their cause is put right.")
+        elif any(table.objects for table in report.tables.values()):
+            say(f"Run {run.run_id}. D1 still has its changes, so the next write-back carries them again.")
         elif not report.left:
             say("Nothing of that run is left to revert.")
     _finish({"run_id": run.run_id, **report.to_json()}, run.failure, as_json)
@@ -117,6 +145,9 @@ def _print_change(change: "PhaseChange") -> None:
     if change.caught_up:
         say("Caught up first:")
         print_counts({name: vars(counts) for name, counts in change.caught_up.items()})
+    if change.written_back:
+        say("Wrote back first:")
+        _print_written(change.written_back)
     if change.closed_gates:
         _print_gates(change.closed_gates)
     _print_some(
@@ -126,10 +157,7 @@ def _print_change(change: "PhaseChange") -> None:
         for name, rows in change.left_behind.items():
             say(f"In {name}, {len(rows):,} to backfill or look at. See `edgekeeper diff {name}`.")
     elif not change.closed_gates:
-        headings = ["outcome", "row", "object", "reason"]
-        _print_some(
-            headings, {name: [[row[h] for h in headings] for row in rows] for name, rows in change.left_behind.items()}
-        )
+        _print_findings(change.left_behind)
         for name, rows in change.left_behind.items():
             say(f"In {name}, {len(rows):,} left behind. See `edgekeeper diff {name}`.")
     for name, gaps in change.gaps.items():
@@ -137,6 +165,16 @@ def _print_change(change: "PhaseChange") -> None:
     if not change.refusal:
         _print_left_out(change.left_out)
         say(f"Now in {change.phase}: {', '.join(change.changed)}." if change.changed else f"Already in {change.phase}.")
+
+
+def _print_written(tables: Mapping[str, "Written"]) -> None:
+    if tables:
+        print_table(["table", "written", "deleted"], ([name, t.written, t.deleted] for name, t in tables.items()))
+
+
+def _print_findings(by_table: Mapping[str, Sequence[Mapping[str, str]]]) -> None:
+    headings = ["outcome", "row", "object", "reason"]
+    _print_some(headings, {name: [[row[h] for h in headings] for row in rows] for name, rows in by_table.items()})
 
 
 def _print_gates(gates: Iterable["Gate"]) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Tables = Annotated[list[str] | None, typer.Option("--table", help="A table, or a migration step. May be repeated.")]
+Confirm = Annotated[list[str] | None, typer.Option(metavar="TABLE=ROWS", help="Let that many rows past the brake.")]
 
 
 def _sync_command(job: str) -> Callable[..., None]:
@@ -26,9 +27,7 @@ def _sync_command(job: str) -> Callable[..., None]:
             list[str] | None, typer.Option(help="0 to f, other, or a range such as 0-7. Leaves out the shared tables.")
         ] = None,
         dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing, and estimate the cost.")] = False,
-        confirm: Annotated[
-            list[str] | None, typer.Option(metavar="TABLE=ROWS", help="Let that many rows past the brake.")
-        ] = None,
+        confirm: Confirm = None,
         as_json: Json = False,
     ) -> None:
         from assets.storage.actions.dry_run import DryRun
@@ -38,7 +37,7 @@ def _sync_command(job: str) -> Callable[..., None]:
 
         with migration() as (services, catalogue):
             shards = parse_shards(shard or [])
-            confirmed = {catalogue.table(name).name: rows for name, rows in map(_confirmation, confirm or [])}
+            confirmed = {catalogue.table(name).name: rows for name, rows in map(parse_confirmation, confirm or [])}
             tables = [chosen for chosen in catalogue.select(table or []) if chosen.sharding or not shards]
             if not tables:
                 raise UsageError("None of those tables has shards. Leave out --shard.")
@@ -109,7 +108,7 @@ def diff(
         say(f"Put right what the reason names, or do without that row: `edgekeeper settle {table} ID --keep-d1`.")
 
 
-def _confirmation(text: str) -> tuple[str, int]:
+def parse_confirmation(text: str) -> tuple[str, int]:
     name, _, rows = text.partition("=")
     if not rows.isdecimal():
         raise UsageError(f"--confirm takes a table and a number of rows, as in articles=120, not {text!r}.")
@@ -151,7 +150,11 @@ def _print_plan(run_id: str, plan: "DryRun", as_json: bool) -> None:
 
 
 def print_counts(tables: dict[str, dict[str, Any]], *more: str) -> None:
-    unusual = [heading for heading in ("cascaded", "pending") if any(counts.get(heading) for counts in tables.values())]
+    unusual = [
+        heading
+        for heading in ("cascaded", "objects", "pending")
+        if any(counts.get(heading) for counts in tables.values())
+    ]
     headings = ["inserted", "updated", "deleted", *unusual, *more]
     print_table(["table", *headings], ([name, *map(counts.get, headings)] for name, counts in tables.items()))
 

@@ -7,6 +7,7 @@ from assets.storage.definitions.tables import table_assets
 from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_jobs
+from jobs.storage.write_back import write_back
 from orchestration.storage import accounts
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
 from resources.cluster.executor import cluster_executor
@@ -20,7 +21,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     executor = cluster_executor(settings) or dg.in_process_executor
     migration = dg.Definitions(
         assets=[table_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
-        jobs=[*sync_jobs(catalogue, executor), dry_run, *CONTROL_JOBS],
+        jobs=[*sync_jobs(catalogue, executor), dry_run, write_back, *CONTROL_JOBS],
         schedules=[reconcile_schedule()],
         sensors=[change_sensor()],
     )

@@ -4,11 +4,15 @@ R2 itself takes keys that are equal under Unicode NFC for one object, and lists 
 So a key that no listing shows may still be there: `stat` and `read_many` answer as the store does.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 from typing import NamedTuple
 
-from resources.errors import ObjectTooLargeError, StoreError
+from resources.digest import digest
+from resources.errors import EdgekeeperError, NotWrittenError, ObjectTooLargeError, StoreError
 from resources.stores.metadata import NO_METADATA, Metadata
 
 MAX_OBJECT_BYTES = 32 * 2**20
@@ -26,6 +30,7 @@ class Traits(NamedTuple):
     has_times: bool = True  # A listing tells when.
     has_folders: bool = True  # It can list one level of keys, up to a slash.
     has_expiry: bool = False  # A listing tells when a key will go by itself.
+    takes_conditions: bool = False  # `replace` cannot overwrite what another has just written.
     settling_ms: int = 0  # How long until a write shows in every read and listing.
     is_metered: bool = False  # Its requests come out of the budget that D1's do.
 
@@ -56,6 +61,35 @@ class Fetched(NamedTuple):
     last_modified: str = ""  # An HTTP date, from a store in which new metadata leaves the version as it was.
 
 
+class Content(NamedTuple):
+    body: bytes
+    metadata: Metadata
+
+
+class ObjectWrite(NamedTuple):
+    """None stands for an absent object."""
+
+    key: str
+    before: Content | None  # As it was read.
+    after: Content | None
+    etag: str  # Of `before`.
+
+
+def content_of(fetched: Fetched | None) -> Content | None:
+    return fetched and Content(fetched.body, fetched.metadata or NO_METADATA)
+
+
+def content_digest(content: Content | None) -> str:
+    if content is None:
+        return ""
+    described = [content.metadata.custom or None, content.metadata.http, content.metadata.expiration]
+    return digest([sha256(content.body).hexdigest(), json.dumps(described, sort_keys=True)])
+
+
+def changed_meanwhile() -> NotWrittenError:
+    return NotWrittenError("its object changed meanwhile")
+
+
 OnPage = Callable[[list[Listed]], None]
 Level = tuple[list[str], list[Listed]]  # The longer prefixes, and the objects.
 OnRead = Callable[[str, Fetched | StoreError | None], None]
@@ -66,6 +100,7 @@ class Store(ABC):
 
     identity: str
     traits = Traits()
+    writes_at_once = 1
 
     @abstractmethod
     def scan(self, prefixes: Iterable[str], on_page: OnPage) -> None:
@@ -97,6 +132,35 @@ class Store(ABC):
     @abstractmethod
     def delete(self, keys: Sequence[str]) -> None:
         """Remove objects, 1,000 to a request. An absent key is no error."""
+
+    def replace(self, write: ObjectWrite) -> str:
+        """Writes or deletes an object that is still as it was read. Returns its ETag, or nothing once it has gone."""
+        if content_of(self.get(write.key)) != write.before:
+            raise changed_meanwhile()
+        if write.after:
+            return self.put(write.key, *write.after)
+        self.delete([write.key])
+        return ""
+
+    def write_many(self, writes: Sequence[ObjectWrite]) -> list[str | EdgekeeperError]:
+        """What `replace` returned or raised for each. Once one has an unknown end, no further one is begun."""
+        faults: list[EdgekeeperError] = []
+
+        def attempt(write: ObjectWrite) -> str | EdgekeeperError:
+            try:
+                return NotWrittenError(str(faults[0])) if faults else self.replace(write)
+            except EdgekeeperError as error:
+                faults.extend([] if isinstance(error, NotWrittenError) else [error])
+                return error
+
+        if self.writes_at_once == 1:
+            return list(map(attempt, writes))
+        with ThreadPoolExecutor(self.writes_at_once) as pool:
+            return list(pool.map(attempt, writes))
+
+    def honours_conditions(self) -> bool:
+        """Tries it, since an S3 server may ignore them."""
+        return self.traits.takes_conditions
 
     @abstractmethod
     def close(self) -> None: ...

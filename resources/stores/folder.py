@@ -6,6 +6,7 @@ Metadata is in a file's extended attributes, such as `user.owner` and `user.cont
 import errno
 import hashlib
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -13,9 +14,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from resources.clock import Clock, wall_clock
-from resources.errors import StoreError, UsageError
+from resources.errors import ObjectRefusedError, StoreError, UsageError
 from resources.settings import setting_name
-from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnPage, OnRead, Store, too_large
+from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, OnPage, OnRead, Store, Traits, too_large
 from resources.stores.metadata import CUSTOM_HEADER, HTTP_FIELDS, NO_METADATA, Metadata, from_headers
 
 _ATTRIBUTE = "user."
@@ -24,6 +25,8 @@ _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 class FolderBucket(Store):
+    traits = Traits(takes_conditions=True)  # It looks just before it writes.
+
     def __init__(self, root: Path, clock: Clock = wall_clock) -> None:
         self.root = root
         self.identity = str(root)
@@ -57,13 +60,15 @@ class FolderBucket(Store):
 
     def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
         if not _is_path(key):
-            raise StoreError("A folder cannot hold a key with an empty, `.` or `..` part.")
+            raise ObjectRefusedError("A folder cannot hold a key with an empty, `.` or `..` part.")
         path = self.root / key
         with self._explained("written"):
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=path.parent, prefix=_UPLOADING, delete=False) as file:
                 file.write(body)
                 _set_metadata(file.fileno(), metadata)
+            with suppress(*_ABSENT):
+                shutil.copymode(path, file.name)
             os.utime(file.name, ns=(self._clock() * 1_000_000,) * 2)
             Path(file.name).replace(path)
         return hashlib.md5(body).hexdigest()

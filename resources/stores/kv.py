@@ -11,10 +11,10 @@ import httpx
 import tenacity
 
 from resources.cloudflare import Endpoint
-from resources.errors import StoreError, TransientStoreError, UsageError
+from resources.errors import EdgekeeperError, StoreError, TransientStoreError, UsageError
 from resources.http import client_for
 from resources.settings import setting_name
-from resources.stores.base import Fetched, Listed, OnPage, OnRead
+from resources.stores.base import Fetched, Listed, ObjectWrite, OnPage, OnRead
 from resources.stores.metadata import NO_METADATA, Metadata
 from resources.stores.pairs import KEYS_PER_PAGE, KEYS_PER_READ, PairStore, fetched, metadata_of, pair_of
 
@@ -90,6 +90,17 @@ class KvNamespace(PairStore):
     def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
         self._write("PUT", "bulk", [pair_of(key, body, metadata)], lambda pair: pair["key"])
         return md5(body).hexdigest()
+
+    def write_many(self, writes: Sequence[ObjectWrite]) -> list[str | EdgekeeperError]:
+        """With no conditions, in two requests."""
+        pairs = [pair_of(write.key, *write.after) for write in writes if write.after]
+        try:
+            if pairs:
+                self._write("PUT", "bulk", pairs, lambda pair: pair["key"])
+            self.delete([write.key for write in writes if not write.after])
+        except EdgekeeperError as error:
+            return [error] * len(writes)
+        return [md5(write.after.body).hexdigest() if write.after else "" for write in writes]
 
     def delete(self, keys: Sequence[str]) -> None:
         for some in _in_groups(keys, _KEYS_PER_WRITE):

@@ -8,15 +8,41 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote_plus, urlsplit
 from urllib.request import getproxies, proxy_bypass
+from uuid import uuid4
 from xml.etree import ElementTree
 
+import tenacity
 from botocore.credentials import Credentials
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectTimeoutError,
+    EndpointConnectionError,
+    ParamValidationError,
+)
 
 from resources.clock import from_iso
-from resources.errors import EdgekeeperError, ObjectTooLargeError, StoreError, UsageError
+from resources.errors import (
+    EdgekeeperError,
+    NotWrittenError,
+    ObjectRefusedError,
+    ObjectTooLargeError,
+    StoreError,
+    UsageError,
+)
 from resources.settings import setting_name
-from resources.stores.base import Fetched, Level, Listed, OnPage, OnRead, Store
+from resources.stores.base import (
+    Content,
+    Fetched,
+    Level,
+    Listed,
+    ObjectWrite,
+    OnPage,
+    OnRead,
+    Store,
+    Traits,
+    changed_meanwhile,
+)
 from resources.stores.metadata import NO_METADATA, Metadata, encoded, from_headers
 from resources.stores.s3_reader import S3Reader, S3Reply
 
@@ -33,6 +59,9 @@ _BAD_CREDENTIALS = {
 
 
 class S3Bucket(Store):
+    traits = Traits(takes_conditions=True)
+    writes_at_once = 32
+
     def __init__(self, name: str, *, endpoint: str, key_id: str, secret: str, concurrency: int = 256) -> None:
         self.name = name
         self._endpoint = endpoint.rstrip("/")
@@ -99,9 +128,34 @@ class S3Bucket(Store):
         return listed.version
 
     def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
-        custom = {name: encoded(value) for name, value in (metadata.custom or {}).items()}
-        http = {name.title().replace("_", ""): value for name, value in metadata.http.items()}
-        return _unquoted(self._write("put_object", Key=key, Body=body, Metadata=custom, **http)["ETag"])
+        return _unquoted(self._write("put_object", **_put_arguments(key, Content(body, metadata)))["ETag"])
+
+    def replace(self, write: ObjectWrite) -> str:
+        """R2 cannot delete on a condition, and an ETag misses a change of metadata. Those are looked at just before."""
+        if write.before and (not write.after or write.before.metadata.custom):
+            try:
+                found = self.describe(write.key)
+            except StoreError as error:
+                raise NotWrittenError(str(error)) from None
+            custom = found and (found.metadata or NO_METADATA).custom
+            if not found or (found.etag, custom) != (write.etag, write.before.metadata.custom):
+                raise changed_meanwhile()
+        if not write.after:
+            self._write_once("delete_object", Key=write.key)
+            return ""
+        condition = {"IfMatch": f'"{write.etag}"'} if write.before else {"IfNoneMatch": "*"}
+        return _unquoted(self._write_once("put_object", **_put_arguments(write.key, write.after), **condition)["ETag"])
+
+    def honours_conditions(self) -> bool:
+        key, empty = f"edgekeeper-preflight/{uuid4()}", Content(b"", NO_METADATA)
+        try:
+            self.replace(ObjectWrite(key, empty, empty, "0" * 32))
+        except NotWrittenError as error:
+            if str(error) != str(changed_meanwhile()):
+                raise
+            return True
+        self.delete([key])
+        return False
 
     def delete(self, keys: Sequence[str]) -> None:
         for start in range(0, len(keys), KEYS_PER_DELETE):
@@ -154,20 +208,43 @@ class S3Bucket(Store):
     def _write(self, operation: str, **arguments: Any) -> Any:
         try:
             return getattr(self._client, operation)(Bucket=self.name, **arguments)
-        except ClientError as error:
-            cause = error.response["Error"]["Code"]
-        except BotoCoreError as error:
-            cause = type(error).__name__
-        raise self._failure("written", cause)
+        except (ClientError, BotoCoreError) as error:
+            raise self._failure("written", _cause(error)[0]) from None
+
+    def _write_once(self, operation: str, **arguments: Any) -> Any:
+        """Repeated only if it surely failed: after a lost reply, a second try could undo the app's next write."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_turned_away),
+            wait=tenacity.wait_exponential_jitter(multiplier=0.25, jitter=0.25),
+            stop=tenacity.stop_after_attempt(5),
+            reraise=True,
+        )
+        try:
+            return retrying(getattr(self._single_try_client, operation), Bucket=self.name, **arguments)
+        except (ClientError, BotoCoreError) as error:
+            cause, status = _cause(error)
+            if status in (409, 412) or cause == "NoSuchKey":
+                raise changed_meanwhile() from None
+            failure = self._failure("written", cause)
+            if isinstance(failure, UsageError) or not (_is_turned_away(error) or 400 <= status < 500):
+                raise failure from None
+            raise (NotWrittenError if _is_turned_away(error) else ObjectRefusedError)(str(failure)) from None
 
     @cached_property
     def _client(self) -> Any:
+        return self._new_client(attempts=6)
+
+    @cached_property
+    def _single_try_client(self) -> Any:
+        return self._new_client(attempts=1)
+
+    def _new_client(self, attempts: int) -> Any:
         import boto3
         from botocore.config import Config
 
         config = Config(
             s3={"addressing_style": "path"},
-            retries={"mode": "standard", "max_attempts": 5},
+            retries={"mode": "standard", "total_max_attempts": attempts},
             max_pool_connections=32,
             proxies=dict.fromkeys(("http", "https"), self._proxy) if self._proxy else {},
             # R2 has answered boto3's default checksums as it does bad credentials.
@@ -184,6 +261,23 @@ class S3Bucket(Store):
         if cause in _BAD_CREDENTIALS:
             return UsageError(f"{said} Check EDGEKEEPER_R2__ACCESS_KEY_ID, its secret and its permissions.")
         return StoreError(said)
+
+
+def _put_arguments(key: str, content: Content) -> dict[str, Any]:
+    custom = {name: encoded(value) for name, value in (content.metadata.custom or {}).items()}
+    http = {name.title().replace("_", ""): value for name, value in content.metadata.http.items()}
+    return {"Key": key, "Body": content.body, "Metadata": custom, **http}
+
+
+def _cause(error: BaseException) -> tuple[str, int]:
+    """With the reply's status, or 0 if none came."""
+    if not isinstance(error, ClientError):
+        return type(error).__name__, 400 if isinstance(error, ParamValidationError) else 0
+    return error.response["Error"]["Code"], error.response["ResponseMetadata"]["HTTPStatusCode"]
+
+
+def _is_turned_away(error: BaseException) -> bool:
+    return isinstance(error, EndpointConnectionError | ConnectTimeoutError) or _cause(error)[1] in (429, 503)
 
 
 def _proxy_for(endpoint: str) -> str | None:

@@ -63,6 +63,7 @@ class WatchedBucket(Store):
         self.listed, self.fetched = [], []
         self.broken = {}
         self.before = lambda call, keys: None
+        self.after_write = lambda key: None
 
     def _record(self, call, keys):
         self.before(call, keys)
@@ -92,6 +93,18 @@ class WatchedBucket(Store):
     def put(self, key, body, metadata=NO_METADATA):
         self._record("put", [key])
         return self.inner.put(key, body, metadata)
+
+    def replace(self, write):
+        self._record("put" if write.after else "delete", [write.key])
+        etag = self.inner.replace(write)
+        self.after_write(write.key)
+        return etag
+
+    def write_many(self, writes):
+        return super().write_many(writes) if self.traits.takes_conditions else self.inner.write_many(writes)
+
+    def honours_conditions(self):
+        return self.inner.honours_conditions()
 
     def delete(self, keys):
         self._record("delete", keys)

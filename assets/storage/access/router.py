@@ -58,7 +58,7 @@ class Router:
 
     def is_in_d1_only(self, table: Table) -> bool:
         """Whether D1 alone holds the table's state."""
-        return table.kind is Kind.MOVED and self.phase(table) is Phase.CUT_OVER
+        return table.kind is Kind.MOVED and self.phase(table) in (Phase.SWITCHING, Phase.CUT_OVER)
 
     def reader(self) -> ObjectReader:
         return ObjectReader(self.services, VOICEDROP, self.phase)

@@ -10,6 +10,7 @@ from assets.storage.preflight import usable_tables
 from assets.storage.state.brake_counts import BRAKE_COUNTS, MEMORY_MS
 from assets.storage.state.clean_days import COMPARED_DAYS
 from assets.storage.state.journal import BOOKMARKS, JOURNAL, PARTS, STEPS, UNDO_MS, without_entry
+from assets.storage.state.object_journal import OBJECTS, OBJECTS_KEY
 from assets.storage.state.run_counts import RUN_COUNTS
 from resources.clock import DAY, HOUR
 from resources.database.paging import Scan, delete_all, read_pages
@@ -29,6 +30,7 @@ def expire_storage(services: Services, catalogue: Catalogue, run_id: str) -> tup
     past = _time_that_has_surely_come(services)
     for records, is_old, key in (
         (JOURNAL, JOURNAL.c.written_at < past - UNDO_MS, ["run_id", "step", "row_key"]),
+        (OBJECTS, OBJECTS.c.written_at < past - UNDO_MS, OBJECTS_KEY),
         (PARTS, without_entry(), ["run_id", "step", "row_key", "position"]),
         (STEPS, STEPS.c.written_at < past - UNDO_MS - HOUR, ["run_id", "step"]),
         (RUN_COUNTS, RUN_COUNTS.c.written_at < past - UNDO_MS, ["run_id", "table_id"]),

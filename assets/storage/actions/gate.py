@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from assets.checks import as_code
+from assets.storage.actions.switching import record_apps_last_write
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue import Catalogue, Kind, Outcome, Phase, Table
@@ -13,7 +14,7 @@ from assets.storage.findings import DRIFT
 from assets.storage.state.clean_days import Evidence, read_evidence
 from assets.storage.state.phases import PhaseRecord, read_phases
 from assets.storage.state.verdicts import OUT_OF_PARITY, Parity
-from resources.clock import DAY, to_iso
+from resources.clock import DAY, HOUR, SECOND, to_iso
 from resources.services import Services
 
 CLEAN_DAYS = 7
@@ -61,7 +62,9 @@ def try_gate(
     """By a comparison made now, which reads every object. Derived tables are left out, unless there are no others."""
     moved = [table for table in tables if table.kind is Kind.MOVED]
     request = SyncRequest(mode=Mode.CHECK, tables=moved or tables, cached=False, run_id=run_id)
-    compared = list(sync(services, catalogue, request, writer).tables.values())
+    report = sync(services, catalogue, request, writer)
+    record_apps_last_write(services, catalogue, report)
+    compared = list(report.tables.values())
     left_out = [table.name for table in tables if moved and table not in moved]
     return GateReport(gates(services, [report.parity for report in compared]), left_out, compared)
 
@@ -70,10 +73,11 @@ def gates(services: Services, parities: Sequence[Parity]) -> list[Gate]:
     tables = [parity.table for parity in parities]
     phases = read_phases(services, tables)
     evidence = read_evidence(services, tables, phases)
-    return [_gate(each, phases[each.table.name], evidence[each.table.name], services.now()) for each in parities]
+    now, quiet_ms = services.now(), services.settings.storage.quiet_seconds * SECOND
+    return [_gate(each, phases[each.table.name], evidence[each.table.name], now, quiet_ms) for each in parities]
 
 
-def _gate(parity: Parity, recorded: PhaseRecord, evidence: Evidence, now: int) -> Gate:
+def _gate(parity: Parity, recorded: PhaseRecord, evidence: Evidence, now: int, quiet_ms: int) -> Gate:
     table, phase = parity.table, recorded.phase
     blockers = [DERIVED] if table.kind is Kind.DERIVED else []
     blockers += [parity.problem] if parity.problem else []
@@ -92,8 +96,16 @@ def _gate(parity: Parity, recorded: PhaseRecord, evidence: Evidence, now: int) -
         return Gate(table, phase, blockers, now)
     if pending := parity.describe([Outcome.PENDING]):  # If that write failed, cut-over would lose the row.
         blockers.append(f"{pending}: look again once the app has had time for its second write")
+    if phase is Phase.SWITCHING:
+        earliest = max(recorded.since, evidence.last_repair or 0) + quiet_ms
+        if earliest > now:
+            last = f"it last wrote at {to_iso(evidence.last_repair)}" if evidence.last_repair else "it has just begun"
+            blockers.append(f"needs {quiet_ms / HOUR:g} hours of switching in which the app writes no object: {last}")
+        return Gate(table, phase, blockers, max(now, earliest))
     if phase is not Phase.DUAL_WRITE:
-        blockers.append(f"needs {CLEAN_DAYS} clean days of dual-write, and its phase is {phase}")
+        blockers.append(
+            f"needs {CLEAN_DAYS} clean days of dual-write, or a quiet time in switching, and its phase is {phase}"
+        )
     if phase is not Phase.DUAL_WRITE or parity.count(DRIFT):  # The repair will start the count again.
         return Gate(table, phase, blockers, now + CLEAN_DAYS * DAY)
     clean, earliest = _clean_days(recorded, evidence, now)

@@ -52,7 +52,7 @@ class TableRun:
         self.planned_cascade = 0
         self.is_confirmed = self.are_prior_rows_confirmed = False
 
-        self._mode, self._is_live = mode, known.phase in (Phase.DUAL_WRITE, Phase.CUT_OVER)  # The app writes rows too.
+        self._mode, self._is_live = mode, known.phase.is_read_from_d1
         self._stored_refusals = dict(known.refusals)
         self._delete_candidates: set[Key | None] = set()
         self._sent: list[Finding] = []

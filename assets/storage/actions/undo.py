@@ -9,6 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
+from assets.storage.actions.undo_objects import undo_objects
+from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
 from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.restoring import apply_exactly
@@ -22,6 +24,7 @@ from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.agreements import NOT_STORED, read_agreements, store_agreements
 from assets.storage.state.identity import for_tables
 from assets.storage.state.journal import JOURNAL, UNDO_MS, JournalEntry, WriteStatus, read_entries, set_status
+from assets.storage.state.object_journal import OBJECTS
 from resources.database.paging import in_pages
 from resources.errors import UsageError
 from resources.services import Services
@@ -33,6 +36,7 @@ _CHANGED = "the row has changed since"
 @dataclass
 class Undone:
     counts: Counts = field(default_factory=Counts)  # What the undo itself did.
+    objects: int = 0  # Those that it put back.
     left: list[dict[str, str]] = field(default_factory=list)  # Masked rows that were not reverted, and why.
 
 
@@ -46,7 +50,8 @@ class UndoReport:
         return sum(len(table.left) for table in self.tables.values())
 
     def to_json(self) -> dict[str, Any]:
-        return {"tables": {name: vars(table.counts) | {"left": table.left} for name, table in self.tables.items()}}
+        tables = self.tables.items()
+        return {"tables": {name: vars(t.counts) | {"objects": t.objects, "left": t.left} for name, t in tables}}
 
 
 @dataclass(eq=False)
@@ -66,23 +71,31 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str)
     with open_writer(services, catalogue, tables, run_id, "undo") as writer:
         writer.cascades = False
         results = _Undoing(services, catalogue, writer, undone_run).revert(tables)
+        for table, key, reason in undo_objects(writer, undone_run, tables):
+            results[table.name].objects += not reason
+            results[table.name].left += [{"row": catalogue.mask_object_key(key), "reason": reason}] if reason else []
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
     compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=run_id))
     return UndoReport(results, list(compared.tables.values()))
 
 
 def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str, list[Table]]:
-    begins = JOURNAL.c.run_id.between(typed, f"{typed}~") if len(typed) >= _SHORTEST_ID else JOURNAL.c.run_id == typed
-    query = sa.select(JOURNAL.c.run_id, JOURNAL.c.table_name).where(
-        begins, for_tables(services, JOURNAL, catalogue.tables)
+    last = f"{typed}~" if len(typed) >= _SHORTEST_ID else typed
+    of_rows, of_objects = services.ops.batch(
+        sa.select(journal.c.run_id, journal.c.table_name)
+        .where(journal.c.run_id.between(typed, last), for_tables(services, journal, catalogue.tables))
+        .distinct()
+        for journal in (JOURNAL, OBJECTS)
     )
-    found = services.ops.execute(query.distinct()).rows
+    found = of_rows.rows + of_objects.rows
     runs = {run for run, _ in found if run == typed} or {run for run, _ in found}
     if not runs:
         raise UsageError(f"The journal has no change by run {typed} to these tables. It keeps seven days.")
     if len(runs) > 1:
         raise UsageError(f"Several runs begin with {typed}: {', '.join(sorted(runs))}.")
-    return min(runs), [table for table in catalogue.tables if (min(runs), table.name) in found]
+    rewritten = [table for table in catalogue.tables if (min(runs), table.name) in of_objects.rows]
+    rewritten = with_siblings(services, catalogue, rewritten)
+    return min(runs), [table for table in catalogue.tables if (min(runs), table.name) in found or table in rewritten]
 
 
 class _Undoing:

@@ -115,7 +115,7 @@ def record_phase(
     confirmations = _advance(
         services, lease.write, tables, lambda k, _: {**records[k]._asdict(), "set_by": _name(services)}
     )
-    thawed = {"agreed_at": None} if phase is Phase.R2_ONLY else {}
+    thawed = {"agreed_at": None} if phase in (Phase.R2_ONLY, Phase.SWITCHING) else {}
     released = [ownership.update_tracking(known.id, is_held=False, **thawed) for known in tables]
     lease.write([store_phases(services, {k.table: r for k, r in records.items()}), *released, *confirmations])
     for known, record in records.items():
@@ -147,6 +147,11 @@ def record_agreements(
                 statements, rows = [], 0
     if statements:
         send(statements)
+
+
+def advance(lease: Lease, tables: Sequence[TableState]) -> None:
+    """Before a write to a store, which cannot check the record in its own statement. Raises unless it is still ours."""
+    lease.write(_advance(lease.services, lease.write, tables))
 
 
 def finish_adoptions(lease: Lease, shards: Mapping[TableState, Iterable[str]]) -> None:

@@ -64,19 +64,26 @@ class WriteRequest:
     def send(self) -> Sent:
         serial = self._record_intent()
         advance = [ownership.advance_record(records.is_owned(self.known, serial), serial)] if self.known else []
-        guard = sa.exists().where(records.is_owned(self.known, serial)) if self.known else sa.true()
+        is_first_try = [ownership.RECORDS.c.serial != serial] if self._must_not_repeat else []
+        guard = sa.exists().where(records.is_owned(self.known, serial), *is_first_try) if self.known else sa.true()
         writes = [statement for group in self.groups for statement in self._statements(group, guard)]
+        first = len(advance) if not self._must_not_repeat else 0
+        batch = [*advance[:first], *writes, *advance[first:], *self._read_back()]
         try:
-            results = self.database.batch([*advance, *writes, *self._read_back()], can_shrink=len(self._changes) > 1)
+            results = self.database.batch(batch, can_shrink=len(self._changes) > 1)
         except (RowRefusedError, TooMuchWorkError) as error:
             # The statements before the one that failed may have been applied.
-            return replace(self._record_result(None, self._found_applied(), is_certain=False), error=error)
+            is_certain = isinstance(error, RowRefusedError) and len(writes) == 1 and self._must_not_repeat
+            return replace(self._record_result(None, self._found_applied(), is_certain=is_certain), error=error)
         except EdgekeeperError:
             with suppress(EdgekeeperError):
                 self.run.lease.write(self._statuses(set(), WriteStatus.UNKNOWN))
             raise
-        is_owned, is_certain = not advance or bool(results[0].rows), not (results[0].repeated or self._info.is_virtual)
-        returned = [key for result in results[len(advance) :][: len(writes)] for (key,) in result.rows]
+        is_owned, is_certain = (
+            not advance or bool(results[0 if first else len(writes)].rows),
+            not (results[0].repeated or self._info.is_virtual),
+        )
+        returned = [key for result in results[first:][: len(writes)] for (key,) in result.rows]
         if len(returned) == len(self._changes) or (returned and self.dependents):
             applied = set(self._changes)
         else:
@@ -94,6 +101,11 @@ class WriteRequest:
     @cached_property
     def _action(self) -> Action:
         return self.groups[0][0].change.action
+
+    @cached_property
+    def _must_not_repeat(self) -> bool:
+        """After a lost reply the app may have deleted the new row, and in `switching` nothing else would say so."""
+        return bool(self.known and self.known.phase is Phase.SWITCHING and self._action is Action.INSERT)
 
     @cached_property
     def _info(self) -> TableInfo:
@@ -150,7 +162,7 @@ class WriteRequest:
             intents = {place: self._changes[key].agreement for key, place in self._places.items()}
             intent.append(agreements.record_intents(known.id, intents))
         repair = next((change.origin or change for change in self._changes.values() if not change.is_expiry), None)
-        if known and repair and run.is_repair and known.phase is Phase.DUAL_WRITE:
+        if known and repair and run.is_repair and known.phase in (Phase.DUAL_WRITE, Phase.SWITCHING):
             row = ", ".join(run.catalogue.mask_row_key(known.table, repair.key))
             intent.append(record_repair(known.table, known.recorded, services.now(), row))
         intent += self._count(set(self._changes))

@@ -7,6 +7,7 @@ from assets.storage.catalogue.audit import Audit, table_check
 from assets.storage.catalogue.catalogue import Catalogue, Prefix
 from assets.storage.catalogue.formats import parse_csv, parse_json, parse_jsonl, parse_text
 from assets.storage.catalogue.invariants import Breach, Invariants, breach_result, confirmed, find_breaches
+from assets.storage.catalogue.inverse import Draft, Implied, Inverse, NoInverse, RowEdit
 from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
 from assets.storage.catalogue.ops_table import OpsTable
@@ -32,14 +33,18 @@ __all__ = [
     "Check",
     "CheckResult",
     "Column",
+    "Draft",
     "Expiry",
+    "Implied",
     "Index",
     "Invalid",
     "Invariants",
+    "Inverse",
     "Kind",
     "LogFormat",
     "Lookup",
     "Merge",
+    "NoInverse",
     "Note",
     "ObjectReader",
     "OpsTable",
@@ -47,6 +52,7 @@ __all__ = [
     "Phase",
     "Prefix",
     "Row",
+    "RowEdit",
     "Schema",
     "Search",
     "Severity",

@@ -27,7 +27,13 @@ class Phase(StrEnum):
     NONE = "none"
     R2_ONLY = "r2-only"
     DUAL_WRITE = "dual-write"
+    SWITCHING = "switching"
     CUT_OVER = "cut-over"
+
+    @property
+    def is_read_from_d1(self) -> bool:
+        """Whether the app may be reading and writing rows."""
+        return self not in (Phase.NONE, Phase.R2_ONLY)
 
 
 class Outcome(StrEnum):

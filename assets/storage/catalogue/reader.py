@@ -36,6 +36,7 @@ class ObjectReader:
     catalogue: Catalogue
     phase: Callable[[Table], Phase]
     bodies: dict[tuple[str, str], Fetched | None] = field(default_factory=dict)  # By store and key.
+    indexes: dict[Search, dict[str, list[str]]] = field(default_factory=dict)
 
     def fetch(self, keys: Collection[str], store: str = BUCKET) -> list[Listed]:
         """Those of the keys that exist. An object that cannot be read is an error, and never taken as absent."""
@@ -115,10 +116,15 @@ class _ReaderUnit(Unit):
         return self.reader.services.database(other.database).execute(query).dicts()
 
     def search(self, search: Search, term: str) -> list[str]:
-        listing = self.reader.services.store(self.table.store).listing(search.source.start)
-        keys = [listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)]
-        found = self.reader.fetch(keys, self.table.store)
-        return [listed.key for listed in found for other in search.terms(self.read(listed).body) if other == term]
+        if search not in self.reader.indexes:
+            listing = self.reader.services.store(self.table.store).listing(search.source.start)
+            keys = [listed.key for listed in listing if search.source.pattern.fullmatch(listed.key)]
+            index = defaultdict(list)
+            for listed in ObjectReader.fetch(self.reader, keys, self.table.store):
+                for found in search.terms(self.read(listed).body):
+                    index[found].append(listed.key)
+            self.reader.indexes[search] = index
+        return list(self.reader.indexes[search].get(term, ()))
 
     def has_passed(self, time: int) -> bool:
         return time <= self.reader.services.now()

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from assets.storage.catalogue.inverse import NO_INVERSE, Implied, Inverse, NoInverse
 from assets.storage.catalogue.mapping import Derive, Values
 from assets.storage.catalogue.schema import Record, Schema
 from assets.storage.catalogue.sharding import SHARDS, WHOLE, Sharding
@@ -66,7 +67,8 @@ class Table(Schema):
     # It is no mistake if its sources, or any of its columns, match nothing.
     optional: bool = field(default=False, metadata=_IN_TOML)
     auxiliary: bool = False  # The app does not need it, so it is left out until it has been created.
-    # The next three are for moved tables.
+    # The next four are for moved tables.
+    inverse: Inverse | Implied | NoInverse = NO_INVERSE
     outlives_objects: bool = field(default=False, metadata=_IN_TOML)  # A row stays when its object goes.
     may_precede_account: bool = False  # Its object can be written before the account has any other.
     returns_with_account: bool = False  # The app uses its object again if a deleted account comes back.

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from assets.storage.catalogue import Kind, Outcome
 from assets.storage.catalogue.schema import Key, Record
+from assets.storage.changes import Action
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import DRIFT, Finding
 from assets.storage.state.state import State, TableState
@@ -88,12 +89,12 @@ class ShardCache:
             return None
         questions, answers, is_incomplete, matched, rows = json.loads(entry)
         findings, source = [], unit.objects[0].key
-        for key, row_digest, outcome, reason, conflict, source_digest in rows:
+        for key, row_digest, outcome, reason, conflict, source_digest, ahead in rows:
             key = key and tuple(key)
             if key and _row_digest(stored(key), agreed(key) if self._is_moved else "") != row_digest:
                 return None
             findings.append(Finding(_OUTCOMES[outcome], unit.shard, source, key, reason, conflict, agreement=None))
-            findings[-1].source_digest = source_digest
+            findings[-1].source_digest, findings[-1].ahead = source_digest, ahead and Action(ahead)
         if questions and digest([unit.lookups.answer(tuple(question)) for question in questions]) != answers:
             return None
         self._entries[name] = self._earlier.pop(name)
@@ -115,7 +116,9 @@ class ShardCache:
                 outcome, reason = found.outcome_once_repaired, found.reason_once_repaired
             agreed = agreement.encode() if agreement and self._is_moved else ""
             source_digest = "" if outcome is Outcome.SAME else found.source_digest
-            rows.append((found.key, found.key and _row_digest(row, agreed), outcome, reason, conflict, source_digest))
+            ahead = Action.UPDATE if found.is_ahead_once_repaired and found.outcome in DRIFT else found.ahead
+            seen = found.key and _row_digest(row, agreed)
+            rows.append((found.key, seen, outcome, reason, conflict, source_digest, ahead))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
         self._entries[_name(unit)] = json.dumps([list(unit.asked), answers, *result[1:], rows])
 

@@ -53,9 +53,12 @@ def _moved(sides: Sides) -> Finding:
     if situation is Situation.NEITHER_CHANGED and known.info.triggers:
         return sides.found(Outcome.EXPECTED, f"a trigger sets {', '.join(columns)}")
     if rule is Rule.KEEP and stored:
-        return sides.found(Outcome.EXPECTED, _FROZEN if sides.is_cut_over else ahead_in(columns))
+        found = sides.found(Outcome.EXPECTED, _FROZEN if sides.is_cut_over else ahead_in(columns))
+        return sides.ahead(found)
+    if rule is Rule.KEEP and sides.is_cut_over:
+        return sides.ahead(_deleted_after_cut_over(sides))
     if rule is Rule.KEEP:
-        return _deleted_after_cut_over(sides)
+        return sides.ahead(sides.found(Outcome.EXPECTED, situation.value, sides.keeping_d1()))
     if stored and sides.is_as_we_wrote_it and _has_gone(sides, former := known.table.owner_of(stored)):
         sides.owner = former  # The next comparison inserts the new owner's row.
         return sides.drift(None, _ACCOUNT_GONE, NO_AGREEMENT)
@@ -68,7 +71,7 @@ def _by_rule(sides: Sides, situation: Situation, rule: Rule) -> Finding:
     merged, unamended = _merge(sides, is_row_unchanged), sides.wanted
     if _is_row_ahead(sides, merged, rule):
         agreement = sides.merged_into(sides.stored, is_row_unchanged=is_row_unchanged)
-        return sides.found(Outcome.EXPECTED, ahead_in(merged.row), agreement)
+        return sides.ahead(sides.found(Outcome.EXPECTED, ahead_in(merged.row), agreement))
     if note := sides.ask_before_write():
         return _noted(sides, note)
     if sides.wanted is not unamended and _is_row_ahead(sides, merged := _merge(sides, is_row_unchanged), rule):
@@ -91,6 +94,7 @@ def _by_rule(sides: Sides, situation: Situation, rule: Rule) -> Finding:
         agreement = sides.agreeing(after, is_inserted=not sides.stored)
     found = sides.drift(after, differs_in(merged.source) or sides.row.remark, agreement)
     found.reason_once_repaired = ahead_in(merged.row) or found.reason_once_repaired
+    found.is_ahead_once_repaired = bool(merged.row)
     return found
 
 
@@ -148,9 +152,12 @@ def _without_account(sides: Sides) -> Finding:
     gone = Agreement(sides.source, ABSENT, Mark.ACCOUNT_GONE)
     if sides.stored and sides.is_as_we_wrote_it:
         return sides.drift(None, _ACCOUNT_GONE, gone)
+    is_deleted_by_app = not sides.stored and sides.agreement and sides.agreement.mark != Mark.ACCOUNT_GONE
+    if is_deleted_by_app and sides.known.phase in (Phase.SWITCHING, Phase.CUT_OVER):
+        return sides.ahead(sides.found(Outcome.EXPECTED, _ACCOUNT_GONE, sides.keeping_d1()))
     if sides.stored or sides.agreement:
         return sides.found(Outcome.EXPECTED, _ACCOUNT_GONE, None if sides.stored else gone)
-    is_needed = sides.known.table.may_precede_account and sides.known.phase in (Phase.DUAL_WRITE, Phase.CUT_OVER)
+    is_needed = sides.known.table.may_precede_account and sides.known.phase.is_read_from_d1
     if is_needed and not sides.unit.ask("erased", sides.owner):
         return sides.for_a_person("its account has no object: it has gone, or has yet to write one")
     return sides.found(Outcome.EXPECTED, _ACCOUNT_GONE)

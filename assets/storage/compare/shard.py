@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 from assets.storage.agreement import ABSENT, NO_AGREEMENT, Agreement, filled_columns
-from assets.storage.catalogue import Invalid, Kind, Note, Outcome, Phase, Row
+from assets.storage.catalogue import Invalid, Inverse, Kind, Note, Outcome, Phase, Row
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
 from assets.storage.catalogue.schema import Key, Record
+from assets.storage.compare.ahead import review_ahead
 from assets.storage.compare.cache import ShardCache, UnitFindings
 from assets.storage.compare.conflicts import SETTLED, conflict_id
 from assets.storage.compare.expiry import EXPIRED, expired, expiry_of
@@ -82,14 +83,18 @@ class ShardComparison:
         for key, record in self.stored.items():
             if key in self._made:
                 continue
-            agreement = self._agreement(key, record)
-            if self._is_protected(record):
+            is_protected = self._is_protected(record)
+            agreement = self._agreement(key, record, None if is_protected else ())
+            found = self._sourceless(key, record, agreement)
+            # An unmapped object may be the source of any row, but that must not hide from write-back what is new in D1.
+            if is_protected and (agreement.source or not found.ahead or self._is_protected(record, by_key=True)):
                 protected.append(Finding(Outcome.INVALID, self.name, key=key, agreement=agreement))
             else:
-                self._made[key] = self._sourceless(key, record, agreement)
+                self._made[key] = found
         if self.table.expires and self.known.phase is Phase.CUT_OVER:
             self._expire_beside_frozen_objects()
         self._made |= {key: self._ambiguous(key) for key in self._repeated.keys() & self._made if None not in key}
+        review_ahead(self.known, self._made.items(), self.stored)
         result.add([*self._made.values(), *self._rowless])
         for finding in [*self._made.values(), *protected] if self._is_moved else ():
             if revision := self._revision(self._fit.key_digest(finding.key or ()), finding.agreement):
@@ -101,6 +106,7 @@ class ShardComparison:
         found = compare_sourceless(self.known, self.name, record, agreement, self._now)
         if self._has_expired(record) or (key in self._expired and found.outcome is Outcome.EXTRA):
             return expired(self.known, self.name, record, agreement)
+        found.ahead = None if key in self._expired else found.ahead
         return found
 
     def _expire_beside_frozen_objects(self) -> None:
@@ -217,7 +223,10 @@ class ShardComparison:
         elif (rival := self._made.setdefault(key := self._fit.identity(finding.key), finding)) is finding:
             return
         elif _make_the_same_row(rival, finding):
-            self._made[key] = min(rival, finding, key=lambda each: (each.outcome is Outcome.PENDING, each.source))
+            kept, other = sorted([rival, finding], key=lambda each: (each.outcome is Outcome.PENDING, each.source))
+            if kept.ahead and isinstance(self.table.inverse, Inverse):
+                kept.other_sources += (str(other.source), *other.other_sources)
+            self._made[key] = kept
         else:
             loser, self._made[key] = sorted([rival, finding], key=self._precedence)
             reason = "its row is made twice, with other values"
@@ -242,9 +251,13 @@ class ShardComparison:
         given = self._from_key(source)
         self._protected[tuple(given)].add(tuple(given.values()))
 
-    def _is_protected(self, record: Record) -> bool:
+    def _is_protected(self, record: Record, *, by_key: bool = False) -> bool:
+        """`by_key`: by an object whose key gives this very row's."""
+        if not self._protected:
+            return False
         row = self.table.named(self._fit.in_one_spelling(record))
-        return any(tuple(row[name] for name in names) in values for names, values in self._protected.items())
+        fitting = (names for names in self._protected if not by_key or set(self.table.key) <= set(names))
+        return any(tuple(row[name] for name in names) in self._protected[names] for names in fitting)
 
     def _agreed(self, key: Key) -> str | None:
         """None while a write is unconfirmed, which no cache entry can speak for."""

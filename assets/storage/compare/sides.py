@@ -6,7 +6,7 @@ from typing import Any
 from assets.storage.agreement import ABSENT, EVERY_COLUMN, UNKNOWN, Agreement, Mark, filled_columns
 from assets.storage.catalogue import Kind, Note, Outcome, Phase, Row
 from assets.storage.catalogue.schema import Key, Record
-from assets.storage.changes import Change
+from assets.storage.changes import Action, Change
 from assets.storage.compare.conflicts import SETTLED, conflict_id, unless_held
 from assets.storage.compare.lookups import LookupKey
 from assets.storage.compare.unit import TrackedUnit
@@ -107,6 +107,13 @@ class Sides:
         found.source_digest = "" if outcome is Outcome.SAME else self.source
         return found
 
+    def ahead(self, found: Finding) -> Finding:
+        """Marks it for write-back. A row that the mapping would not let be written has not been deleted by the app."""
+        is_unwanted = not self.stored and self.row.before_write and isinstance(self.row.before_write(None), Note)
+        if self.known.table.kind is Kind.MOVED and not is_unwanted:
+            found.ahead = Action.UPDATE if self.stored else Action.DELETE
+        return found
+
     def drift(self, after: Record | None, reason: str | None, agreement: Agreement) -> Finding:
         """`after` repairs it, and `agreement` then holds."""
         if self._asked_before_write is not None:  # Once the row is written, what that looked at matters no more.
@@ -125,16 +132,15 @@ class Sides:
             positions = [table.names.index(name) for name in (merged.disputed if merged else columns)]
             sides = [(self.wanted[position], self.stored[position]) for position in positions]
         if (conflict := conflict_id(table.name, self.key, sides)) in self.known.settled:
-            return self.found(Outcome.EXPECTED, SETTLED, self.keeping_d1() if table.kind is Kind.MOVED else None)
+            is_moved = table.kind is Kind.MOVED
+            return self.ahead(self.found(Outcome.EXPECTED, SETTLED, self.keeping_d1() if is_moved else None))
         if self.is_cut_over:
             # If the table goes back, the app may have changed or deleted this row since the object was written.
             found = self.found(Outcome.STRANDED, reason, Agreement(UNKNOWN, UNKNOWN, filled=EVERY_COLUMN))
         else:
             found = self.found(Outcome.CONFLICT, reason)
-        after, kept = (
-            self.taking([*merged.source, *merged.disputed] if merged else columns),
-            merged.row if merged else [],
-        )
+        after = self.taking([*merged.source, *merged.disputed] if merged else columns)
+        kept = merged.row if merged else []
         agreement = self.merged_into(after, is_row_unchanged=False) if kept else self.agreeing(after)
         found.conflict, found.wanted, found.change = conflict, self.wanted, self._change(after, agreement)
         found.reason_once_repaired = ahead_in(kept) or self.row.remark

@@ -3,7 +3,7 @@
 from assets.storage.agreement import ABSENT, NO_AGREEMENT, UNKNOWN, Agreement
 from assets.storage.catalogue import Kind, Outcome, Phase
 from assets.storage.catalogue.schema import Record
-from assets.storage.changes import Change
+from assets.storage.changes import Action, Change
 from assets.storage.compare.conflicts import SETTLED, conflict_id, unless_held
 from assets.storage.findings import Finding
 from assets.storage.plan.policy import Rule, Situation, rule_for, situation_of
@@ -23,10 +23,12 @@ def compare_sourceless(known: TableState, shard: str, stored: Record, agreement:
     if table.kind is Kind.MOVED:
         situation = situation_of(agreement, ABSENT, known.digests.row(stored))
         rule = rule_for(situation, known.phase)
-        if table.outlives_objects and known.phase is not Phase.CUT_OVER:
+        if table.outlives_objects:
             rule, only_in_d1 = Rule.KEEP, agreement._replace(source=ABSENT) or only_in_d1
     if rule is Rule.KEEP:
         found.reason, found.agreement = Situation.ROW_APPEARED.value, only_in_d1
+        has_outlived = table.outlives_objects and agreement.row == known.digests.row(stored)
+        found.ahead = None if has_outlived else Action.INSERT
         return found
     if None in key:
         found.outcome, found.reason = Outcome.INVALID, "the row's key is NULL"
@@ -39,5 +41,6 @@ def compare_sourceless(known: TableState, shard: str, stored: Record, agreement:
         found.outcome, found.conflict = Outcome.CONFLICT, conflict_id(table.name, key, None, stored)
         found.agreement = agreement or only_in_d1
     if found.conflict in known.settled:
-        return Finding(Outcome.EXPECTED, shard, key=key, reason=SETTLED, agreement=only_in_d1)
+        ahead = Action.INSERT if found.change and table.kind is Kind.MOVED else None
+        return Finding(Outcome.EXPECTED, shard, key=key, reason=SETTLED, agreement=only_in_d1, ahead=ahead)
     return unless_held(known, found) if found.outcome is Outcome.EXTRA else found

@@ -55,7 +55,7 @@ def evaluate(
     services: Services, reports: Sequence[TableReport], *, with_gate: bool | None = None
 ) -> Iterator[Evaluated]:
     """By default the gate is left out before dual-write, where it is neither open nor anything to put right."""
-    is_due = {report.table: report.phase in (Phase.DUAL_WRITE, Phase.CUT_OVER) for report in reports}
+    is_due = {report.table: report.phase.is_read_from_d1 for report in reports}
     gated = [
         r.parity
         for r in reports

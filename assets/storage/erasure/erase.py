@@ -72,11 +72,11 @@ def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> 
                 break
             tombstone.has_found_data = True
             lease.write(tombstone.save())
-            purge_records(lease, catalogue, scope, _values_by_columns(found))
+            purge_records(lease, catalogue, scope, _values_by_columns(found), [key for _, key in found.objects])
             refusals = _remove(writer, found)
             removed |= _items(found)
             found = search.run(tombstone.related_ids)
-        purge_records(lease, catalogue, scope, _values_by_columns(found))
+        purge_records(lease, catalogue, scope, _values_by_columns(found), ())
         _purge_ops_tables(lease, catalogue, scope)
         problem = _problem(catalogue, found, refusals)
         lease.write(tombstone.save() if problem else tombstone.finish())

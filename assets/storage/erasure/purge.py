@@ -13,11 +13,12 @@ from assets.storage.erasure.scope import accounts_of
 from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
 from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
+from assets.storage.state.object_journal import delete_copies
 from assets.storage.state.verdicts import VERDICTS
 from resources.database.statements import among
 
 
-def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValues) -> None:
+def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValues, objects: Collection[str]) -> None:
     """Called before each round of deletes, and once more at the end.
 
     Under each table's key, `rows` has at least those that are about to go. Its other columns reach earlier ones.
@@ -44,6 +45,7 @@ def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValue
         sa.update(REPAIRS).values(example=None),
     ]
     entries = [sa.delete(JOURNAL).where(condition) for condition in conditions]
+    entries.append(delete_copies(accounts_of(catalogue).id_of(scope), objects))
     lease.write([*entries, sa.delete(PARTS).where(without_entry()), *examples])
     clear_cache(lease.services.settings)
 

@@ -18,6 +18,7 @@ class Harm:
     table_rows: int = 0
     empties_table: bool = False
     emptied_by_triggers: Sequence[str] = ()
+    is_in_store: bool = False  # It is write-back's.
 
 
 def is_counted(table: Table, phase: Phase, change: Change, *, is_filled: bool, is_object_new: bool) -> bool:
@@ -39,19 +40,22 @@ def objection(table: Table, harm: Harm) -> str | None:
     total = harm.rows + harm.earlier
     if harm.rows and total > table.brake.rows and total > table.brake.share * harm.table_rows:
         cause = f"delete, overwrite or repair {_rows(harm.rows - harm.cascaded)} of its {harm.table_rows:,}"
+        if harm.is_in_store:
+            cause = f"remove {_rows(harm.rows)} of its {harm.table_rows:,} from the store"
         cause += f", and take {_rows(harm.cascaded)} of other tables along" if harm.cascaded else ""
         cause += f", after {harm.earlier:,} in the last 24 hours" if harm.earlier else ""
     elif harm.empties_table and 0 < table.brake.share < 1:  # A limit in rows holds for a table's last ones too.
-        cause = "empty the table"
+        cause = "remove all its rows from the store" if harm.is_in_store else "empty the table"
     elif harm.prior:
         cause = f"delete {_rows(harm.prior)} that the table may have had before Edgekeeper first wrote to it"
     elif harm.emptied_by_triggers:
         cause = f"fire a trigger that deletes from {', '.join(harm.emptied_by_triggers)}, which `undo` cannot take back"
     else:
         return None
+    look, again = (" --all", "`edgekeeper write-back`") if harm.is_in_store else ("", "again")
     return (
-        f"The brake left {table.name} alone: the run would {cause}. See `edgekeeper diff {table.name}`; if that is "
-        f"right, run again with `--confirm {table.name}={harm.rows}`, or set `confirm` in the launchpad."
+        f"The brake left {table.name} alone: the run would {cause}. See `edgekeeper diff {table.name}{look}`; if that "
+        f"is right, run {again} with `--confirm {table.name}={harm.rows}`, or set `confirm` in the launchpad."
     )
 
 

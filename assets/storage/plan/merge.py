@@ -50,7 +50,10 @@ def merge(table: Table, wanted: Record, stored: Record, columns: Collection[str]
         elif history.is_row_unchanged:
             takes = _takes_edit(column, new, old, lead, history.phase)
         else:
-            takes = _takes_by_rule(column, new, old, lead, was_filled=bool(history.filled >> position & 1))
+            was_filled = bool(history.filled >> position & 1)
+            takes = _takes_by_rule(column, new, old, lead, was_filled=was_filled)
+            if history.phase is Phase.SWITCHING and new is None and was_filled and not takes and lead >= 0:
+                takes = None  # The app cleared it in the object, and write-back would fill it again.
         (merged.disputed if takes is None else merged.source if takes else merged.row).append(column.name)
     return merged
 

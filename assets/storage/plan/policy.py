@@ -24,25 +24,25 @@ class Situation(Enum):
 class Rule(Enum):
     TO_D1 = "make the row match its source: insert, update or delete it"
     MERGE = "the columns' merge rules decide, and what they leave open is a conflict"
-    KEEP = "the difference is expected"
+    KEEP = "D1 is ahead: that is expected, and write-back carries it to the store"
     CONFLICT = "a person decides"
     STRANDED = "the app wrote an object that it will never read: parity fails until a person decides"
 
 
-_PHASES = (Phase.R2_ONLY, Phase.DUAL_WRITE, Phase.CUT_OVER)
+_PHASES = (Phase.R2_ONLY, Phase.DUAL_WRITE, Phase.SWITCHING, Phase.CUT_OVER)
 # fmt: off
 _MOVED = {
-    #                                   r2-only        dual-write     cut-over
-    Situation.SOURCE_CHANGED:          (Rule.TO_D1,    Rule.TO_D1,    Rule.STRANDED),
-    Situation.SOURCE_WENT:             (Rule.TO_D1,    Rule.TO_D1,    Rule.KEEP),
-    Situation.ROW_CHANGED:             (Rule.CONFLICT, Rule.KEEP,     Rule.KEEP),
-    Situation.ROW_APPEARED:            (Rule.CONFLICT, Rule.KEEP,     Rule.KEEP),
-    Situation.ROW_WENT:                (Rule.TO_D1,    Rule.CONFLICT, Rule.KEEP),
-    Situation.BOTH_CHANGED:            (Rule.MERGE,    Rule.MERGE,    Rule.STRANDED),
-    Situation.SOURCE_CHANGED_ROW_WENT: (Rule.TO_D1,    Rule.CONFLICT, Rule.STRANDED),
-    Situation.SOURCE_WENT_ROW_CHANGED: (Rule.CONFLICT, Rule.CONFLICT, Rule.KEEP),
-    Situation.ROW_STILL_AHEAD:         (Rule.MERGE,    Rule.KEEP,     Rule.KEEP),
-    Situation.NEITHER_CHANGED:         (Rule.TO_D1,    Rule.TO_D1,    Rule.KEEP),
+    #                                   r2-only        dual-write     switching      cut-over
+    Situation.SOURCE_CHANGED:          (Rule.TO_D1,    Rule.TO_D1,    Rule.TO_D1,    Rule.STRANDED),
+    Situation.SOURCE_WENT:             (Rule.TO_D1,    Rule.TO_D1,    Rule.TO_D1,    Rule.KEEP),
+    Situation.ROW_CHANGED:             (Rule.CONFLICT, Rule.KEEP,     Rule.KEEP,     Rule.KEEP),
+    Situation.ROW_APPEARED:            (Rule.CONFLICT, Rule.KEEP,     Rule.KEEP,     Rule.KEEP),
+    Situation.ROW_WENT:                (Rule.TO_D1,    Rule.CONFLICT, Rule.KEEP,     Rule.KEEP),
+    Situation.BOTH_CHANGED:            (Rule.MERGE,    Rule.MERGE,    Rule.MERGE,    Rule.STRANDED),
+    Situation.SOURCE_CHANGED_ROW_WENT: (Rule.TO_D1,    Rule.CONFLICT, Rule.CONFLICT, Rule.STRANDED),
+    Situation.SOURCE_WENT_ROW_CHANGED: (Rule.CONFLICT, Rule.CONFLICT, Rule.CONFLICT, Rule.KEEP),
+    Situation.ROW_STILL_AHEAD:         (Rule.MERGE,    Rule.KEEP,     Rule.KEEP,     Rule.KEEP),
+    Situation.NEITHER_CHANGED:         (Rule.TO_D1,    Rule.TO_D1,    Rule.TO_D1,    Rule.KEEP),
 }
 # fmt: on
 

@@ -30,8 +30,10 @@ def record_compared(table: Table, recorded: PhaseRecord, shards: Iterable[str], 
 
 
 def record_repair(table: Table, recorded: PhaseRecord, at: int, row: str) -> Statement:
+    """In `switching` it stands for any write of an object by the app."""
     statement = insert(REPAIRS).values(epoch=recorded.epoch, table_name=table.name, last_at=at, example=row)
-    return statement.prefix_with("OR REPLACE")
+    latest = {"last_at": at, "example": row}
+    return statement.on_conflict_do_update(["epoch", "table_name"], set_=latest, where=REPAIRS.c.last_at <= at)
 
 
 def read_evidence(

@@ -26,7 +26,7 @@ PARTS = ops_table("journal_parts")
 BOOKMARKS = ops_table("bookmarks")
 UNDO_MS = 7 * DAY
 
-_CHARACTERS_PER_PART = 300_000  # Under D1's limit for a value, however they are escaped.
+CHARACTERS_PER_PART = 300_000  # Under D1's limit for a value, however they are escaped.
 _ENTRY_KEY = ["run_id", "step", "row_key"]
 
 
@@ -75,10 +75,8 @@ def record_step(
     step, rows, parts = entries[0].step, [], []
     for entry in entries:
         key, before = to_json(entry.key), entry.before and to_json(entry.before)
-        if before and len(before) > _CHARACTERS_PER_PART:
-            before, *rest = (
-                before[at : at + _CHARACTERS_PER_PART] for at in range(0, len(before), _CHARACTERS_PER_PART)
-            )
+        if before and len(before) > CHARACTERS_PER_PART:
+            before, *rest = (before[at : at + CHARACTERS_PER_PART] for at in range(0, len(before), CHARACTERS_PER_PART))
             parts += [{"row_key": key, "position": position, "text": text} for position, text in enumerate(rest)]
         shard, key_digest = entry.place or (None, None)
         rows.append(

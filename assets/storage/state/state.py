@@ -87,7 +87,7 @@ class TableState:
     @property
     def agreed_at(self) -> int | None:
         """Each object that is older had its row then, though no agreement says so."""
-        if self.phase is Phase.R2_ONLY:
+        if self.phase in (Phase.R2_ONLY, Phase.SWITCHING):
             return None
         if self.tracking is None:
             return self.recorded.frozen_at
@@ -133,11 +133,10 @@ class TableState:
     def agreement(
         self, shard: str, stored: StoredAgreement, row: Record | None, wanted: Record | None = None
     ) -> Agreement:
-        """What is to be believed about one row, given what `ops` holds."""
+        """What is to be believed about one row, given what `ops` holds. `wanted` is empty if it has no source."""
         agreement = Agreement.decode(stored.agreed)
-        # A row that equals an unconfirmed intent is our own write, or a crash would make it look like the app's.
-        if stored.intent and (intent := Agreement.decode(stored.intent)).row == self.digests.row(row):
-            agreement = intent
+        if stored.intent:
+            agreement = self._after_intent(agreement, Agreement.decode(stored.intent), row, wanted)
         if agreement.is_ours and self.phase is Phase.CUT_OVER:  # Every row is now the app's, also if it goes back.
             agreement = agreement._replace(mark=Mark.NONE)
         adoption = self.adoption(shard)
@@ -154,6 +153,21 @@ class TableState:
         if wanted and not row and row_digest(wanted) in self._authored:
             return Agreement(self.digests.source(wanted), ABSENT)
         return agreement
+
+    def _after_intent(
+        self, agreed: Agreement, intent: Agreement, row: Record | None, wanted: Record | None
+    ) -> Agreement:
+        """A side that equals an unconfirmed intent is our own write, or a crash would make it look like the app's."""
+        if intent.mark == Mark.TO_STORE:
+            if wanted is not None and intent.source == (self.digests.source(wanted) if wanted else ABSENT):
+                return intent._replace(mark=Mark.NONE)
+            may_be_deleted = intent.source and not (agreed.source or wanted)
+        elif intent.row == self.digests.row(row):
+            return intent
+        else:
+            may_be_deleted = intent.row and not (agreed.row or row)
+        # What we were creating is absent. Either the write was lost, or the app has since deleted it.
+        return intent.doubted() if may_be_deleted and self.phase is Phase.SWITCHING else agreed
 
     @cached_property
     def _authored(self) -> set[str]:
