@@ -26,6 +26,7 @@ class Mark(StrEnum):
     NONE = ""
     OURS = "o"  # Edgekeeper inserted the row, and the app has not changed it.
     ACCOUNT_GONE = "g"  # The row went with its account.
+    WRITTEN_BACK = "w"  # The source was made from the row. What still differs is only how a value is spelled.
     TO_STORE = "s"  # Only in an intent: it is of a write to the source, and not to the row.
 
 

@@ -33,6 +33,7 @@ class TableFit:
             elif info and folded(column.name) in info.column:
                 self._fit_column(at, column, info)
         self._key_spellings = [self._spellings.get(table.names.index(name)) for name in table.key]
+        self.with_defaults = {table.names[at] for at in self._defaults}
         self.has_collated_key = any(self._key_spellings)
 
     def record(self, values: Values) -> Record:

@@ -1,11 +1,13 @@
 """A small catalogue for the engine's own tests: posts and their comments, in tables that plain SQL creates."""
 
+import json
 import tomllib
 
 from assets.storage.actions.gate import try_gate
 from assets.storage.actions.phase import change_phase
 from assets.storage.actions.settle import Side, settle
 from assets.storage.actions.undo import undo
+from assets.storage.actions.write_back import WriteBackRequest, write_back
 from assets.storage.catalogue import Phase
 from resources.clock import HOUR
 from resources.database.sqlite import SqliteDatabase
@@ -83,6 +85,15 @@ class Blog(Migration):
 
     def undo(self, run, run_id="undo"):
         return undo(self.services, self.catalogue, run, run_id)
+
+    def write_back(self, *tables, run_id="back", **options):
+        request = WriteBackRequest(tables=self.catalogue.select(tables), run_id=run_id, **options)
+        return write_back(self.services, self.catalogue, request)
+
+    def objects(self, prefix=""):
+        """Parsed, by key."""
+        bucket = self.bucket.inner
+        return {listed.key: json.loads(bucket.get(listed.key).body) for listed in bucket.listing(prefix)}
 
     def settle(self, side, *ids, table="posts"):
         return settle(self.services, self.catalogue, self.catalogue.table(table), ids or ["all"], Side(side), "settle")

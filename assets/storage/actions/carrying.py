@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from assets.storage.actions.sync import SyncReport
-from assets.storage.agreement import ABSENT, NO_AGREEMENT, Agreement, Place, filled_columns
+from assets.storage.agreement import ABSENT, NO_AGREEMENT, Agreement, Mark, Place, filled_columns
 from assets.storage.apply.objects import read_objects, write_objects
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue import Catalogue, Invalid, Inverse
@@ -78,6 +78,7 @@ class Carrying:
             keys = [key for key in sorted(edits) if any(edit.known in chosen for edit in edits[key])]
             for batch in in_batches(keys, listed := compared.listing.of[store].objects):
                 is_any = True
+                self._drafting.learn_from(store, listed)
                 self._carry_batch(store, {key: edits[key] for key in batch}, listed)
         return is_any
 
@@ -218,7 +219,9 @@ def _digest(known: TableState, source: Record | None) -> str:
 def _carried(edit: _Edit, row: Record | None, source: Record | None, earlier: Agreement) -> CarriedRow:
     known, owner = edit.known, row and edit.known.table.owner_of(row)
     if row:
-        agreement = Agreement(_digest(known, source), known.digests.row(row), filled=filled_columns(row))
+        agreement = Agreement(
+            _digest(known, source), known.digests.row(row), Mark.WRITTEN_BACK, "", filled_columns(row)
+        )
     elif edit.finding.other_sources or known.traits.settling_ms:  # A source may still be seen, and must not revive it.
         agreement = Agreement(edit.finding.source_digest, ABSENT)
     else:

@@ -46,6 +46,16 @@ def rows_without_way_back(
             except Invalid as problem:
                 yield known, row, str(problem)
     drafting = Drafting(services, catalogue, state, tables)
+    for store in dict.fromkeys(store for store, _ in objects):
+        starts = {source.start for known in tables if known.table.store == store for source in known.table.sources}
+        listed = {each.key: each for each in services.store(store).listing(*starts)}
+        drafting.learn_from(store, listed)
+        spellings = {key.casefold() for key in listed}
+        for key in (key for name, key in objects if name == store and key.casefold() not in spellings):
+            for (known, _), stored in objects[store, key].items():
+                may_lack_one = known.table.outlives_objects or known.table.expiry or known.phase.is_read_from_d1
+                if stored and not may_lack_one:
+                    yield known, stored, "the key that its values make is not the key of its object"
 
     def refused(place: tuple[str, str]) -> dict[RowName, str]:
         return drafting.rewrite(place[1], None, {}, objects[place]).refused

@@ -63,13 +63,18 @@ def parse_csv(body: bytes, columns: Collection[str] = (), encoding: str | None =
     lines, _ = split_lines(inflated(body), encoding, is_csv=True)
     if not any(line.strip() for line in lines):
         return []
-    delimiter, header = _find_header(lines[:_LINES_TO_FIND_HEADER], columns)
-    names = _names(header.value, columns)
+    delimiter, header, names = csv_layout(lines, columns)
     if len(names) * len(lines) > MAX_CSV_CELLS:
         raise Invalid(f"more than the limit of {MAX_CSV_CELLS:,} cells in one file")
     is_padded = f"{delimiter} " in lines[header.number - 1]  # Otherwise a space is part of its cell.
     rows = _rows(lines, delimiter, header.number - 1 + header.length, is_padded=is_padded)
     return [_record(row, names) for row in rows if row.value != header.value]  # Joined files repeat it.
+
+
+def csv_layout(lines: Sequence[str], columns: Collection[str]) -> tuple[str, Line, list[str]]:
+    """The delimiter, the header, and the name of each cell."""
+    delimiter, header = _find_header(lines[:_LINES_TO_FIND_HEADER], columns)
+    return delimiter, header, _names(header.value, columns)
 
 
 def split_lines(content: bytes, encoding: str | None, *, is_csv: bool = False) -> tuple[list[str], str]:

@@ -3,17 +3,19 @@
 What an inverse makes is mapped again, and is stored only if it gives the rows back.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from assets.storage.catalogue.mapping import Values
+from resources.stores.base import Content
 from resources.stores.metadata import NO_METADATA, Metadata
 
 
 class RowEdit(NamedTuple):
     before: Values | None  # What the object calls for now. None if the row is new.
     after: Values | None  # What D1 holds. None if the row has been deleted.
+    with_defaults: Collection[str] = ()  # The columns in which a missing field does not give NULL.
 
     @property
     def changed(self) -> list[str]:
@@ -28,6 +30,7 @@ class Draft:
     key: str
     body: bytes | None = None  # None if the object does not exist, or is to be deleted.
     metadata: Metadata = NO_METADATA
+    examples: Sequence[Content] = ()  # A few of the table's objects, to show the form in which the app writes.
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """Rewrites objects in memory by their tables' inverses, and proves by the mappings that they then give D1's rows."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from heapq import nlargest
 from typing import TypeVar
 
 from assets.storage.catalogue import Catalogue, Draft, Invalid, Inverse, Note, ObjectReader, Row, RowEdit, Values
@@ -10,16 +13,18 @@ from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.expiry import expiry_of
 from assets.storage.plan.merge import differing
 from assets.storage.state.state import State, TableState
+from resources import javascript
 from resources.errors import StoreError
 from resources.services import Services
 from resources.settings import BUCKET
-from resources.stores.base import MAX_OBJECT_BYTES, Content, Fetched, Listed
+from resources.stores.base import MAX_OBJECT_BYTES, Content, Fetched, Listed, content_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 RowName = tuple[TableState, Key]  # With the key's identity.
 Rows = dict[RowName, Record | None]
 
+_EXAMPLES, _LARGE_EXAMPLE = 20, 2**20
 _ROUNDS = 20  # Of leaving out the rows at fault and trying the rest.
 
 
@@ -53,7 +58,22 @@ class Drafting:
     def __init__(self, services: Services, catalogue: Catalogue, state: State, tables: Sequence[TableState]) -> None:
         """`tables` are those whose rows a rewritten object must not disturb."""
         self._tables, self._now = tables, services.now()
+        self._services, self._examples = services, dict[TableState, list[Content]]()
         self._reader = _DeferringReader(services, catalogue, lambda table: state[table].phase)
+
+    def learn_from(self, store: str, listed: Mapping[str, Listed]) -> None:
+        """Reads a few of each table's objects, the newest first, as examples for its inverse."""
+        for known in self._tables:
+            if known.table.store == store and known not in self._examples:
+                own = [
+                    each for each in listed.values() if any(s.pattern.fullmatch(each.key) for s in known.table.sources)
+                ]
+                chosen = nlargest(_EXAMPLES, own, lambda each: (each.size < _LARGE_EXAMPLE, each.uploaded))
+                chosen = chosen[:1] + [each for each in chosen[1:] if each.size < _LARGE_EXAMPLE]
+                found: dict[str, Fetched | StoreError | None] = {}
+                self._services.store(store).read_many([each.key for each in chosen], found.__setitem__)
+                read = (content_of(each) for _, each in sorted(found.items()) if isinstance(each, Fetched))
+                self._examples[known] = list(filter(None, read))
 
     def each(self, items: Iterable[Item], work: Callable[[Item], Result]) -> dict[Item, Result]:
         """`work` may use the other methods. It is run again once what its mappings asked for has been fetched."""
@@ -95,10 +115,11 @@ class Drafting:
         draft, edits = Draft(key, *(content or ())), defaultdict(list)
         for (known, identity), row in wanted.items():
             before, after = (each and known.table.named(each) for each in (old.get((known, identity)), row))
-            edits[known].append(RowEdit(before or None, after or None))
+            edits[known].append(RowEdit(before or None, after or None, known.fit.with_defaults))
         for known in (known for known in self._tables if known in edits):
             inverse = known.table.inverse
             assert isinstance(inverse, Inverse)
+            draft.examples = self._examples.get(known, ())
             try:
                 inverse.rewrite(draft, edits[known])
             except Invalid as problem:
@@ -115,7 +136,7 @@ class Drafting:
         made, faults = self._made(key, content), {}
         for (known, identity), row in wanted.items():
             record, mapped = made.get((known, identity), (None, None))
-            if row and record and (columns := differing(known.table, record, row, known.info.stamped)):
+            if row and record and (columns := _lost_columns(known, record, row)):
                 faults[known, identity] = f"its object would not give {', '.join(columns)} back"
             elif row and not record and (content or not known.table.outlives_objects):
                 faults[known, identity] = "its object would not give the row back"
@@ -133,9 +154,9 @@ class Drafting:
         for known in self._tables:
             if content and any(source.pattern.fullmatch(key) for source in known.table.sources):
                 for row in self._mapped(known, key, content):
-                    record = known.fit.in_one_spelling(known.fit.record(row.values))
+                    record = known.fit.record(row.values)
                     if not row.is_expired and (expiry_of(known.table, record) or self._now + 1) > self._now:
-                        made[known, known.table.key_of(record)] = record, row
+                        made[known, known.fit.identity(known.table.key_of(record))] = record, row
         return made
 
     def _mapped(self, known: TableState, key: str, content: Content) -> list[Row]:
@@ -154,7 +175,23 @@ def _is_disturbed(known: TableState, old: Record, new: Record | None, content: C
     """An implied row comes and goes with the others, and one that outlives its object stays when that is deleted."""
     if new is None:
         return isinstance(known.table.inverse, Inverse) and bool(content or not known.table.outlives_objects)
-    return bool(differing(known.table, new, old, known.info.stamped))
+    return bool(_lost_columns(known, new, old))
+
+
+def _lost_columns(known: TableState, mapped: Record, row: Record) -> list[str]:
+    """Those that differ in more than the spelling of a date or of JSON, which a mapping gives in one form only."""
+    table, mapped = known.table, known.fit.spelled_as(mapped, row)
+    positions = map(table.names.index, differing(table, mapped, row, known.info.stamped))
+    return [table.names[at] for at in positions if _meaning(mapped[at]) != _meaning(row[at])]
+
+
+def _meaning(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        if value.lstrip().startswith(("[", "{")):
+            return [json.loads(value)]
+    return (time,) if len(value) >= len("2027-01-02") and (time := javascript.parse_date(value)) else value
 
 
 def _name(known: TableState, key: Values) -> RowName:

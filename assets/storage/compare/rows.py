@@ -52,6 +52,8 @@ def _moved(sides: Sides) -> Finding:
     rule = rule_for(situation, known.phase)
     if situation is Situation.NEITHER_CHANGED and known.info.triggers:
         return sides.found(Outcome.EXPECTED, f"a trigger sets {', '.join(columns)}")
+    if situation is Situation.NEITHER_CHANGED and agreement.mark == Mark.WRITTEN_BACK:
+        return sides.found(Outcome.EXPECTED, f"the object spells {', '.join(columns)} in its own way")
     if rule is Rule.KEEP and stored:
         found = sides.found(Outcome.EXPECTED, _FROZEN if sides.is_cut_over else ahead_in(columns))
         return sides.ahead(found)

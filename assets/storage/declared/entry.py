@@ -168,6 +168,10 @@ class ColumnEntry(_Form):
             raise ValueError(f"its default is {error}. Give one of type {self.type}") from None
         return self
 
+    @property
+    def epoch_unit(self) -> EpochUnit | None:
+        return self.unit or _UNITS.get(self.value.text)
+
     @cached_property
     def _conversion(self) -> Any:
         if self.lookup and len(self.lookup.by) > 1:
@@ -176,8 +180,7 @@ class ColumnEntry(_Form):
             return lambda value: CONVERSIONS[self.type](with_decimal_mark(value, mark))
         if self.type != "time":
             return CONVERSIONS[self.type]
-        unit = self.unit or _UNITS.get(self.value.text)
-        return partial(as_time, unit=unit, form=self.stored or "ms", pattern=self.format)
+        return partial(as_time, unit=self.epoch_unit, form=self.stored or "ms", pattern=self.format)
 
     def is_missing(self, value: Any) -> bool:
         """Forms leave an empty string where they have no number, truth or time."""

@@ -1,6 +1,5 @@
 """Finds an account's objects, and its elements in shared ones, by the column that each entry names as `owner`."""
 
-import gzip
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,12 +7,13 @@ from typing import Any
 
 from assets.storage.catalogue import AccountData, Accounts, Invalid, Table, Unit
 from assets.storage.catalogue.formats import split_lines
-from assets.storage.catalogue.mapping import inflated, is_gzip
+from assets.storage.catalogue.mapping import inflated
 from assets.storage.catalogue.reader import object_groups
+from assets.storage.declared.documents import Document
 from assets.storage.declared.entry import TableEntry
 from assets.storage.declared.mistakes import ELEMENT_ROOTS
 from assets.storage.declared.rows import Element, EntryMapping
-from assets.storage.declared.values import Unfit, as_json
+from assets.storage.declared.values import Unfit
 from resources.database.paging import in_pages
 from resources.errors import StoreError
 from resources.settings import BUCKET
@@ -111,17 +111,11 @@ class _OwnerSearch:
         body, lines = self._mapping.parse(key, stored)
         scope = scope | {"body": body}
         own = list(self._own_elements(scope, self._mapping.elements(scope, lines), stored))
-        if lines is None:
-            collection = self._each(scope)
-            for element in reversed(own):
-                del collection[element.position]
-            content = as_json(body).encode()
-        else:
-            texts, encoding = split_lines(inflated(stored), self._entry.encoding, is_csv=True)
-            for line in reversed([element.line for element in own if element.line]):
-                del texts[line.number - 1 : line.number - 1 + line.length]
-            content = "".join(texts).encode(encoding)
-        return gzip.compress(content) if is_gzip(stored) else content
+        document = Document(self._entry, key, stored)
+        collection = self._each(scope | {"body": document.value})
+        for element in reversed(own):
+            del collection[element.position]
+        return document.saved()
 
     def _may_name_account(self, listed: Listed, fetched: Fetched | None) -> bool:
         """Another user's broken object must not keep this erasure from finishing."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ from assets.storage.catalogue import (
     Table,
 )
 from assets.storage.declared.entry import TableEntry, parse_entry
+from assets.storage.declared.inverse import inverse_of
 from assets.storage.declared.mistakes import asset_clashes, entry_mistakes, schema_mistakes
 from assets.storage.declared.owners import accounts_by_owner
 from assets.storage.declared.rows import EntryMapping
@@ -64,6 +65,7 @@ def catalogue_of(written: Sequence[dict[str, Any]], ignore: Sequence[str] = ()) 
             sources = [other.source for other in entries if other.plain_options["store"] == store]
             version = digest((entry.model_dump_json(exclude={"brake", "ignore"}), code))
             table = _table(entry, personal, None if store == BUCKET else [*sources, *ignored, *ignore], version)
+            table = replace(table, inverse=inverse_of(entry, entries))
             _refuse(schema_mistakes(table, tables))
             tables.append(table)
             if entry.asset is not None:

@@ -24,7 +24,7 @@ _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]|$)|\d{8}T", re.ASCII)
 _NO_TIME = 'neither an ISO 8601 time nor an epoch number. Another form needs stating, as in format = "%d/%m/%Y"'
 _TRUTHS = {"true": 1, "false": 0, "1": 1, "0": 0}
-_MS_PER_UNIT = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
+MS_PER_UNIT = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
 # A number falls in these years in one unit at most, which tells its unit.
 _USUAL_TIMES = (from_iso("1990-01-01"), from_iso("2100-01-01"))
 _ALL_TIMES = (from_iso("0001-01-02"), from_iso("9999-12-31T23:59:59.999") + 1)
@@ -109,7 +109,7 @@ def as_deadline(value: Any) -> int:
     if (found := _iso_ms(value)) is not None:
         return found
     number = _number(value, _NO_TIME)
-    return math.floor(number * _MS_PER_UNIT[evident_unit(number) or "s"])
+    return math.floor(number * MS_PER_UNIT[evident_unit(number) or "s"])
 
 
 def with_decimal_mark(value: Any, mark: str) -> Any:
@@ -150,7 +150,7 @@ def _iso_ms(value: Any) -> int | None:
 
 def evident_unit(number: Decimal | int) -> str | None:
     earliest, latest = _USUAL_TIMES
-    return next((name for name, ms in _MS_PER_UNIT.items() if earliest <= number * ms < latest), None)
+    return next((name for name, ms in MS_PER_UNIT.items() if earliest <= number * ms < latest), None)
 
 
 def _epoch_ms(number: Decimal, unit: EpochUnit | None) -> int:
@@ -159,4 +159,4 @@ def _epoch_ms(number: Decimal, unit: EpochUnit | None) -> int:
         raise Unfit(f'an epoch number that looks like {evident}, though unit = "{unit}"')
     if number and not (unit or evident):
         raise Unfit('an epoch number outside the years 1990 to 2099, which needs unit = "s" or "ms"')
-    return math.floor(number * _MS_PER_UNIT[unit or evident or "ms"])
+    return math.floor(number * MS_PER_UNIT[unit or evident or "ms"])

@@ -45,8 +45,8 @@ def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValue
         sa.update(REPAIRS).values(example=None),
     ]
     entries = [sa.delete(JOURNAL).where(condition) for condition in conditions]
-    entries.append(delete_copies(accounts_of(catalogue).id_of(scope), objects))
-    lease.write([*entries, sa.delete(PARTS).where(without_entry()), *examples])
+    copies = delete_copies(accounts_of(catalogue).id_of(scope), objects)
+    lease.write([*entries, copies, sa.delete(PARTS).where(without_entry()), *examples])
     clear_cache(lease.services.settings)
 
 

@@ -160,7 +160,7 @@ class TableState:
         """A side that equals an unconfirmed intent is our own write, or a crash would make it look like the app's."""
         if intent.mark == Mark.TO_STORE:
             if wanted is not None and intent.source == (self.digests.source(wanted) if wanted else ABSENT):
-                return intent._replace(mark=Mark.NONE)
+                return intent._replace(mark=Mark.WRITTEN_BACK)
             may_be_deleted = intent.source and not (agreed.source or wanted)
         elif intent.row == self.digests.row(row):
             return intent

@@ -23,6 +23,7 @@ from assets.storage.catalogue import (
     Values,
 )
 from assets.storage.voicedrop.common import BY_USER, SCOPE, USERS, integer, json_object, scope_in, text
+from assets.storage.voicedrop.inverses import object_per_row
 from resources import javascript
 from resources.javascript import either, member, truthy
 
@@ -130,6 +131,7 @@ IDENTITIES = Table(
     owner="user_sub",
     sources=[LINKS],
     derive=_identity,
+    inverse=object_per_row("links/{provider}-{external_id}.json", {"user_sub": "scope", "linked_at": "linkedAt"}),
     returns_with_account=True,
 )
 
@@ -158,6 +160,7 @@ USER_PROFILES = Table(
     sources=[PROFILES],
     also_reads=[LINKS],
     derive=_profile,
+    inverse=object_per_row("{user_sub}ACCOUNT.json", PROFILE_FIELDS),
 )
 
 PUSH_TOKENS = Table(
@@ -178,4 +181,5 @@ PUSH_TOKENS = Table(
     sharding=BY_USER,
     sources=[Source(USERS, rf"{SCOPE}push-token\.json")],
     derive=_push_token,
+    inverse=object_per_row("{user_sub}push-token.json", {"token": "token", "env": "env", "updated_at": "updatedAt"}),
 )

@@ -8,6 +8,7 @@ from typing import Any
 from assets.storage.catalogue import Brake, Index, Invalid, Kind, Note, Outcome, Phase, Row, Source, Table, Unit, Values
 from assets.storage.voicedrop.articles import DOCUMENTS, current_articles
 from assets.storage.voicedrop.common import integer, json_object, text
+from assets.storage.voicedrop.inverses import object_per_row
 from assets.storage.voicedrop.post_text import cover_path, preview
 from assets.storage.voicedrop.sharing import SHARE_OBJECTS, prompt_behind
 from resources import javascript
@@ -159,6 +160,11 @@ COMMUNITY_REPORTS = Table(
     key=["share_id"],
     sources=[REPORT_OBJECTS],
     derive=_report,
+    inverse=object_per_row(
+        "community/reports/{share_id}.json",
+        {"share_id": "shareId", "status": "status", "first_at": "firstAt", "reporters": "reporters"},
+        reporters=javascript.parse,
+    ),
     brake=Brake(rows=100, share=0),  # A moderator empties it in the ordinary course of work.
 )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from assets.storage.catalogue import Expiry, Index, Invalid, Kind, Merge, Note, Source, Table, Unit
 from assets.storage.voicedrop.common import integer, json_object, scope_in, text
+from assets.storage.voicedrop.inverses import object_per_row
 from resources.clock import HOUR
 from resources.javascript import either, first_units
 
@@ -48,6 +49,7 @@ REFHITS = Table(
     expiry=Expiry("ts", after_ms=48 * HOUR, margin_ms=HOUR),
     sources=[Source("refhits/", r"refhits/(?P<fingerprint>.+)/(?P<ts>[^/]+)", personal=["fingerprint"])],
     derive=_refhit,
+    inverse=object_per_row("refhits/{fingerprint}/{ts}", {"owner": "owner", "token": "token", "ts": "ts"}),
 )
 
 INVITES = Table(
@@ -69,5 +71,6 @@ INVITES = Table(
     sources=[Source.template("invites/{code}")],
     from_key=lambda parts: {"code": parts["code"].upper()},
     derive=_invite,
+    inverse=object_per_row("invites/{code}", {"owner": "owner", "name": "name", "ts": "ts"}),
     may_precede_account=True,
 )

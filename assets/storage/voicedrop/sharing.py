@@ -10,6 +10,7 @@ from assets.storage.catalogue import (
     WRITE_TIME,
     Index,
     Invalid,
+    Inverse,
     Kind,
     Merge,
     Note,
@@ -22,6 +23,7 @@ from assets.storage.catalogue import (
     Values,
 )
 from assets.storage.voicedrop.common import BY_USER, SCOPE, USERS, integer, json_object, text
+from assets.storage.voicedrop.inverses import rewrite_import_count, rewrite_prompt_list
 from resources import javascript
 from resources.javascript import either, member, truthy
 
@@ -142,6 +144,7 @@ SHARE_STATS = Table(
     key=["code"],
     sources=[SHARE_OBJECTS],
     derive=_share_stat,
+    inverse=Inverse("shares/{code}".format_map, rewrite_import_count),
     outlives_objects=True,  # The app keeps the count while sharing is switched off.
 )
 
@@ -165,6 +168,7 @@ PROMPT_SHARES = Table(
     sources=[PROMPT_LISTS],
     also_reads=[SHARE_OBJECTS],
     derive=_prompt_codes,
+    inverse=Inverse("{user_sub}prompt-shares.json".format_map, rewrite_prompt_list),
 )
 
 SHARES = Table(
