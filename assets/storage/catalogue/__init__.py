@@ -7,7 +7,7 @@ from assets.storage.catalogue.audit import Audit, table_check
 from assets.storage.catalogue.catalogue import Catalogue, Prefix
 from assets.storage.catalogue.formats import parse_csv, parse_json, parse_jsonl, parse_text
 from assets.storage.catalogue.invariants import Breach, Invariants, breach_result, confirmed, find_breaches
-from assets.storage.catalogue.inverse import Draft, Implied, Inverse, NoInverse, RowEdit
+from assets.storage.catalogue.inverse import Implied, Inverse, NoInverse, ObjectDraft, RowEdit
 from assets.storage.catalogue.log_format import LogFormat
 from assets.storage.catalogue.mapping import WRITE_TIME, Invalid, Note, Outcome, Phase, Row, Search, Unit, Values
 from assets.storage.catalogue.ops_table import OpsTable
@@ -33,7 +33,6 @@ __all__ = [
     "Check",
     "CheckResult",
     "Column",
-    "Draft",
     "Expiry",
     "Implied",
     "Index",
@@ -46,6 +45,7 @@ __all__ = [
     "Merge",
     "NoInverse",
     "Note",
+    "ObjectDraft",
     "ObjectReader",
     "OpsTable",
     "Outcome",

@@ -24,7 +24,7 @@ class RowEdit(NamedTuple):
 
 
 @dataclass
-class Draft:
+class ObjectDraft:
     """An object as it is to become. Tables that share it edit it in turn."""
 
     key: str
@@ -38,7 +38,7 @@ class Inverse:
     """Both functions are pure. Either may raise `Invalid`, with the key's values as `row` if one row is at fault."""
 
     locate: Callable[[Values], str]  # The key of the object in which a row belongs.
-    rewrite: Callable[[Draft, Sequence[RowEdit]], None]
+    rewrite: Callable[[ObjectDraft, Sequence[RowEdit]], None]
 
 
 @dataclass(frozen=True)

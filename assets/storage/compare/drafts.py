@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 from typing import TypeVar
 
-from assets.storage.catalogue import Catalogue, Draft, Invalid, Inverse, Note, ObjectReader, Row, RowEdit, Values
+from assets.storage.catalogue import Catalogue, Invalid, Inverse, Note, ObjectDraft, ObjectReader, Row, RowEdit, Values
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.expiry import expiry_of
 from assets.storage.plan.merge import differing
@@ -35,7 +35,7 @@ class Rewritten:
     refused: dict[RowName, str] = field(default_factory=dict)  # With the cause.
 
 
-class _FetchRequired(BaseException):
+class _UnreadObjects(BaseException):
     def __init__(self, store: str, keys: Collection[str]) -> None:
         self.store, self.keys = store, keys
 
@@ -50,7 +50,7 @@ class _DeferringReader(ObjectReader):
 
     def fetch(self, keys: Collection[str], store: str = BUCKET) -> list[Listed]:
         if unread := [key for key in keys if (store, key) not in self.bodies]:
-            raise _FetchRequired(store, unread)
+            raise _UnreadObjects(store, unread)
         return super().fetch(keys, store)
 
 
@@ -83,7 +83,7 @@ class Drafting:
             for item in waiting:
                 try:
                     results[item] = work(item)
-                except _FetchRequired as required:
+                except _UnreadObjects as required:
                     stopped.append(item)
                     needed[required.store].update(required.keys)
             for store, keys in needed.items():
@@ -112,7 +112,7 @@ class Drafting:
         return Rewritten(content, {}, dict.fromkeys(wanted, "too many other rows of its object fail") | refused)
 
     def _edited(self, key: str, content: Content | None, old: Mapping[RowName, Record], wanted: Rows) -> Content | None:
-        draft, edits = Draft(key, *(content or ())), defaultdict(list)
+        draft, edits = ObjectDraft(key, *(content or ())), defaultdict(list)
         for (known, identity), row in wanted.items():
             before, after = (each and known.table.named(each) for each in (old.get((known, identity)), row))
             edits[known].append(RowEdit(before or None, after or None, known.fit.with_defaults))

@@ -78,7 +78,7 @@ class Document:
         for item in self.value:
             _, original, text = self._originals.get(id(item), (None, None, ""))
             if text and item == original:
-                yield text if text.endswith(("\n", "\r")) else text + self._ending
+                yield text if text.endswith(("\n", "\r")) or item is self.value[-1] else text + self._ending
             elif self._format == "jsonl":
                 yield _json(item) + self._ending
             else:

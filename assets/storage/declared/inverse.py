@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from assets.storage.catalogue import Draft, Implied, Invalid, Inverse, NoInverse, RowEdit, Source, Values
+from assets.storage.catalogue import Implied, Invalid, Inverse, NoInverse, ObjectDraft, RowEdit, Source, Values
 from assets.storage.catalogue.mapping import is_gzip
 from assets.storage.declared.documents import Document
 from assets.storage.declared.entry import ColumnEntry, TableEntry
@@ -77,7 +77,7 @@ class _EntryInverse:
 
         return _PART.sub(part, self._entry.source)
 
-    def rewrite(self, draft: Draft, edits: Sequence[RowEdit]) -> None:
+    def rewrite(self, draft: ObjectDraft, edits: Sequence[RowEdit]) -> None:
         if not any(edit.after for edit in edits) and (draft.body is None or not self._entry.each):
             draft.body, draft.metadata = None, NO_METADATA
             return
@@ -96,7 +96,7 @@ class _EntryInverse:
             draft.body = document.saved()
         draft.metadata = self._metadata(scope)
 
-    def _new_object(self, draft: Draft) -> tuple[bytes, Metadata]:
+    def _new_object(self, draft: ObjectDraft) -> tuple[bytes, Metadata]:
         """It takes the type that the table's other objects have."""
         example = draft.examples[0] if draft.examples else None
         if not (entry := self._with_body):
@@ -197,7 +197,7 @@ class _EntryInverse:
         except Unfit as error:
             raise Invalid(f"its {name} is {error}", row) from None
 
-    def _sampled(self, draft: Draft) -> dict[str, Any]:
+    def _sampled(self, draft: ObjectDraft) -> dict[str, Any]:
         """By column: a value as the app writes it."""
         samples: dict[str, Any] = {}
         for scope in (scope for example in draft.examples for scope in self._scopes_in(draft.key, example)):

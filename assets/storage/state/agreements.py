@@ -19,7 +19,6 @@ ADOPTIONS = ops_table("adoptions")
 AUTHORED = ops_table("authored")  # Version 0.1's digests of the rows that it inserted.
 
 _PLACE = ["table_id", "shard", "key_digest"]
-_FORGET = ":::0:0"  # An intent that leaves no agreement, which empty text cannot say.
 
 
 class Adoption(StrEnum):
@@ -84,7 +83,9 @@ def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> di
 
 
 def record_intents(table_id: str, intents: Mapping[Place, Agreement]) -> Statement:
-    rows = [{"shard": shard, "key_digest": key, "intent": a.encode() or _FORGET} for (shard, key), a in intents.items()]
+    # Empty text would be no intent at all, and not one that leaves no agreement.
+    encoded = {place: intent.encode() or f"::{intent.mark}::0" for place, intent in intents.items()}
+    rows = [{"shard": shard, "key_digest": key, "intent": text} for (shard, key), text in encoded.items()]
     statement = insert_rows(AGREEMENTS, rows, table_id=table_id, agreed="")
     return statement.on_conflict_do_update(_PLACE, set_={"intent": statement.excluded.intent})
 

@@ -3,25 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from assets.storage.catalogue import Draft, Invalid, Inverse, RowEdit, Values, parse_json
+from assets.storage.catalogue import Invalid, Inverse, ObjectDraft, RowEdit, Values, parse_json
 from resources import javascript
 
 
-def open_json(draft: Draft) -> dict[str, Any]:
+def open_json(draft: ObjectDraft) -> dict[str, Any]:
     document = parse_json(draft.body) if draft.body is not None else {}
     if not isinstance(document, dict):
         raise Invalid("not a JSON object")
     return document
 
 
-def save_json(draft: Draft, document: Mapping[str, Any]) -> None:
+def save_json(draft: ObjectDraft, document: Mapping[str, Any]) -> None:
     draft.body = javascript.stringify(document).encode()
 
 
 def object_per_row(key: str, fields: Mapping[str, str], **readers: Callable[[Any], Any]) -> Inverse:
     """`key` is a format for the row. `fields` has each column's field, and `readers` turn a column into its value."""
 
-    def rewrite(draft: Draft, edits: Sequence[RowEdit]) -> None:
+    def rewrite(draft: ObjectDraft, edits: Sequence[RowEdit]) -> None:
         if not (row := edits[0].after):
             draft.body = None
             return
@@ -36,13 +36,13 @@ def object_per_row(key: str, fields: Mapping[str, str], **readers: Callable[[Any
     return Inverse(key.format_map, rewrite)
 
 
-def rewrite_import_count(draft: Draft, edits: Sequence[RowEdit]) -> None:
+def rewrite_import_count(draft: ObjectDraft, edits: Sequence[RowEdit]) -> None:
     """The count is one field of a share. While sharing is switched off there is no object, and nothing to write."""
     if draft.body is not None:
         save_json(draft, open_json(draft) | {"importCount": edits[0].after["import_count"] if edits[0].after else 0})
 
 
-def rewrite_prompt_list(draft: Draft, edits: Sequence[RowEdit]) -> None:
+def rewrite_prompt_list(draft: ObjectDraft, edits: Sequence[RowEdit]) -> None:
     document = open_json(draft)
     items = document["byItem"] = document["byItem"] if isinstance(document.get("byItem"), dict) else {}
     for edit in edits:

@@ -91,7 +91,8 @@ def test_a_killed_write_back_is_finished_by_the_next_and_can_be_undone(blog, wri
     blog.bucket.after_write = lambda key: None
     assert blog.sync().parity.holds
     assert (blog.write_back().failure, blog.objects()) == (None, WRITTEN)
-    assert (blog.undo("back").left, blog.undo("killed").left, blog.objects()) == (0, 0, before)
+    assert not any(blog.undo(run).left for run in ["back"] * (writes < 2) + ["killed"])
+    assert blog.objects() == before
 
 
 def test_the_brake_holds_many_deletes_until_they_are_confirmed(blog):
