@@ -1,4 +1,4 @@
-"""`python -m benchmarks.histories [COUNT] [--first SEED] [--kv]`: the tests of `tests/proof`, on many more seeds."""
+"""`python -m benchmarks.histories [COUNT] [--first SEED] [--kv | --switching]`: the tests of `tests/proof`, on many more seeds."""
 
 import argparse
 import logging
@@ -15,6 +15,7 @@ from tests.proof.built_in_history import BuiltInHistory
 from tests.proof.declared_history import DeclaredHistory
 from tests.proof.history import play
 from tests.proof.kv_history import KvHistory
+from tests.proof.switching_history import SwitchingHistory
 
 KINDS = (BuiltInHistory, DeclaredHistory)  # For even and odd seeds.
 SEEDS_PER_TASK = 100
@@ -39,11 +40,12 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--processes", type=int, help="by default one for each core")
     parser.add_argument("--kv", action="store_true", help="play the histories of an app on KV instead")
+    parser.add_argument("--switching", action="store_true", help="play those of two versions of an app instead")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
     tasks = [seeds[start : start + SEEDS_PER_TASK] for start in range(0, len(seeds), SEEDS_PER_TASK)]
     started, total, played, failed = time.monotonic(), Counter(), 0, 0
-    playing = partial(play_all, (KvHistory,) if options.kv else KINDS)
+    playing = partial(play_all, (KvHistory,) if options.kv else (SwitchingHistory,) if options.switching else KINDS)
     with ProcessPoolExecutor(options.processes) as pool:
         for task, (tally, failures) in zip(tasks, pool.map(playing, tasks), strict=True):
             total, played, failed = total + tally, played + len(task), failed + len(failures)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,13 +60,19 @@ class Database(ABC):
     def execute(self, statement: Statement) -> Result:
         return self.batch([statement])[0]
 
-    def batch(self, statements: Iterable[Statement], *, can_shrink: bool = False) -> list[Result]:
-        """Run statements in order, in one request. A caller that can ask for less hears of too much work at once."""
+    def batch(
+        self, statements: Iterable[Statement], *, can_shrink: bool = False, on_retry: Callable[[], None] = lambda: None
+    ) -> list[Result]:
+        """Run statements in order, in one request. A caller that can ask for less hears of too much work at once.
+
+        `on_retry` is called before each further try, and may raise to prevent it.
+        """
         compiled = [compile_statement(with_integers_as_text(s) if self.rounds_integers else s) for s in statements]
         if not compiled:
             return []
         retrying = self.retrying()
         retrying.stop = tenacity.stop_after_attempt(ATTEMPTS) | _StopAtTooMuchWork(1 if can_shrink else 2)
+        retrying.before = lambda state: on_retry() if state.attempt_number > 1 else None
         results = retrying(self.send, compiled)
         for result in results:
             result.repeated = retrying.statistics["attempt_number"] > 1

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 from assets.storage.actions.undo import undo
@@ -30,6 +31,8 @@ def play(kind, world, seed):
 
 class History:
     """Each kind adds `open_world`, `plan`, its steps and `converge`, and sets `app`, `oracle` and `services`."""
+
+    writes_objects = False
 
     def __init__(self, world):
         world.empty()
@@ -97,11 +100,12 @@ class History:
         bucket = self.services.store(self.world.store)
 
         def before_bucket(call, keys):
-            assert call not in ("put", "delete") or writer == "erase", f"a {writer} wrote to the bucket"
+            assert call not in ("put", "delete") or writer in ("erase", "write-back"), f"a {writer} wrote to the bucket"
             if weather:
                 weather.before_bucket(call, keys)
 
         bucket.broken.clear()
+        bucket.after_write = partial(self._after_object, writer, weather)
         bucket.before, bucket.inner.between = before_bucket, weather.let_the_app_work if weather else lambda: None
         for name in self.world.databases:
             database = self.services.database(name)
@@ -112,6 +116,11 @@ class History:
 
             database.requests.clear()
             database.before, database.after = weather.hooks(database, applied) if weather else (lambda _: None, applied)
+
+    def _after_object(self, writer, weather, key):
+        self.oracle.observe_object(writer, key)
+        if weather:
+            weather.after_bucket()
 
 
 class _Weather:
@@ -139,10 +148,16 @@ class _Weather:
 
     def before_bucket(self, call, keys):
         self._stop(is_write=call in ("put", "delete"), error=StoreError)
-        self.let_the_app_work()
+        self.let_the_app_work(call in ("put", "delete") and self.history.writes_objects)
         if self.fault == "bad reads" and call == "get" and keys:
             store = self.history.services.store(self.history.world.store)
             store.broken[self.random.choice(list(keys))] = StoreError("InternalError")
+
+    def after_bucket(self):
+        self.let_the_app_work(is_last_moment=True)
+        self._stop(is_write=True, error=StoreError)
+        if self.fault == "lost replies" and self.random.random() < 0.35:
+            raise StoreError("The reply was lost.")
 
     def hooks(self, database, applied):
         def before(statements):
@@ -156,6 +171,8 @@ class _Weather:
 
         def after(statements):
             applied(statements)
+            if self.history.writes_objects and database.name != "ops" and _writes(statements):
+                self.let_the_app_work(is_last_moment=True)
             self._stop(_writes(statements))
             if self.fault == "lost replies" and _writes(statements) and self.random.random() < 0.35:
                 raise TransientDatabaseError("Network connection lost.")

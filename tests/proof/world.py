@@ -11,7 +11,7 @@ from assets.storage.load import load_catalogue
 from resources.database.statements import Compiled
 from resources.services import Services
 from resources.settings import Settings
-from resources.stores.base import Fetched, Listed, Store
+from resources.stores.base import Fetched, Listed, Store, Traits, changed_meanwhile
 from tests.support.seams import ManualClock, WatchedBucket, WatchedDatabase
 
 START = 1_800_000_000_000
@@ -21,6 +21,7 @@ class MemoryBucket(Store):
     """`between` runs inside a listing and a bulk read, neither of which is a snapshot."""
 
     identity = "memory"
+    traits = Traits(takes_conditions=True)
 
     def __init__(self, objects, clock):
         self.objects, self.clock, self.between = objects, clock, lambda: None
@@ -47,6 +48,11 @@ class MemoryBucket(Store):
     def put(self, key, body, metadata=None):
         self.objects[key] = Listed(key, len(body), self.clock(), etag := hashlib.md5(body).hexdigest()), body
         return etag
+
+    def replace(self, write):
+        if self.objects.get(write.key, (None, None))[1] != (write.before and write.before.body):
+            raise changed_meanwhile()
+        return self.put(write.key, write.after.body) if write.after else self.delete([write.key]) or ""
 
     def delete(self, keys):
         for key in keys:

@@ -68,6 +68,7 @@ class Carrying:
         self, ahead: Mapping[TableState, Sequence[Finding]], chosen: Collection[TableState], compared: SyncReport
     ) -> bool:
         """Only the objects in which a `chosen` table has a row to carry. Returns whether there were any."""
+        self.refused.clear()
         self.to_try_again.clear()
         by_object: dict[str, dict[str, list[_Edit]]] = defaultdict(lambda: defaultdict(list))  # By store and key.
         for known, findings in ahead.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,7 +25,8 @@ from resources.database.statements import insert_rows
 from resources.errors import UsageError
 from resources.services import Services
 
-_PASSES = 3  # An object that the app changed under our hands is tried again.
+_PASSES = 3  # What fails may do so only because the app was in the middle of a change.
+_NOT_IMPLIED = "no object can hold it by itself, and no row of another table brings it along"
 _IN_THE_WAY = (Outcome.CONFLICT, Outcome.STRANDED, Outcome.UNREADABLE, Outcome.INVALID)
 
 
@@ -117,20 +118,22 @@ class _WritingBack:
         if not report.tables:
             return report
         compared = self._compare()
-        ahead = self._past_the_brake({each: _ahead(compared, each) for each in known if each.table not in blocked})
         carrying = Carrying(self.services, self.catalogue, self.state, known, self.writer, report.tables)
-        implied = {name: found for each in ahead if _is_implied(each) for name, found in ahead[each].items()}
+        free, chosen = (
+            [each for each in known if each.table not in blocked],
+            [self.state[t] for t in self.request.tables],
+        )
+        implied = {name for each in free if _is_implied(each) for name in _ahead(compared, each)}
         for _ in range(_PASSES):
-            chosen = [self.state[table] for table in self.request.tables]
-            if not carrying.carry({k: list(ahead[k].values()) for k in ahead if not _is_implied(k)}, chosen, compared):
+            ahead, refused = self._past_the_brake(compared, free), set(carrying.refused)
+            if not carrying.carry(ahead, chosen, compared):
                 break
             if not self.writer or any(each.traits.settling_ms for each in known):  # A second look could be stale.
-                implied = {}
+                implied = set()
                 break
             compared = self._compare()
-            still = {each: _ahead(compared, each) for each in ahead}
-            implied = {n: found for k in still if _is_implied(k) for n, found in still[k].items() if n in implied}
-            ahead = {k: {n: f for n, f in still[k].items() if n in carrying.to_try_again} for k in ahead}
+            if not carrying.to_try_again and carrying.refused.keys() <= refused:
+                break
         self._conclude(compared, carrying, implied)
         return report
 
@@ -140,12 +143,13 @@ class _WritingBack:
         self.report.compared |= compared.tables if self.writer else {}
         return compared
 
-    def _past_the_brake(self, ahead: dict[TableState, dict[str, Finding]]) -> dict[TableState, dict[str, Finding]]:
-        """A table that the brake holds, holds those that share its objects."""
+    def _past_the_brake(self, compared: SyncReport, tables: Sequence[TableState]) -> dict[TableState, list[Finding]]:
+        """What is to be carried. A table that the brake holds, holds those that share its objects."""
+        ahead = {known: list(_ahead(compared, known).values()) for known in tables if not _is_implied(known)}
         held: set[tuple[str, str]] = set()
         for known, findings in ahead.items():
-            actions = Counter(found.ahead for found in findings.values())
-            if _is_implied(known) or not (deletes := actions[Action.DELETE]):
+            actions = Counter(found.ahead for found in findings)
+            if not (deletes := actions[Action.DELETE]):
                 continue
             rows = known.parity.table_count - actions[Action.INSERT] + deletes
             earlier, is_emptied = read_count(self.services, known), not known.parity.table_count
@@ -157,8 +161,9 @@ class _WritingBack:
                 self.writer.lease.write([sa.delete(BRAKE_COUNTS).where(BRAKE_COUNTS.c.table_id == known.id)])
         return {known: findings for known, findings in ahead.items() if not held & _shapes(known.table)}
 
-    def _conclude(self, compared: SyncReport, carrying: Carrying, implied: Mapping[str, Finding]) -> None:
-        lasting = carrying.refused | dict.fromkeys(implied, "no row of another table puts it into an object")
+    def _conclude(self, compared: SyncReport, carrying: Carrying, implied: Collection[str]) -> None:
+        is_explained = self.report.refusals or carrying.refused or carrying.to_try_again
+        lasting = carrying.refused | dict.fromkeys(() if is_explained else implied, _NOT_IMPLIED)
         causes = {name: f"it cannot be written back: {cause}" for name, cause in lasting.items()}
         if self.writer and self._record_refusals(self.writer, compared, causes):
             compared = self._compare()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import sqlalchemy as sa
@@ -43,6 +43,10 @@ class WritingRun(Protocol):
     def bookmark(self, database: Database) -> Iterator[Statement]: ...
 
 
+class _MayBeAppliedError(Exception):
+    pass
+
+
 @dataclass
 class Sent:
     done: list[Change]
@@ -64,26 +68,26 @@ class WriteRequest:
     def send(self) -> Sent:
         serial = self._record_intent()
         advance = [ownership.advance_record(records.is_owned(self.known, serial), serial)] if self.known else []
-        is_first_try = [ownership.RECORDS.c.serial != serial] if self._must_not_repeat else []
-        guard = sa.exists().where(records.is_owned(self.known, serial), *is_first_try) if self.known else sa.true()
+        guard = sa.exists().where(records.is_owned(self.known, serial)) if self.known else sa.true()
         writes = [statement for group in self.groups for statement in self._statements(group, guard)]
-        first = len(advance) if not self._must_not_repeat else 0
-        batch = [*advance[:first], *writes, *advance[first:], *self._read_back()]
+        batch, on_retry = [*advance, *writes, *self._read_back()], partial(self._stop_if_begun, serial)
         try:
-            results = self.database.batch(batch, can_shrink=len(self._changes) > 1)
+            results = self.database.batch(batch, can_shrink=len(self._changes) > 1, on_retry=on_retry)
+        except _MayBeAppliedError:
+            return self._record_result(None, self._found_applied(), is_certain=False)
         except (RowRefusedError, TooMuchWorkError) as error:
             # The statements before the one that failed may have been applied.
-            is_certain = isinstance(error, RowRefusedError) and len(writes) == 1 and self._must_not_repeat
+            is_certain = isinstance(error, RowRefusedError) and self._must_not_repeat  # It was tried only once.
             return replace(self._record_result(None, self._found_applied(), is_certain=is_certain), error=error)
         except EdgekeeperError:
             with suppress(EdgekeeperError):
                 self.run.lease.write(self._statuses(set(), WriteStatus.UNKNOWN))
             raise
         is_owned, is_certain = (
-            not advance or bool(results[0 if first else len(writes)].rows),
+            not advance or bool(results[0].rows),
             not (results[0].repeated or self._info.is_virtual),
         )
-        returned = [key for result in results[first:][: len(writes)] for (key,) in result.rows]
+        returned = [key for result in results[len(advance) :][: len(writes)] for (key,) in result.rows]
         if len(returned) == len(self._changes) or (returned and self.dependents):
             applied = set(self._changes)
         else:
@@ -93,6 +97,14 @@ class WriteRequest:
         if self.known and not is_owned:
             raise records.lost_ownership(self.known)
         return sent
+
+    def _stop_if_begun(self, serial: int) -> None:
+        """The request's first statement gives the table's record this number, which shows whether it was begun."""
+        if self._must_not_repeat:
+            record = ownership.RECORDS.c
+            begun = sa.select(record.serial).where(record.table_name == self.target.name, record.serial >= serial)
+            if self.database.execute(begun).rows:
+                raise _MayBeAppliedError
 
     @cached_property
     def _changes(self) -> dict[Key, Change]:

@@ -147,6 +147,9 @@ class Drafting:
         for known, identity in old.keys() - wanted.keys():
             if _is_disturbed(known, old[known, identity], made.get((known, identity), (None,))[0], content):
                 raise Invalid(f"writing its object would also change or remove a row of {known.table.name}")
+        for known, _ in made.keys() - old.keys() - wanted.keys():
+            if isinstance(known.table.inverse, Inverse):  # The app may have deleted that row, with the object.
+                raise Invalid(f"writing its object would also make a row of {known.table.name}")
         return {name: made[name][0] if row and name in made else None for name, row in wanted.items()}
 
     def _made(self, key: str, content: Content | None) -> dict[RowName, tuple[Record, Row]]:

@@ -67,8 +67,10 @@ def test_phases_and_conflicts(edgekeeper, folder):
     assert edgekeeper.json("settle", "push_tokens", "all", "--keep-d1")["settled"] == 1
     assert edgekeeper.json("gate", status=1)["tables"]["push_tokens"]["blockers"][0].startswith("needs 7 clean days")
     edgekeeper("phase", "set", "all", "cut-over", "--force")
-    refused = edgekeeper("phase", "set", "invites", "dual-write", status=1)
+    refused = edgekeeper("phase", "set", "invites", "r2-only", status=1)
     assert ("ONLYD1" in refused.stdout, "--force" in refused.stderr) == (True, True)
+    assert edgekeeper.json("write-back", "--table", "invites")["tables"] == {"invites": {"written": 1, "deleted": 0}}
+    assert (folder / "bucket/invites/ONLYD1").exists()
 
 
 @pytest.mark.parametrize(

@@ -109,12 +109,12 @@ def test_the_gate_trusts_no_cache_and_no_conflict(m):
     assert (gate(m).blockers[0], m.bucket.fetched) == ("1 conflict to settle", ["invites/A"])
 
 
-def test_going_back_needs_force_and_lists_what_only_d1_has(m):
+def test_going_back_to_r2_only_needs_force_and_lists_what_only_d1_has(m):
     change(m, "P1", "cut-over", force=True)
     m.insert("invites", code="NEW", owner=ADA, ts=2)
     m.insert("refhits", fingerprint="203.0.113.9", ts=m.clock(), owner=ADA)
-    refused = change(m, "P1", "dual-write")
+    refused = change(m, "P1", "r2-only")
     assert ("--force" in refused.refusal, phase(m, "invites")) == (True, Phase.CUT_OVER)
-    forced = change(m, "P1", "dual-write", force=True)
+    forced = change(m, "P1", "r2-only", force=True)
     assert (forced.only_in_d1["invites"], forced.only_in_d1["refhits"]) == (["NEW"], [f"***, {m.clock()}"])
-    assert phase(m, "invites") is Phase.DUAL_WRITE
+    assert phase(m, "invites") is Phase.R2_ONLY
