@@ -1,4 +1,4 @@
-"""`python -m benchmarks.histories [COUNT] [--first SEED] [--kv | --switching]`: the tests of `tests/proof`, on many more seeds."""
+"""`python -m benchmarks.histories [COUNT] [--first SEED]`: the tests of `tests/proof`, on many more seeds."""
 
 import argparse
 import logging

@@ -60,6 +60,7 @@ class Agreement(NamedTuple):
 
 
 NO_AGREEMENT = Agreement()
+UNUSED = Agreement(ABSENT, UNKNOWN, Mark.WRITTEN_BACK)  # An implied row, such as a tag, that write-back left no source.
 
 
 def short_digest(value: object) -> str:

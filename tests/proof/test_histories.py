@@ -7,6 +7,7 @@ from tests.proof.built_in_history import BuiltInHistory
 from tests.proof.declared_history import MISTAKES, DeclaredHistory
 from tests.proof.history import FAULTS, play
 from tests.proof.kv_history import KvHistory
+from tests.proof.switching_history import SwitchingHistory
 
 DISTURBANCES = ["requests inside a run", "kills", *(f"runs with {fault}" for fault in FAULTS if fault)]
 
@@ -50,3 +51,9 @@ def test_stale_reads_of_kv_overwrite_delete_and_revive_nothing(tmp_path):
     events = ["stale reads", "differences held back", "rows repaired in dual-write", "rows repaired in r2-only"]
 
     assert never_met(KvHistory, tmp_path, 25, events) == []
+
+
+def test_switching_loses_no_acknowledged_write_and_revives_no_deleted_record(tmp_path):
+    events = ["rows changed by write-back", "rows changed by reconcile", "settled for r2"]
+
+    assert never_met(SwitchingHistory, tmp_path, 20, events) == []

@@ -11,17 +11,19 @@ import sqlalchemy as sa
 
 from assets.storage.actions.carrying import Carrying, Written
 from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, TableReport, sync
+from assets.storage.agreement import UNUSED
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import Catalogue, Implied, Kind, NoInverse, Outcome, Phase, Table
 from assets.storage.changes import Action
 from assets.storage.findings import Finding
 from assets.storage.plan.brake import Harm, objection
 from assets.storage.preflight import usable_tables
+from assets.storage.state.agreements import store_agreements
 from assets.storage.state.brake_counts import BRAKE_COUNTS, read_count
 from assets.storage.state.phases import read_phases
 from assets.storage.state.state import REFUSALS, State, TableState, read_state
 from resources.database.paging import in_pages
-from resources.database.statements import insert_rows
+from resources.database.statements import Statement, insert_rows
 from resources.errors import UsageError
 from resources.services import Services
 
@@ -131,7 +133,9 @@ class _WritingBack:
             if not self.writer or any(each.traits.settling_ms for each in known):  # A second look could be stale.
                 implied = set()
                 break
-            compared = self._compare()
+            earlier, compared = compared, self._compare()
+            if self._keep_unused(self.writer, earlier, compared):
+                compared = self._compare()
             if not carrying.to_try_again and carrying.refused.keys() <= refused:
                 break
         self._conclude(compared, carrying, implied)
@@ -160,6 +164,19 @@ class _WritingBack:
             elif said and self.writer:
                 self.writer.lease.write([sa.delete(BRAKE_COUNTS).where(BRAKE_COUNTS.c.table_id == known.id)])
         return {known: findings for known, findings in ahead.items() if not held & _shapes(known.table)}
+
+    def _keep_unused(self, writer: Writer, earlier: SyncReport, later: SyncReport) -> bool:
+        """Our own write must not come back as the deletion of a tag that the app has kept. Returns whether it would."""
+        statements: list[Statement] = []
+        for known in filter(_is_implied, map(self.state.__getitem__, self.tables)):
+            before, after = (
+                {(f.shard, known.fit.key_digest(f.key)) for f in findings if f.key and not f.source}
+                for findings in (report.tables[known.table.name].comparison.findings for report in (earlier, later))
+            )
+            statements += store_agreements(known.id, dict.fromkeys(after - before, UNUSED.encode()))
+        for statement in statements:
+            writer.lease.write([statement])
+        return bool(statements)
 
     def _conclude(self, compared: SyncReport, carrying: Carrying, implied: Collection[str]) -> None:
         is_explained = self.report.refusals or carrying.refused or carrying.to_try_again

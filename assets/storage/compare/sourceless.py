@@ -1,7 +1,7 @@
 """A row that no object calls for."""
 
-from assets.storage.agreement import ABSENT, NO_AGREEMENT, UNKNOWN, Agreement
-from assets.storage.catalogue import Kind, Outcome, Phase
+from assets.storage.agreement import ABSENT, NO_AGREEMENT, UNKNOWN, UNUSED, Agreement
+from assets.storage.catalogue import Implied, Kind, Outcome, Phase
 from assets.storage.catalogue.schema import Record
 from assets.storage.changes import Action, Change
 from assets.storage.compare.conflicts import SETTLED, conflict_id, unless_held
@@ -25,6 +25,11 @@ def compare_sourceless(known: TableState, shard: str, stored: Record, agreement:
         rule = rule_for(situation, known.phase)
         if table.outlives_objects:
             rule, only_in_d1 = Rule.KEEP, agreement._replace(source=ABSENT) or only_in_d1
+    if isinstance(table.inverse, Implied) and agreement == UNUSED:
+        if known.phase.is_read_from_d1:
+            found.reason = "write-back has removed its last use"
+            return found
+        rule = Rule.TO_D1
     if rule is Rule.KEEP:
         found.reason, found.agreement = Situation.ROW_APPEARED.value, only_in_d1
         has_outlived = table.outlives_objects and agreement.row == known.digests.row(stored)

@@ -142,6 +142,17 @@ def test_tables_that_share_an_object_are_written_together(either_blog):
     }
 
 
+def test_a_tag_that_write_back_leaves_unused_is_not_deleted(new_blog):
+    blog = new_blog(*SCHEMA, toml=TAGGED)
+    blog.put("posts/a.json", {"tags": ["red", "blue"]})
+    assert blog.change_phase("switching").refusal is None
+    blog.sql("DELETE FROM post_tags WHERE tag_id = (SELECT id FROM tags WHERE name = 'red')")
+    for _ in range(2):
+        assert (blog.write_back().failure, blog.sync("tags").parity.outcomes) == (None, {"same": 1, "expected": 1})
+    blog.sql("INSERT INTO tags VALUES (9, 'alone')")
+    assert "no object can hold it" in blog.write_back().failure
+
+
 def test_an_object_is_not_deleted_while_another_table_still_has_rows_from_it(new_blog):
     items = ITEMS.format(source="posts/{post}.json", each="body.items", id="item.id") + 'columns.post = "key.post"'
     blog = new_blog(
