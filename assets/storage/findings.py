@@ -13,8 +13,17 @@ from assets.storage.state.sightings import Sighting
 from assets.storage.state.verdicts import OUT_OF_PARITY, Coverage, Verdict
 
 DRIFT = frozenset({Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA})
+CHANGED_MEANWHILE = "it changed during the run"
 _EXAMPLES_PER_OUTCOME = 3
 _LOSSES_THAT_ARE_ORDINARY = 10
+
+
+def is_named_by(parts: Mapping[str, str], key: Iterable[object] | None) -> bool:
+    """Whether a row's key spells out each part of its object's, so that no other object is likely to make it."""
+    if key is None:
+        return True
+    spelled = "\0".join(map(str, key))
+    return all(map(spelled.__contains__, parts.values()))
 
 
 @dataclass(slots=True, eq=False)
@@ -71,6 +80,9 @@ class ShardFindings:
     revisions: list[Revision] = field(default_factory=list)  # Agreements that are not yet stored.
     losses: list[Revision] = field(default_factory=list)  # Those that would accept a loss.
     sightings: tuple[Mapping[str, Sighting], Mapping[str, Sighting]] = ({}, {})  # As they are now, and as stored.
+    # The rest is of a partial comparison. By the keys of each unit that was compared: its part of `others`.
+    by_unit: dict[tuple[str, ...], list[Finding]] = field(default_factory=dict)
+    is_unanswered: bool = False  # A key may have changed rows that only a comparison of the whole shard can find.
 
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
@@ -85,6 +97,7 @@ class Comparison:
     table: Table
     started_at: int
     shards: dict[str, ShardFindings] = field(default_factory=dict)
+    is_partial: bool = False  # It is of some units, and says nothing of the rest of their shards.
 
     @property
     def findings(self) -> list[Finding]:
@@ -123,6 +136,8 @@ class Comparison:
 
     def question_losses(self, fresh: Iterable[str]) -> None:
         """After cut-over the app deletes rows as it likes. But most of a table, all at once, is for a person to see."""
+        if self.is_partial:
+            return
         lost, rows = [finding for finding in self.findings if finding.is_loss], self.table_count
         is_emptied = not rows and len(self.shards) == len(self.table.shards())
         if lost and (is_emptied or len(lost) > max(rows, _LOSSES_THAT_ARE_ORDINARY)):

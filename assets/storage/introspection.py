@@ -128,6 +128,14 @@ class TableInfo:
         return [folded(column["name"]) for column in sorted(self.columns, key=lambda c: c["pk"]) if column["pk"]]
 
     @cached_property
+    def leading_columns(self) -> set[str]:
+        """Those by which rows can be found through an index."""
+        whole = (sql for sql in self.index_sql if not re.search(r"\)\s*WHERE\b", sql, re.IGNORECASE))
+        created = (found[1] for sql in whole if (found := re.search(rf"\(\s*{_NAME}(?=[\s,)])", sql)))
+        unique = (next(iter(index.collations)) for index in self.unique_indexes if not index.is_partial)
+        return {*self.primary_key[:1], *map(folded, created), *unique}
+
+    @cached_property
     def whole(self) -> Schema:
         """Every column that can be written. A table with no primary key goes by its rowid."""
         names = [folded(column["name"]) for column in self.columns if not column["hidden"]]

@@ -8,6 +8,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -59,6 +60,14 @@ class Fetched(NamedTuple):
     version: str
     metadata: Metadata | None = None  # From the same read too, if that gives it.
     last_modified: str = ""  # An HTTP date, from a store in which new metadata leaves the version as it was.
+    size: int | None = None  # Where the body was left out.
+    uploaded: int = 0  # Epoch milliseconds, if the read gives them.
+
+    def listed(self, key: str) -> Listed:
+        """As a listing would show it, but perhaps with its time in whole seconds, or with none."""
+        modified = parsedate_tz(self.last_modified)
+        uploaded = self.uploaded or (mktime_tz(modified) * 1000 if modified else 0)
+        return Listed(key, len(self.body) if self.size is None else self.size, uploaded, self.version)
 
 
 class Content(NamedTuple):

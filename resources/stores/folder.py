@@ -108,9 +108,7 @@ class FolderBucket(Store):
                 elif entry.is_file():
                     with suppress(FileNotFoundError):
                         status = entry.stat()
-                        # A time set from a float can lie a few hundred nanoseconds short of its millisecond.
-                        uploaded = (status.st_mtime_ns + 500) // 1_000_000
-                        objects.append(Listed(key, status.st_size, uploaded, _version(status)))
+                        objects.append(Listed(key, status.st_size, _uploaded(status), _version(status)))
         return folders, objects
 
     def _read(self, key: str, *, has_body: bool) -> Fetched | StoreError | None:
@@ -125,7 +123,9 @@ class FolderBucket(Store):
             return None
         except OSError as error:
             return StoreError(error.strerror)
-        return Fetched(body, hashlib.md5(body).hexdigest(), _version(status), metadata)
+        return Fetched(
+            body, hashlib.md5(body).hexdigest(), _version(status), metadata, "", status.st_size, _uploaded(status)
+        )
 
     def _require_root(self) -> None:
         if not self.root.is_dir():
@@ -162,6 +162,11 @@ def _set_metadata(file: int, metadata: Metadata) -> None:
 
 def _is_path(key: str) -> bool:
     return "\0" not in key and all(part not in ("", ".", "..") and len(part) < 256 for part in key.split("/"))
+
+
+def _uploaded(status: os.stat_result) -> int:
+    """A time set from a float can lie a few hundred nanoseconds short of its millisecond."""
+    return (status.st_mtime_ns + 500) // 1_000_000
 
 
 def _version(status: os.stat_result) -> str:

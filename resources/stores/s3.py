@@ -303,9 +303,9 @@ async def _head(reader: S3Reader, key: str) -> S3Reply:
 def _fetched(reply: S3Reply) -> Fetched | None:
     if reply.status == 200:
         etag = _unquoted(reply.headers.get("ETag", ""))
-        return Fetched(
-            reply.body, etag, etag, from_headers(reply.headers.items()), reply.headers.get("Last-Modified", "")
-        )
+        metadata, modified = from_headers(reply.headers.items()), reply.headers.get("Last-Modified", "")
+        size = None if reply.body else int(reply.headers.get("Content-Length", 0))
+        return Fetched(reply.body, etag, etag, metadata, modified, size)
     if reply.code == "NoSuchKey":  # Any other 404 is a missing bucket or a proxy's, and no proof of absence.
         return None
     raise StoreError(reply.code)

@@ -39,7 +39,7 @@ class MemoryBucket(Store):
     def read_many(self, keys, on_read):
         for key in keys:
             listed, body = self.objects.get(key, (None, None))
-            on_read(key, listed and Fetched(body, listed.version, listed.version))
+            on_read(key, listed and Fetched(body, listed.version, listed.version, uploaded=listed.uploaded))
             self.between()
 
     def etag(self, listed):

@@ -17,6 +17,7 @@ from assets.storage.state.agreements import NOT_STORED, read_agreements
 from assets.storage.state.brake_counts import read_count
 from resources.services import Services
 
+_COUNTED_AFRESH = 1000  # Rows. Counting reads each, so a run over some keys takes a larger table's count from `ops`.
 _Rows = set[tuple[str, Key]]  # By table and primary key.
 
 
@@ -84,7 +85,10 @@ def _harm(services: Services, run: TableRun, counted: list[Change], deletes: lis
         earlier=run.counted_earlier,
         emptied_by_triggers=sorted({name for table in losing for name in tables[table].emptied_by_triggers}),
     )
-    is_all_deletes = len(deletes) == len(run.planned) >= run.comparison.table_count
+    is_partial, counted_last = run.comparison.is_partial, known.parity.table_count
+    if is_partial and not known.parity.uncompared and counted_last > max(_COUNTED_AFRESH, 2 * len(deletes)):
+        return replace(harm, table_rows=counted_last)
+    is_all_deletes = len(deletes) == len(run.planned) >= (0 if is_partial else run.comparison.table_count)
     if not is_all_deletes and harm.rows + harm.earlier <= run.table.brake.rows:
         return harm
     rows = services.database(run.table.database).execute(sa.select(sa.func.count()).select_from(run.table.sql)).scalar()

@@ -1,4 +1,4 @@
-"""One run over some tables and shards: compare, plan, apply, and compare again.
+"""One run over some tables, and some of their shards or object keys: compare, plan, apply, and compare again.
 
 Backfill, reconcile, dry runs and parity checks differ only in their request.
 """
@@ -11,19 +11,27 @@ from uuid import uuid4
 
 from assets.gc_tuning import few_full_collections
 from assets.storage.actions.braking import apply_brake
+from assets.storage.actions.keyed_run import KeyedRun
 from assets.storage.actions.table_run import TableReport, TableRun
 from assets.storage.apply import records
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.changes import ChangeSet
-from assets.storage.compare.listing import Listing
+from assets.storage.compare.key_scope import Keys, KeyScope, key_scope
+from assets.storage.compare.keyed import KeyedPass
+from assets.storage.compare.listing import Listing, Scope
 from assets.storage.compare.settling import changed_sightings
-from assets.storage.compare.tables import ComparisonPass
+from assets.storage.compare.tables import ComparisonPass, MappingPass
+from assets.storage.findings import Comparison
 from assets.storage.introspection import Introspection, folded
 from assets.storage.plan.changes import Mode
 from assets.storage.preflight import usable_tables
+from assets.storage.state.notices import leave_to_full_run
 from assets.storage.state.sightings import store_sightings
-from assets.storage.state.state import State, introspect, read_state
+from assets.storage.state.state import State, TableState, introspect, read_state
+from assets.storage.state.verdicts import verdicts_in, verdicts_query
+from resources.database.base import Result
+from resources.database.statements import Statement
 from resources.services import Services
 
 __all__ = ["Mode", "SyncReport", "SyncRequest", "TableReport", "sync"]
@@ -42,6 +50,10 @@ class SyncRequest:
     confirm: Mapping[str, int] = field(default_factory=dict)  # By table: the rows that may pass the brake.
     conflicts: Collection[str] = ()
     counted: Mapping[str, Collection[str]] = field(default_factory=dict)  # Prefixes and shards to count as well.
+    # In place of `shards`: only the units that these keys name. The verdicts stay, and gain what is wrong with them.
+    keys: Keys | None = None
+    # From a change feed, which will also tell of what changes during the run: when each key was last heard of.
+    heard_at: Mapping[str, int] | None = None
     run_id: str = field(default_factory=lambda: str(uuid4()))
 
     @property
@@ -70,8 +82,7 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
             writer = stack.enter_context(opened)
         state = writer.state if writer else read_state(services, catalogue, tables, introspection)
         run = _Sync(services, catalogue, request, state, writer)
-        scope = {table: table.shards(request.shards) for table in tables}
-        first = ComparisonPass(services, catalogue, state, scope, request.counted)
+        first = run.first_pass(tables)
         reports = {
             report.table.name: report
             for stage in _stages(tables, first.listing, introspection)
@@ -79,7 +90,10 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
         }
     bookmarks = {name: mark for name, mark in writer.bookmarks.items() if mark} if writer else {}
     cascaded_into = {}
-    if touched := [table for table in catalogue.tables if (table.database, folded(table.name)) in run.cascaded_into]:
+    touched = [table for table in catalogue.tables if (table.database, folded(table.name)) in run.cascaded_into]
+    if request.keys is not None:
+        leave_to_full_run(services, touched)
+    elif touched:
         cascaded_into = sync(
             services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=request.run_id)
         ).tables
@@ -97,48 +111,75 @@ class _Sync:
     state: State
     writer: Writer | None
     cascaded_into: Counter[tuple[str, str]] = field(default_factory=Counter)  # By database and table.
+    _keyed: KeyScope | None = None
 
-    def converge(self, tables: Sequence[Table], first: ComparisonPass) -> list[TableReport]:
+    def first_pass(self, tables: Sequence[Table]) -> MappingPass:
+        request = self.request
+        if request.keys is None:
+            scope = {table: table.shards(request.shards) for table in tables}
+            return ComparisonPass(self.services, self.catalogue, self.state, scope, request.counted)
+        self._keyed = key_scope(self.state, tables, request.keys)
+        return self._keyed_pass(self._keyed)
+
+    def _later_pass(self, scope: Scope) -> MappingPass:
+        if self._keyed:
+            return self._keyed_pass(self._keyed.within(scope))
+        return ComparisonPass(self.services, self.catalogue, self.state, scope)
+
+    def _keyed_pass(self, scope: KeyScope) -> KeyedPass:
+        fingerprints = self.writer.fingerprints if self.writer and self.request.writes else None
+        return KeyedPass(self.services, self.catalogue, self.state, scope, self.request.heard_at or {}, fingerprints)
+
+    def _table_run(self, comparison: Comparison) -> TableRun:
+        known, request = self.state[comparison.table], self.request
+        if self._keyed:
+            return KeyedRun(known, comparison, request.mode, is_followed=request.heard_at is not None)
+        return TableRun(known, comparison, request.mode)
+
+    def converge(self, tables: Sequence[Table], first: MappingPass) -> list[TableReport]:
         """Compare, record what agreed, plan, brake and apply. Then again, for the shards that need it."""
         request, waits = self.request, self.request.mode is not Mode.CATCH_UP
         found = first.compare(tables, cached=request.cached, waits=waits)
-        runs = {each.table: TableRun(self.state[each.table], each, request.mode) for each in found}
+        runs = {each.table: self._table_run(each) for each in found}
         compared = list(runs.values())
         for passes_left in reversed(range(MAX_PASSES)):
-            self._record_agreements(compared)
             if not passes_left:
+                self._record_agreements(compared)
                 break
             for run in compared:
                 run.plan(request.conflicts, is_dry=request.dry_run)
             if request.mode is not Mode.SETTLE:
                 apply_brake(self.services, compared, request.confirm)
+            self._record_agreements(
+                compared, [r.known for r in compared if self._keyed and r.planned and not r.objection]
+            )
             if request.dry_run:
                 first.lookups.assumed |= {run.table.name: run.count_as_planned() for run in compared if run.planned}
             elif self.writer:
-                self._apply(self.writer, [run for run in compared if not run.objection])
+                self._apply(self.writer, compared)
             if not (scope := _scope_to_compare_again(list(runs.values()))):
                 break
-            again = ComparisonPass(self.services, self.catalogue, self.state, scope)
-            for later in again.compare(scope, cached=request.cached, waits=waits):
+            for later in self._later_pass(scope).compare(scope, cached=request.cached, waits=waits):
                 runs[later.table].take(later)
             compared = [runs[table] for table in scope]
         return self._conclude(list(runs.values()))
 
-    def _record_agreements(self, runs: Sequence[TableRun]) -> None:
+    def _record_agreements(self, runs: Sequence[TableRun], about_to_be_written: Collection[TableState] = ()) -> None:
         """Before any write, so that a row which was seen is known to have been, whatever becomes of the run."""
         if self.request.dry_run:
             return
         lease = self.writer.lease if self.writer else None
         tracked = [run for run in runs if run.known.owner_record and not run.known.problem and run.known.is_up_to_date]
         revisions = {run.known: run.revisions(is_leased=bool(lease)) for run in tracked if run.phase is not Phase.NONE}
-        records.record_agreements(self.services, lease, revisions)
-        if lease:
+        records.record_agreements(self.services, lease, revisions, about_to_be_written)
+        if lease and not self._keyed:
             records.finish_adoptions(lease, {run.known: run.fresh for run in tracked if run.known in revisions})
 
     def _apply(self, writer: Writer, runs: Sequence[TableRun]) -> None:
         writer.is_repair = self.request.mode is not Mode.SETTLE
         sets = {run: ChangeSet(run.table, ready, run.table) for run in runs if (ready := run.ready_changes())}
-        results = writer.apply(list(sets.values()))
+        results = (writer.apply_few if self._keyed else writer.apply)(list(sets.values()))
+        writer.fingerprints.clear()
         for run, changes in sets.items():
             run.note(results[changes])
             self.cascaded_into.update((run.table.database, name) for name in results[changes].cascaded)
@@ -150,10 +191,18 @@ class _Sync:
         statements = [statement for run in runs for statement in run.conclude(self.catalogue, self.request.run_id)]
         if self.writer:
             statements += [statement for run in runs for statement in run.writers_records(self.request.run_id)]
-            self.writer.lease.write(statements)
-        elif not self.request.dry_run:
-            self.services.ops.batch(statements)
+        if self._keyed and statements and not self.request.dry_run:  # What the notices have made of the verdicts.
+            statements.append(verdicts_query(self.services, tables := [run.table for run in runs]))
+            for name, verdicts in verdicts_in(self._record(statements)[-1], tables).items():
+                self.state.tables[name].verdicts = verdicts
+        elif statements:
+            self._record(statements)
         return [run.report() for run in runs]
+
+    def _record(self, statements: Sequence[Statement]) -> list[Result]:
+        if self.writer:
+            return self.writer.lease.write(statements)
+        return [] if self.request.dry_run else self.services.ops.batch(statements)
 
 
 def _scope_to_compare_again(runs: Sequence[TableRun]) -> dict[Table, list[str]]:

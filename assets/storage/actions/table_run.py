@@ -11,11 +11,12 @@ from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import OR_ANOTHER_ROW, Applied, Change, Counts
 from assets.storage.compare.conflicts import SETTLED, change_id
-from assets.storage.findings import DRIFT, Comparison, Finding
+from assets.storage.findings import CHANGED_MEANWHILE, DRIFT, Comparison, Finding
 from assets.storage.plan.changes import Mode, to_act_on
 from assets.storage.state.agreements import Revision
 from assets.storage.state.brake_counts import BRAKE_COUNTS
 from assets.storage.state.clean_days import record_compared
+from assets.storage.state.notices import clear_notices
 from assets.storage.state.ownership import update_tracking
 from assets.storage.state.run_counts import record_counts
 from assets.storage.state.state import REFUSALS, TableState
@@ -63,6 +64,7 @@ class TableRun:
         # Where reads lag, the second look is a later run's, and another in this one would only cost requests.
         self._lags = bool(known.traits.settling_ms)
         self._again = set() if self._lags else {finding.shard for finding in doubtful}
+        self._confirms_deletes = self._checks_writes = not self._lags  # Each by a further pass.
         self.written: set[Place] = set()  # Kept only where reads lag.
         self._review()
 
@@ -99,8 +101,10 @@ class TableRun:
 
     def ready_changes(self) -> list[Change]:
         """A row is deleted only if two listings in a row, each begun after the row was read, have no source for it."""
+        if self.objection:
+            return []
         deletes = [found for found in self.planned if found.change and found.change.after is None]
-        unconfirmed = {found for found in deletes if found.key not in self._delete_candidates and not self._lags}
+        unconfirmed = {f for f in deletes if self._confirms_deletes and f.key not in self._delete_candidates}
         self._again |= {found.shard for found in unconfirmed}
         self._delete_candidates = {found.key for found in deletes}
         self._sent = [found for found in self.planned if found not in unconfirmed] if unconfirmed else self.planned
@@ -121,7 +125,7 @@ class TableRun:
         if self._lags:
             self.written |= {change.place for change in applied.done if change.place}
             self._again |= shards if self.known.info.triggers else set()
-        else:
+        elif self._checks_writes:
             deleted = {found.shard for found in repaired if found.change and found.change.after is None}
             self._again |= shards if is_uncertain else deleted
         self._again |= {change.place[0] for change in applied.incomplete if change.place}
@@ -137,32 +141,36 @@ class TableRun:
 
     def conclude(self, catalogue: Catalogue, run_id: str) -> list[Statement]:
         """What any comparison records."""
-        known, comparison = self.known, self.comparison
-        for finding in comparison.having(*DRIFT, *_MAY_BE_HALF_WRITTEN):
+        for finding in self.comparison.having(*DRIFT, *_MAY_BE_HALF_WRITTEN):
             if finding.is_moving:
-                finding.outcome, finding.reason, finding.conflict = Outcome.PENDING, "it changed during the run", None
+                finding.outcome, finding.reason, finding.conflict = Outcome.PENDING, CHANGED_MEANWHILE, None
+        return self._record(catalogue, run_id)
+
+    def _record(self, catalogue: Catalogue, run_id: str) -> list[Statement]:
+        known, comparison = self.known, self.comparison
         verdicts = comparison.verdicts(catalogue, run_id, known.verdicts, self._repaired_shards, known.problem)
         known.verdicts = known.verdicts | verdicts
         clean = [shard for shard, verdict in verdicts.items() if not (verdict.count(OUT_OF_PARITY) or known.problem)]
         is_evidence = self.phase is Phase.DUAL_WRITE and clean
         evidence = [record_compared(self.table, known.recorded, clean, comparison.started_at)] if is_evidence else []
-        return [store_verdicts(known.services, self.table, verdicts), *evidence]
+        cleared = clear_notices(known.services, self.table, verdicts, comparison.started_at)
+        return [store_verdicts(known.services, self.table, verdicts), cleared, *evidence]
 
     def writers_records(self, run_id: str) -> Iterator[Statement]:
         """What only the holder of the lease records."""
         known, tracking = self.known, self.known.tracking
-        if self.counts.total:
+        if self.counts.total and not self.comparison.is_partial:  # A follower's run goes on, so it keeps the sum.
             yield record_counts(known.services, run_id, self.table, self.counts)
         if tracking and not tracking.is_filled and known.parity.is_filled:
             tracking.is_filled = True
             yield update_tracking(known.id, is_filled=True)
         if self.is_confirmed and not self.objection:
             yield sa.delete(BRAKE_COUNTS).where(BRAKE_COUNTS.c.table_id == known.id)
-        if self.are_prior_rows_confirmed and not self.objection and known.parity.holds:
+        if self.are_prior_rows_confirmed and not (self.objection or self.comparison.is_partial) and known.parity.holds:
             yield update_tracking(known.id, has_prior_rows=False)
         current = {finding.conflict for finding in self.comparison.findings} | known.settled
         for name, (shard, _) in list(known.refusals.items()):
-            if shard in self.comparison.shards and name not in current:
+            if shard in self.comparison.shards and name not in current and not self.comparison.is_partial:
                 del known.refusals[name]
         gone = [(shard, name) for name, (shard, _) in self._stored_refusals.items() if name not in known.refusals]
         for page in in_pages(gone):

@@ -12,12 +12,12 @@ from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.actions.undo_objects import undo_objects
 from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
-from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import Catalogue, Column, Schema, Table
 from assets.storage.catalogue.schema import Key
 from assets.storage.changes import Action, Applied, Change, ChangeSet, Counts
+from assets.storage.images import read_images_by_key
 from assets.storage.introspection import ROWID, folded
 from assets.storage.plan.undo import NamedValues, RowChangedError, is_certain, original_row
 from assets.storage.state.accounts import gone_accounts

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from assets.storage.apply.images import RowImage
 from assets.storage.apply.statements import LARGE_ROW
 from assets.storage.catalogue import Schema
 from assets.storage.changes import Action, Change
+from assets.storage.images import RowImage
 from resources.database.paging import CHARACTERS_PER_PAGE, ROWS_PER_PAGE, in_pages
 from resources.database.statements import ROWS_PER_STATEMENT
 

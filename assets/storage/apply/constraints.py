@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 import sqlalchemy as sa
 
 from assets.storage.apply.batches import Write, changed_columns
-from assets.storage.apply.images import RowImage, read_images
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import DATABASE_DEFAULT
 from assets.storage.changes import Action, Change
+from assets.storage.images import RowImage, read_images
 from assets.storage.introspection import TableInfo, folded, quoted
 from resources.database.base import Database
 from resources.database.paging import in_pages

@@ -9,10 +9,10 @@ from graphlib import CycleError, TopologicalSorter
 
 import sqlalchemy as sa
 
-from assets.storage.apply.images import RowImage, fingerprint, read_images, read_images_by_key
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import Action, Change
+from assets.storage.images import RowImage, fingerprint, read_images, read_images_by_key
 from assets.storage.introspection import ForeignKey, TableInfo, folded
 from resources.database.base import Database
 from resources.database.paging import in_pages

@@ -1,7 +1,7 @@
 """Keeps `ops` and the record in `_edgekeeper` in step: claiming a table, and recording its phase and agreements."""
 
 import socket
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 from uuid import uuid4
@@ -125,14 +125,18 @@ def record_phase(
 
 
 def record_agreements(
-    services: Services, lease: Lease | None, revisions: Mapping[TableState, Sequence[Revision]]
+    services: Services,
+    lease: Lease | None,
+    revisions: Mapping[TableState, Sequence[Revision]],
+    about_to_be_written: Collection[TableState] = (),
 ) -> None:
-    """Without the lease, only what no writer has touched meanwhile is stored."""
+    """Without the lease, only what no writer has touched meanwhile is stored. A write advances the record itself."""
     send = lease.write if lease else services.ops.batch
     if not (tables := [known for known in revisions if revisions[known]]):
         return
     try:
-        statements = _advance(services, send, tables)
+        unwritten = [known for known in tables if known not in about_to_be_written]
+        statements = _advance(services, send, unwritten) if unwritten else []
     except OwnershipError:
         if lease:
             raise

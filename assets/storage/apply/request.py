@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain, islice
 from typing import Protocol
 
 import sqlalchemy as sa
@@ -13,18 +14,18 @@ from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, Place
 from assets.storage.apply import records, statements
 from assets.storage.apply.batches import Group, Write, changed_columns
 from assets.storage.apply.foreign_keys import Dependents
-from assets.storage.apply.images import decode_key, read_images_by_key
 from assets.storage.apply.lease import Lease
 from assets.storage.catalogue import Catalogue, Kind, Phase, Schema
 from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action, Change
+from assets.storage.images import decode_key, read_images_by_key
 from assets.storage.introspection import TableInfo, folded
 from assets.storage.state import agreements, journal, ownership
 from assets.storage.state.brake_counts import record_count
 from assets.storage.state.clean_days import record_repair
 from assets.storage.state.journal import JournalEntry, Step, WriteStatus
 from assets.storage.state.state import TableState
-from resources.database.base import Database, TooMuchWorkError
+from resources.database.base import Database, Result, TooMuchWorkError
 from resources.database.statements import Statement, among
 from resources.errors import EdgekeeperError, RowRefusedError
 
@@ -52,6 +53,7 @@ class Sent:
     done: list[Change]
     error: RowRefusedError | TooMuchWorkError | None = None  # Fewer rows at a time may get past it.
     cascaded: Counter[str] = field(default_factory=Counter)
+    is_owned: bool = True
 
 
 @dataclass
@@ -64,47 +66,36 @@ class WriteRequest:
     groups: Sequence[Group]
     dependents: Dependents | None
     is_strict: bool
+    _serial: int = 0
 
     def send(self) -> Sent:
-        serial = self._record_intent()
+        return send_together([self])[0]
+
+    def _begin(self) -> list[Statement]:
+        """Records the intent, and returns what is to be sent."""
+        self._serial = serial = self._record_intent()
         advance = [ownership.advance_record(records.is_owned(self.known, serial), serial)] if self.known else []
         guard = sa.exists().where(records.is_owned(self.known, serial)) if self.known else sa.true()
-        writes = [statement for group in self.groups for statement in self._statements(group, guard)]
-        batch, on_retry = [*advance, *writes, *self._read_back()], partial(self._stop_if_begun, serial)
-        try:
-            results = self.database.batch(batch, can_shrink=len(self._changes) > 1, on_retry=on_retry)
-        except _MayBeAppliedError:
-            return self._record_result(None, self._found_applied(), is_certain=False)
-        except (RowRefusedError, TooMuchWorkError) as error:
-            # The statements before the one that failed may have been applied.
-            is_certain = isinstance(error, RowRefusedError) and self._must_not_repeat  # It was tried only once.
-            return replace(self._record_result(None, self._found_applied(), is_certain=is_certain), error=error)
-        except EdgekeeperError:
-            with suppress(EdgekeeperError):
-                self.run.lease.write(self._statuses(set(), WriteStatus.UNKNOWN))
-            raise
-        is_owned, is_certain = (
-            not advance or bool(results[0].rows),
-            not (results[0].repeated or self._info.is_virtual),
-        )
-        returned = [key for result in results[len(advance) :][: len(writes)] for (key,) in result.rows]
+        return [*advance, *(self._statement(group, guard) for group in self.groups), *self._read_back()]
+
+    def _end(self, results: Sequence[Result]) -> Sent:
+        first = int(bool(self.known))  # The first of the writes, after the record's.
+        is_owned, is_certain = not first or bool(results[0].rows), not (results[0].repeated or self._info.is_virtual)
+        returned = [key for result in results[first:][: len(self.groups)] for (key,) in result.rows]
         if len(returned) == len(self._changes) or (returned and self.dependents):
             applied = set(self._changes)
         else:
             applied = set(map(decode_key, returned)) & self._changes.keys() if is_certain else self._found_applied()
-        rows = [row for result in results[len(advance) + len(writes) :] for row in result.rows]
-        sent = self._record_result(serial if is_owned else None, applied, is_certain=is_certain, rows=rows)
-        if self.known and not is_owned:
-            raise records.lost_ownership(self.known)
-        return sent
+        rows = [row for result in results[first + len(self.groups) :] for row in result.rows]
+        sent = self._record_result(self._serial if is_owned else None, applied, is_certain=is_certain, rows=rows)
+        return replace(sent, is_owned=is_owned)
 
-    def _stop_if_begun(self, serial: int) -> None:
+    def _stop_if_begun(self) -> None:
         """The request's first statement gives the table's record this number, which shows whether it was begun."""
-        if self._must_not_repeat:
-            record = ownership.RECORDS.c
-            begun = sa.select(record.serial).where(record.table_name == self.target.name, record.serial >= serial)
-            if self.database.execute(begun).rows:
-                raise _MayBeAppliedError
+        record = ownership.RECORDS.c
+        begun = sa.select(record.serial).where(record.table_name == self.target.name, record.serial >= self._serial)
+        if self.database.execute(begun).rows:
+            raise _MayBeAppliedError
 
     @cached_property
     def _changes(self) -> dict[Key, Change]:
@@ -134,18 +125,17 @@ class WriteRequest:
         is_altered = self._action is not Action.DELETE and (info.triggers or len(read_back) > len(written))
         return Step(self.run.next_step(), info.name, self.target.key, written, read_back if is_altered else [])
 
-    def _statements(self, group: Group, guard: sa.ColumnElement[bool]) -> Iterator[Statement]:
+    def _statement(self, group: Group, guard: sa.ColumnElement[bool]) -> Statement:
         target, info, strict = self.target, self._info, self.is_strict
         imaged = [(write.change, write.image) for write in group if write.image]
         if self._action is Action.INSERT:
-            yield statements.insert_absent(target, info, [write.change for write in group], guard, is_strict=strict)
-        elif self._action is Action.UPDATE:
+            return statements.insert_absent(target, info, [write.change for write in group], guard, is_strict=strict)
+        if self._action is Action.UPDATE:
             columns = changed_columns(target, group[0].change)
-            yield statements.update_unchanged(target, info, columns, imaged, guard, is_strict=strict)
-        else:
-            guard = guard & self.dependents.are_unchanged(self.tables) if self.dependents else guard
-            images = [image for _, image in imaged]
-            yield statements.delete_unchanged(target, info, images, guard, all_or_none=bool(self.dependents))
+            return statements.update_unchanged(target, info, columns, imaged, guard, is_strict=strict)
+        guard = guard & self.dependents.are_unchanged(self.tables) if self.dependents else guard
+        images = [image for _, image in imaged]
+        return statements.delete_unchanged(target, info, images, guard, all_or_none=bool(self.dependents))
 
     def _read_back(self) -> Iterator[Statement]:
         row = sa.table(self.target.name, *map(sa.column, self._step.read_back))
@@ -260,3 +250,32 @@ class WriteRequest:
             before = {folded(name): before[folded(name)] for name in changed_columns(self.target, change)}
         after, earlier = self._after_digest(change), change.earlier.encode()
         return JournalEntry(self._step, change.key, self._action, before, after, change.owner, change.place, earlier)
+
+
+def send_together(requests: Sequence[WriteRequest]) -> list[Sent]:
+    """As one request to their database."""
+    parts, first = [request._begin() for request in requests], requests[0]
+    is_once = any(request._must_not_repeat for request in requests)
+    can_shrink, on_retry = (
+        len(requests) > 1 or len(first._changes) > 1,
+        first._stop_if_begun if is_once else lambda: None,
+    )
+    try:
+        results = iter(first.database.batch(chain(*parts), can_shrink=can_shrink, on_retry=on_retry))
+    except _MayBeAppliedError:
+        return [request._record_result(None, request._found_applied(), is_certain=False) for request in requests]
+    except (RowRefusedError, TooMuchWorkError) as error:
+        # The statements before the one that failed may have been applied.
+        is_certain = isinstance(error, RowRefusedError) and is_once
+        return [
+            replace(r._record_result(None, r._found_applied(), is_certain=is_certain), error=error) for r in requests
+        ]
+    except EdgekeeperError:
+        with suppress(EdgekeeperError):
+            first.run.lease.write(chain(*(request._statuses(set(), WriteStatus.UNKNOWN) for request in requests)))
+        raise
+    sent = [request._end(list(islice(results, len(part)))) for request, part in zip(requests, parts, strict=True)]
+    for request, outcome in zip(requests, sent, strict=True):
+        if request.known and not outcome.is_owned:
+            raise records.lost_ownership(request.known)
+    return sent

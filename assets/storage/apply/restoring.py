@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue.schema import Record
 from assets.storage.changes import Action, Applied, Change, ChangeSet
+from assets.storage.images import read_images_by_key
 
 
 def apply_exactly(writer: Writer, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:

@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.sql.selectable import NamedFromClause
 
-from assets.storage.apply.images import RowImage, fingerprint, has_pieces, spelled_key
 from assets.storage.catalogue import Schema
 from assets.storage.catalogue.schema import DATABASE_DEFAULT, Key, Record
 from assets.storage.changes import Change
+from assets.storage.images import RowImage, fingerprint, has_pieces, spelled_key
 from assets.storage.introspection import TableInfo, folded
 from resources.database.statements import MAX_VALUE_BYTES, RawText, Statement, among, json_rows, row_bytes
 

@@ -10,14 +10,14 @@ from itertools import groupby
 from assets.storage.apply import constraints, foreign_keys, records, rings
 from assets.storage.apply.batches import Group, Write, changed_columns, requests, sized, statement_groups
 from assets.storage.apply.foreign_keys import UnjournalledCascadeError, find_dependents, has_dependents
-from assets.storage.apply.images import read_images_by_key
 from assets.storage.apply.lease import Lease, writer_lease
 from assets.storage.apply.lookups import with_ids
-from assets.storage.apply.request import WriteRequest
+from assets.storage.apply.request import WriteRequest, send_together
 from assets.storage.catalogue import SHARDS, Catalogue, Phase, Table
 from assets.storage.catalogue.schema import Key, as_read
 from assets.storage.changes import OR_ANOTHER_ROW, Action, Applied, Change, ChangeSet
 from assets.storage.fit import TableFit
+from assets.storage.images import RowImage, image_of, read_images_by_key
 from assets.storage.introspection import Introspection, TableInfo, folded
 from assets.storage.progress import Ticker
 from assets.storage.state.journal import BOOKMARKS
@@ -60,6 +60,8 @@ class Writer:
     bookmarks: dict[str, str | None] = field(default_factory=dict)  # By database.
     missed: set[tuple[str, Key]] = field(default_factory=set)  # Rows whose write has once not applied.
     refused_requests: Counter[str] = field(default_factory=Counter)
+    # By table and key: rows as a comparison has just read them. Each saves one write from reading its row again.
+    fingerprints: dict[tuple[str, Key], str] = field(default_factory=dict)
     _step: int = 0
     _written: int = 0
 
@@ -80,6 +82,20 @@ class Writer:
             self._write(each, {inserts.get(c, c): c for c in each.having(Action.INSERT)}, results[each])
             results[each].incomplete += [change for change in results[each].done if change in inserts]
         return results
+
+    def apply_few(self, sets: Sequence[ChangeSet]) -> dict[ChangeSet, Applied]:
+        """`apply`, with one request for each database for all the tables that no foreign key or lookup ties."""
+        done: set[Change] = set()
+        for database in dict.fromkeys(each.target.database for each in sets):
+            plain = [_TableWriter(self, each) for each in sets if each.target.database == database]
+            joint = [request for writer in plain for request in writer.plain_requests()]
+            if len(list(requests(group for request in joint for group in request.groups))) == 1:
+                done.update(change for sent in send_together(joint) for change in sent.done)
+        rest = {each: replace(each, changes=[c for c in each.changes if c not in done]) for each in sets}
+        results = self.apply(list(rest.values()))
+        for each in sets:
+            results[rest[each]].done += [change for change in each.changes if change in done]
+        return {each: results[rest[each]] for each in sets}
 
     def _unlinked(self, changes: ChangeSet, later: Sequence[ChangeSet]) -> dict[Change, Change]:
         """The deletes as they are to be sent, each with the one that it stands for."""
@@ -139,7 +155,34 @@ class _TableWriter:
         self._database = writer.lease.services.database(changes.target.database)
         self._tables = writer.state.introspection.tables(changes.target.database)
         self._info: TableInfo = self._tables[folded(changes.target.name)]
-        self._rows_per_request = math.inf
+        self._changes, self._rows_per_request = changes, math.inf
+
+    def plain_requests(self) -> Iterator[WriteRequest]:
+        """One for each kind of change, or none if the table's writes need more care."""
+        info, target = self._info, self._target
+        looked_up = {
+            folded(lookup.table) for table in self._writer.catalogue.tables for lookup in table.lookups.values()
+        }
+        if info.parents or info.children or target.lookups or info.name in looked_up or self._writer.missed:
+            return
+        for action in Action:
+            changes = [change for change in self._changes.having(action) if not change.refusal]
+            if changes and (groups := list(self._groups(self._ordered(changes), has_cascade=False))):
+                yield WriteRequest(
+                    self._writer,
+                    self._database,
+                    self._tables,
+                    target,
+                    self._known,
+                    groups,
+                    None,
+                    self._is_always_strict,
+                )
+
+    @property
+    def _is_always_strict(self) -> bool:
+        """Only a strict statement says why it refuses a row, and only it leaves a trigger's statements as they are."""
+        return bool(self._info.triggers) or not self._info.is_unique(self._target.key)
 
     def write(self, changes: list[Change]) -> Applied:
         if not self._target.lookups:
@@ -158,8 +201,7 @@ class _TableWriter:
     def _write(self, changes: list[Change]) -> None:
         self._result.refused |= dict(foreign_keys.obstacles(self._database, self._tables, self._target, changes))
         changes = [change for change in changes if change not in self._result.refused]
-        # Only a strict statement says why it refuses a row, and only it leaves a trigger's own statements as they are.
-        missed, always = self._writer.missed, bool(self._info.triggers) or not self._info.is_unique(self._target.key)
+        missed, always = self._writer.missed, self._is_always_strict
         turns: dict[tuple[bool, bool], list[Change]] = defaultdict(list)
         for change in changes:
             is_strict = always or bool(missed and (self._info.name, change.key) in missed)
@@ -178,10 +220,23 @@ class _TableWriter:
     def _send_all(self, changes: Sequence[Change], is_strict: bool) -> None:
         action = changes[0].action
         has_cascade = action is Action.DELETE and self._writer.is_journalled and has_dependents(self._info)
-        alike = groupby(self._writes(changes), lambda write: changed_columns(self._target, write.change))
-        groups = (group for _, writes in alike for group in statement_groups(writes, by_owner=has_cascade))
+        groups = self._groups(changes, has_cascade=has_cascade)
         for request in ([group] for group in groups) if has_cascade else requests(groups):
             self._send(request, is_strict, has_cascade)
+
+    def _groups(self, changes: Sequence[Change], *, has_cascade: bool) -> Iterator[Group]:
+        alike = groupby(self._writes(changes), lambda write: changed_columns(self._target, write.change))
+        return (group for _, writes in alike for group in statement_groups(writes, by_owner=has_cascade))
+
+    def _images(self, keys: Collection[Key]) -> Iterator[RowImage]:
+        whole, unread = self._info.whole, []
+        for key in keys:
+            text = self._writer.fingerprints.pop((self._target.name, key), None)
+            if image := text and image_of(whole, key, text):
+                yield image
+            else:
+                unread.append(key)
+        yield from read_images_by_key(self._database, whole, self._target.key, unread)
 
     def _writes(self, changes: Sequence[Change]) -> Iterator[Write]:
         """Without the changes whose rows are no longer as they were read."""
@@ -190,7 +245,7 @@ class _TableWriter:
             return
         for page in in_pages(changes, ROWS_PER_STATEMENT - 1):
             by_key, small = {change.key: change for change in page}, {}
-            for image in read_images_by_key(self._database, self._info.whole, self._target.key, list(by_key)):
+            for image in self._images(by_key):
                 change = by_key.get(image.key)
                 if not change or not _is_same(change.before or (), image.record(self._target.names)):
                     continue

@@ -28,6 +28,11 @@ class Accounts:
     def is_scope(self, text: object) -> bool:
         return self.prefix is not None and _is_folder(self.prefix, text)
 
+    def scope_of(self, key: str) -> str | None:
+        """The scope under which an object lies."""
+        scope = key[: key.find("/", len(self.prefix or "")) + 1]
+        return scope if self.is_scope(scope) else None
+
     def id_of(self, scope: str) -> str:
         prefixes = self.folders if self.prefix is None else [self.prefix]
         return next((scope[len(prefix) : -1] for prefix in prefixes if _is_folder(prefix, scope)), scope)

@@ -1,7 +1,10 @@
 """Which object keys feed a table."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from assets.storage.catalogue.key_templates import key_templates
 
 MASK = "***"
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)(\*?)\}")
@@ -55,6 +58,17 @@ class Source:
     @property
     def parts(self) -> tuple[str, ...]:
         return tuple(self.pattern.groupindex)
+
+    def keys_with(self, parts: Mapping[str, str]) -> list[str] | None:
+        """Each key that has these parts. None if the pattern leaves more than a few choices beside its parts."""
+        if self._templates is None:
+            return None
+        values = [parts[name] or "" for name in self.parts]
+        return [key for template in self._templates if self.pattern.fullmatch(key := template.format(*values))]
+
+    @cached_property
+    def _templates(self) -> list[str] | None:
+        return key_templates(self.pattern)
 
     def mask(self, key: str) -> str:
         if found := self.pattern.fullmatch(key):

@@ -55,6 +55,7 @@ class Table(Schema):
     # The bucket, or the name of a namespace under `kv`. It holds the objects of `sources` and of `also_reads`.
     store: str = field(default=BUCKET, metadata=_IN_TOML)
     also_reads: Sequence[Source] = ()  # Further objects that the mapping may look at.
+    reads_every_object: bool = False  # The mapping reads each of its sources, so none is looked at first.
     after: Sequence[str] = ()  # Tables whose rows go into this one's, and which are therefore written first.
     # The column values that follow from a key's parts. By default, the parts that are named like a column.
     from_key: Callable[[Mapping[str, str]], Values] | None = None

@@ -71,7 +71,20 @@ def _row_digest(row: Record | None, agreed: str | None) -> str:
     return digest((row, agreed and parts[:3] + parts[4:]))
 
 
-class ShardCache:
+class NoCache:
+    """For a comparison of a few units, to which a shard's file would cost more than it saves."""
+
+    def recall(self, unit: TrackedUnit, stored: StoredRow, agreed: Callable[[Key], str | None]) -> UnitFindings | None:
+        return None
+
+    def remember(self, unit: TrackedUnit, stored: StoredRow, result: UnitFindings) -> None:
+        pass
+
+    def save(self) -> None:
+        pass
+
+
+class ShardCache(NoCache):
     def __init__(self, known: TableState, shard: str, salt: str, *, is_trusted: bool) -> None:
         self._file = known.services.settings.home / "cache" / digest((known.id, shard))
         self._salt, self._is_moved = salt, known.table.kind is Kind.MOVED

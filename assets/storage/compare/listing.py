@@ -1,7 +1,6 @@
 """One listing of each store, sorted into the tables and shards that need it."""
 
 import re
-from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -71,10 +70,13 @@ class Listing:
         return (bucket.level(prefix) if bucket else self.services.bucket.children(prefix))[0]
 
 
-class StoreListing(ABC):
+class StoreListing:
+    """What has been seen of one store."""
+
     def __init__(self, whole: Listing, name: str, scope: Scope) -> None:
         self.store = whole.services.store(name)
         self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
+        self.pages = 0  # Each took a request.
         self.counts: Counter[_Place] = Counter()
         self.sizes: Counter[_Place] = Counter()
         self.unclaimed: Counter[_Place] = Counter()  # What may hold state, and no table reads or ignores.
@@ -88,18 +90,18 @@ class StoreListing(ABC):
             for source in (*table.sources, *table.also_reads):
                 self._readers[source.prefix].append(_Reader(table, source, source in table.sources))
 
-    @abstractmethod
-    def places_beside(self, table: Table, shard: str) -> list[_Place]: ...
+    def places_beside(self, table: Table, shard: str) -> list[_Place]:
+        return []
 
-    @abstractmethod
-    def _place(self, key: str, path: str) -> _Place: ...
+    def _place(self, key: str, path: str) -> _Place:
+        return path, WHOLE
 
-    @abstractmethod
-    def _may_hold_state(self, key: str) -> bool: ...
+    def _may_hold_state(self, key: str) -> bool:
+        return True
 
-    @abstractmethod
     def _is_complete(self, start: str) -> bool:
         """Whether all keys that begin so have been listed."""
+        return False
 
     def everywhere(self, start: str, pattern: str) -> list[Listed]:
         """The matching objects of all shards, for which a run over some of them has to list again."""
@@ -116,6 +118,7 @@ class StoreListing(ABC):
         return (expires_at := listed.expires_at) is not None and expires_at <= self._now
 
     def _take(self, page: Iterable[Listed]) -> None:
+        self.pages += 1
         anywhere = self._readers.get("", [])
         for listed in page:
             key = listed.key
@@ -134,7 +137,7 @@ class StoreListing(ABC):
                 if found := source.pattern.fullmatch(key):
                     weight = weight or int.from_bytes(blake2b(ascii((*listed,)).encode(), digest_size=8).digest())
                     self.objects[key] = listed
-                    if (shard := _shard(table, found, is_own)) is not None:
+                    if (shard := shard_by_key(table, found.groupdict(), is_own=is_own)) is not None:
                         self._digests[table.name, shard] += weight
                         if is_own:
                             self._members[table.name, shard].append(listed)
@@ -146,7 +149,7 @@ class StoreListing(ABC):
     def _take_expired(self, listed: Listed, readers: Iterable[_Reader]) -> None:
         for table, source, is_own in readers:
             if is_own and (found := source.pattern.fullmatch(listed.key)):
-                self._expired[table.name, _shard(table, found, is_own) or WHOLE].append(listed)
+                self._expired[table.name, shard_by_key(table, found.groupdict(), is_own=is_own) or WHOLE].append(listed)
 
 
 class _NamespaceListing(StoreListing):
@@ -166,9 +169,6 @@ class _NamespaceListing(StoreListing):
 
     def _place(self, key: str, path: str) -> _Place:
         return next(start for start in self._starts if key.startswith(start)), WHOLE
-
-    def _may_hold_state(self, key: str) -> bool:
-        return True
 
     def _is_complete(self, start: str) -> bool:
         return start.startswith(self._listed)
@@ -231,15 +231,15 @@ class _BucketListing(StoreListing):
         return leading_hex(key, str(self._prefixes[parent].lead)) == OTHER if parent else key not in self._prefixes
 
 
-def _shard(table: Table, found: re.Match[str], is_own: bool) -> str | None:
+def shard_by_key(table: Table, parts: Mapping[str, str], *, is_own: bool) -> str | None:
     """None for a consulted object that belongs to no one shard."""
     if table.sharding is None:
         return WHOLE
     column = table.sharding.column
     try:
         if is_own and table.from_key:
-            return _shard_of(table, table.from_key(found.groupdict())[column])
-        return _shard_of(table, found[column]) if column in found.re.groupindex else None
+            return _shard_of(table, table.from_key(parts)[column])
+        return _shard_of(table, parts[column]) if column in parts else None
     except Invalid:
         return OTHER
 

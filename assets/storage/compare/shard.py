@@ -11,7 +11,7 @@ from assets.storage.catalogue import Invalid, Inverse, Kind, Note, Outcome, Phas
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.ahead import review_ahead
-from assets.storage.compare.cache import ShardCache, UnitFindings
+from assets.storage.compare.cache import NoCache, UnitFindings
 from assets.storage.compare.conflicts import SETTLED, conflict_id
 from assets.storage.compare.expiry import EXPIRED, expired, expiry_of
 from assets.storage.compare.listing import Listing
@@ -20,12 +20,13 @@ from assets.storage.compare.rows import compare_row
 from assets.storage.compare.sides import Sides
 from assets.storage.compare.sourceless import EXPIRING, compare_sourceless
 from assets.storage.compare.unit import TrackedUnit
-from assets.storage.findings import Finding, ShardFindings
+from assets.storage.findings import Finding, ShardFindings, is_named_by
 from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
 from assets.storage.state.state import TableState
 from assets.storage.state.verdicts import Coverage
 from resources.errors import ObjectTooLargeError, StoreError
 
+SECOND_WRITE = "the app's second write may be on its way"
 _MAY_BE_PENDING = (Outcome.MISSING, Outcome.DIFFERENT, Outcome.CONFLICT)
 _AGREEING = (Outcome.SAME, Outcome.EXPECTED)
 
@@ -37,16 +38,17 @@ class ShardComparison:
         name: str,
         rows: list[Record],
         agreements: dict[str, StoredAgreement],
-        cache: ShardCache,
+        cache: NoCache,
         now: int,
         pending_after: int | None,
     ) -> None:
         """An object that was uploaded after `pending_after` may still get the app's second write."""
         self.known, self.table, self.name, self._fit = known, known.table, name, known.fit
-        keys = list(map(self._fit.identity, map(self.table.key_of, rows)))
-        self.stored = dict(zip(keys, rows, strict=True))  # Here, rows go by their key's identity.
-        self._row_count = len(rows)
-        self._repeated = {key: n for key, n in Counter(keys).items() if n > 1} if len(self.stored) < len(rows) else {}
+        self.stored: dict[Key, Record] = {}  # Here, rows go by their key's identity.
+        self._repeated: dict[Key, int] = {}
+        self._row_count = 0
+        self._take_rows(rows)
+        self.has_shared_rows = False
         self._agreements, self._cache, self._now, self._pending_after = agreements, cache, now, pending_after
         self._is_moved = known.table.kind is Kind.MOVED
         self._made: dict[Key, Finding] = {}
@@ -54,6 +56,12 @@ class ShardComparison:
         self._protected: dict[tuple[str, ...], set[tuple[Any, ...]]] = defaultdict(set)  # Values by their columns.
         self._expired: set[Key] = set()
         self._units = self._matched = 0
+
+    def _take_rows(self, rows: list[Record]) -> None:
+        keys = list(map(self._fit.identity, map(self.table.key_of, rows)))
+        self.stored |= (taken := dict(zip(keys, rows, strict=True)))
+        self._row_count += len(rows)
+        self._repeated |= {key: n for key, n in Counter(keys).items() if n > 1} if len(taken) < len(rows) else {}
 
     def examine(self, unit: TrackedUnit) -> list[Finding]:
         """Raises `FetchRequired` until all is at hand."""
@@ -71,6 +79,7 @@ class ShardComparison:
         for finding in result.findings:
             if finding.outcome is not Outcome.SAME:
                 self._date(finding, unit)
+            self.has_shared_rows = self.has_shared_rows or not is_named_by(unit.parts, finding.key)
             self._add(finding)
         return result.findings
 
@@ -78,6 +87,7 @@ class ShardComparison:
         self._cache.save()
         matched = [name for position, name in enumerate(self.table.names) if self._matched >> position & 1]
         coverage = Coverage(self._units, matched, *listing.unclaimed_beside(self.table, self.name))
+        coverage.has_shared_rows = self.has_shared_rows
         result = ShardFindings(listing.digest(self.table, self.name), self._row_count, coverage)
         protected = []
         for key, record in self.stored.items():
@@ -214,7 +224,7 @@ class ShardComparison:
         if self._pending_after is None or finding.outcome not in _MAY_BE_PENDING:
             return
         if unit.changed_since_listing or finding.uploaded > self._pending_after:
-            finding.outcome, finding.reason = Outcome.PENDING, "the app's second write may be on its way"
+            finding.outcome, finding.reason = Outcome.PENDING, SECOND_WRITE
             finding.change = finding.conflict = None
 
     def _add(self, finding: Finding) -> None:
@@ -223,11 +233,13 @@ class ShardComparison:
         elif (rival := self._made.setdefault(key := self._fit.identity(finding.key), finding)) is finding:
             return
         elif _make_the_same_row(rival, finding):
+            self.has_shared_rows |= rival.source != finding.source
             kept, other = sorted([rival, finding], key=lambda each: (each.outcome is Outcome.PENDING, each.source))
             if kept.ahead and isinstance(self.table.inverse, Inverse):
                 kept.other_sources += (str(other.source), *other.other_sources)
             self._made[key] = kept
         else:
+            self.has_shared_rows |= rival.source != finding.source
             loser, self._made[key] = sorted([rival, finding], key=self._precedence)
             reason = "its row is made twice, with other values"
             reason += " (the table's UNIQUE key is NOCASE or RTRIM)" * self._fit.has_collated_key

@@ -5,8 +5,9 @@ have asked for is fetched in bulk, and each is run again from its start.
 """
 
 import sys
+from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from assets.storage.catalogue import Catalogue, Kind, Phase, Table
@@ -17,11 +18,11 @@ from assets.storage.compare.settling import ShardSettling, needs_sightings
 from assets.storage.compare.shard import ShardComparison
 from assets.storage.compare.stored import StoredRows
 from assets.storage.compare.unit import TrackedUnit
-from assets.storage.findings import Comparison
+from assets.storage.findings import Comparison, Finding
 from assets.storage.progress import Ticker
 from assets.storage.state.agreements import AgreementPages
 from assets.storage.state.sightings import read_sightings
-from assets.storage.state.state import State
+from assets.storage.state.state import State, TableState
 from resources.clock import SECOND
 from resources.errors import StoreError
 from resources.services import Services
@@ -31,76 +32,29 @@ _ROWS_PER_WAVE = 50_000  # Objects and rows in hand at once: enough to keep ever
 _BYTES_PER_READ = 128 * 2**20  # A body is held until its mapping has all else that it asks for.
 
 
-class ComparisonPass:
-    """Reads each side once. Rows come before their sources, so that a row is never newer than what it is judged by."""
+class MappingPass(ABC):
+    """Runs mappings, and fetches what they ask for."""
 
-    def __init__(
-        self,
-        services: Services,
-        catalogue: Catalogue,
-        state: State,
-        scope: Scope,
-        counted: Mapping[str, Collection[str]] = {},
-    ) -> None:
-        self._services, self._state, self._scope = services, state, scope
-        self.started_at = services.now()
-        moved = {state[table].id: shards for table, shards in scope.items() if table.kind is Kind.MOVED}
-        self._agreements = AgreementPages(services.ops, moved)
-        sighted = {state[table].id: shards for table, shards in scope.items() if needs_sightings(state[table])}
-        self._sightings = read_sightings(services.ops, sighted)
-        self._settling: dict[ShardComparison, ShardSettling] = {}
-        self._reads: Counter[ShardComparison] = Counter()
-        self._stored = StoredRows(services, state, scope)
-        self.listing = Listing(services, catalogue, scope, counted)
-        self.lookups = Lookups(services, catalogue, state, self.listing)
+    def __init__(self, services: Services, state: State, lookups: Lookups, started_at: int) -> None:
+        self._services, self._state, self.started_at = services, state, started_at
+        self.lookups, self.listing = lookups, lookups.listing
         self.objects_read: Counter[str] = Counter()  # By store.
         self._waiting: dict[LookupKey, list[tuple[ShardComparison, TrackedUnit]]] = defaultdict(list)
-        self._salt = cache(partial(cache_salt, state))
         self._ticker = Ticker(services.progress, "Read {:,} objects")
 
+    @abstractmethod
     def compare(self, tables: Collection[Table], *, cached: bool, waits: bool = True) -> list[Comparison]:
         """Each table can be compared once. With `waits`, the app is given time for its second write in dual-write."""
-        self.lookups.forget_rows()
-        comparisons = {table: Comparison(table, self.started_at) for table in tables}
-        # Tables that are made from the same objects go into the same wave, so that each object is read once.
-        groups = defaultdict(list)
-        for table in tables:
-            for name in self._scope[table]:
-                groups[name, table.store, table.sources[0].prefix].append(table)
-        wave, size = [], 0
-        for (name, *_), alike in sorted(groups.items()):
-            for table in alike:
-                wave.append(shard := self._begin(table, name, cached=cached, waits=waits))
-                size += len(shard.stored) + len(self.listing.members[table.name, name])
-                for unit in _units(self.lookups, table, name):
-                    self._advance(shard, unit)
-            if size > _ROWS_PER_WAVE:
-                self._finish(wave, comparisons)
-                size = 0
-        self._finish(wave, comparisons)
-        return list(comparisons.values())
 
-    def _begin(self, table: Table, name: str, *, cached: bool, waits: bool) -> ShardComparison:
-        known, now = self._state[table], self.started_at
-        shard_cache = ShardCache(known, name, self._salt(known), is_trusted=cached and not known.adoption(name))
+    @abstractmethod
+    def _examined(self, shard: ShardComparison, unit: TrackedUnit, findings: list[Finding]) -> None: ...
+
+    def _learn(self, questions: Sequence[LookupKey]) -> None:
+        self.lookups.learn(questions)
+
+    def _pending_after(self, known: TableState, waits: bool) -> int | None:
         wait = self._services.settings.storage.pending_seconds * SECOND
-        pending_after = now - wait if waits and known.phase is Phase.DUAL_WRITE else None
-        stored, agreements = self._stored.take(table, name), self._agreements.take(known.id, name)
-        shard = ShardComparison(known, name, stored, agreements, shard_cache, now, pending_after)
-        if needs_sightings(known):
-            earlier, expired = self._sightings.pop((known.id, name), {}), self.listing.expired[table.name, name]
-            self._settling[shard] = ShardSettling(known, earlier, expired, now)
-        return shard
-
-    def _finish(self, wave: list[ShardComparison], comparisons: dict[Table, Comparison]) -> None:
-        while self._waiting:
-            self._fetch_what_is_required()
-        for shard in wave:
-            comparisons[shard.table].shards[shard.name] = result = shard.finish(self.listing)
-            result.coverage.read = self._reads.pop(shard, 0)
-            if settling := self._settling.pop(shard, None):
-                settling.review(result, shard.stored)
-        wave.clear()
+        return self.started_at - wait if waits and known.phase is Phase.DUAL_WRITE else None
 
     def _advance(self, shard: ShardComparison, unit: TrackedUnit) -> None:
         try:
@@ -110,9 +64,7 @@ class ComparisonPass:
             for question in required.questions:
                 self._waiting[question].append((shard, unit))
         else:
-            self._reads[shard] += len(unit.bodies)
-            if settling := self._settling.get(shard):
-                settling.note(unit.objects, findings)
+            self._examined(shard, unit, findings)
 
     def _answered(self, shard: ShardComparison, unit: TrackedUnit) -> None:
         unit.awaited -= 1
@@ -121,7 +73,7 @@ class ComparisonPass:
 
     def _fetch_what_is_required(self) -> None:
         if questions := [question for question in self._waiting if question[0] not in ("body", "head")]:
-            self.lookups.learn(questions)
+            self._learn(questions)
             for shard, unit in [waiter for question in questions for waiter in self._waiting.pop(question)]:
                 self._answered(shard, unit)
             return
@@ -147,6 +99,77 @@ class ComparisonPass:
             if size > _BYTES_PER_READ:
                 break
         return keys[::-1]
+
+
+class ComparisonPass(MappingPass):
+    """Reads each side once. Rows come before their sources, so that a row is never newer than what it is judged by."""
+
+    def __init__(
+        self,
+        services: Services,
+        catalogue: Catalogue,
+        state: State,
+        scope: Scope,
+        counted: Mapping[str, Collection[str]] = {},
+    ) -> None:
+        self._scope, started_at = scope, services.now()
+        moved = {state[table].id: shards for table, shards in scope.items() if table.kind is Kind.MOVED}
+        self._agreements = AgreementPages(services.ops, moved)
+        sighted = {state[table].id: shards for table, shards in scope.items() if needs_sightings(state[table])}
+        self._sightings = read_sightings(services.ops, sighted)
+        self._settling: dict[ShardComparison, ShardSettling] = {}
+        self._reads: Counter[ShardComparison] = Counter()
+        self._stored = StoredRows(services, state, scope)
+        self._salt = cache(partial(cache_salt, state))
+        listing = Listing(services, catalogue, scope, counted)
+        super().__init__(services, state, Lookups(services, catalogue, state, listing), started_at)
+
+    def compare(self, tables: Collection[Table], *, cached: bool, waits: bool = True) -> list[Comparison]:
+        self.lookups.forget_rows()
+        comparisons = {table: Comparison(table, self.started_at) for table in tables}
+        # Tables that are made from the same objects go into the same wave, so that each object is read once.
+        groups = defaultdict(list)
+        for table in tables:
+            for name in self._scope[table]:
+                groups[name, table.store, table.sources[0].prefix].append(table)
+        wave, size = [], 0
+        for (name, *_), alike in sorted(groups.items()):
+            for table in alike:
+                wave.append(shard := self._begin(table, name, cached=cached, waits=waits))
+                size += len(shard.stored) + len(self.listing.members[table.name, name])
+                for unit in _units(self.lookups, table, name):
+                    self._advance(shard, unit)
+            if size > _ROWS_PER_WAVE:
+                self._finish(wave, comparisons)
+                size = 0
+        self._finish(wave, comparisons)
+        return list(comparisons.values())
+
+    def _begin(self, table: Table, name: str, *, cached: bool, waits: bool) -> ShardComparison:
+        known, now = self._state[table], self.started_at
+        shard_cache = ShardCache(known, name, self._salt(known), is_trusted=cached and not known.adoption(name))
+        stored, agreements = self._stored.take(table, name), self._agreements.take(known.id, name)
+        shard = ShardComparison(known, name, stored, agreements, shard_cache, now, self._pending_after(known, waits))
+        if needs_sightings(known):
+            earlier, expired = self._sightings.pop((known.id, name), {}), self.listing.expired[table.name, name]
+            self._settling[shard] = ShardSettling(known, earlier, expired, now)
+        return shard
+
+    def _examined(self, shard: ShardComparison, unit: TrackedUnit, findings: list[Finding]) -> None:
+        self._reads[shard] += len(unit.bodies)
+        if settling := self._settling.get(shard):
+            settling.note(unit.objects, findings)
+
+    def _finish(self, wave: list[ShardComparison], comparisons: dict[Table, Comparison]) -> None:
+        while self._waiting:
+            self._fetch_what_is_required()
+        for shard in wave:
+            comparisons[shard.table].shards[shard.name] = result = shard.finish(self.listing)
+            result.coverage.read = self._reads.pop(shard, 0)
+            result.coverage.pages = self.listing.of[shard.table.store].pages
+            if settling := self._settling.pop(shard, None):
+                settling.review(result, shard.stored)
+        wave.clear()
 
 
 def _units(lookups: Lookups, table: Table, shard: str) -> Iterator[TrackedUnit]:

@@ -34,6 +34,7 @@ class EntryMapping:
         self._metadata_names = sorted(path[1] for path in entry.paths if path[0] == "metadata" and path[1:])
         where = entry.where
         self._filters_unread = where and not (where.uses_now or where.roots & {"body", "etag", "item", "index"})
+        self.reads_every_object = "body" in self._roots and not self._filters_unread
 
     def from_key(self, parts: Mapping[str, str]) -> dict[str, Any]:
         """A part that does not fit its column stands for itself: a stray key says nothing about other rows."""
@@ -65,7 +66,9 @@ class EntryMapping:
     def scope(self, unit: Unit, roots: Collection[str]) -> tuple[dict[str, Any], list[Line] | None]:
         """What these names stand for, and the body's lines if it has any. Nothing else is fetched."""
         listed, lines = unit.objects[0], None
-        scope: dict[str, Any] = {"key": dict(unit.parts), "uploaded": listed.uploaded, "size": listed.size}
+        scope: dict[str, Any] = {"key": dict(unit.parts), "size": listed.size}
+        if "uploaded" in roots:
+            scope["uploaded"] = listed.uploaded
         if "body" in roots:
             fetched = unit.read()
             scope["body"], lines = self.parse(listed.key, fetched.body)

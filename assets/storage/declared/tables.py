@@ -135,6 +135,7 @@ def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] |
         sources=[Source.template(entry.source, personal=personal, beside=beside)],
         derive=mapping.derive,
         from_key=mapping.from_key,
+        reads_every_object=mapping.reads_every_object,
         sharding=_sharding(entry),
         timestamp=entry.timestamp,
         owner=entry.owner,

@@ -13,6 +13,7 @@ from assets.storage.erasure.scope import accounts_of
 from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
 from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
+from assets.storage.state.notices import NOTICES
 from assets.storage.state.object_journal import delete_copies
 from assets.storage.state.verdicts import VERDICTS
 from resources.database.statements import among
@@ -42,6 +43,7 @@ def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValue
         sa.update(VERDICTS).values(
             examples="[]", coverage=sa.func.json_remove(VERDICTS.c.coverage, "$.unclaimed_example")
         ),
+        sa.update(NOTICES).values(example=None),
         sa.update(REPAIRS).values(example=None),
     ]
     entries = [sa.delete(JOURNAL).where(condition) for condition in conditions]

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from assets.checks import as_code
 from assets.storage.catalogue import Outcome, Table
 from assets.storage.state.identity import for_tables, migration_id
+from assets.storage.state.notices import notices_beside
 from resources.database.base import Result
-from resources.database.statements import Statement, insert_rows, to_json
+from resources.database.statements import Statement, insert_rows, json_rows, to_json
 from resources.ops.schema import ops_table
 from resources.services import Services
 from resources.settings import BUCKET
@@ -31,6 +32,8 @@ class Coverage:
     unclaimed: int = 0  # JSON objects beside the sources, that no table claims.
     unclaimed_example: str = ""  # Masked.
     read: int = 0  # Of the objects, those whose content was fetched.
+    pages: int = 0  # Of the listing of its whole run.
+    has_shared_rows: bool = False  # Several objects make one row, or a row's key does not name its object.
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,13 @@ class Verdict:
     clean_since: int | None  # No difference and no repair since then.
     coverage: Coverage | None = None  # Version 0.1 recorded none.
     problem: str | None = None  # Why the comparison proves nothing.
+    noticed_at: int | None = None  # When a notice last added to `outcomes` and `examples`. It is not stored.
 
     def count(self, outcomes: Iterable[Outcome]) -> int:
         return sum(self.outcomes[outcome] for outcome in outcomes)
+
+
+_STORED = [name for name in Verdict.__annotations__ if name != "noticed_at"]
 
 
 @dataclass(frozen=True)
@@ -124,7 +131,7 @@ class Parity:
 
 
 def verdicts_query(services: Services, tables: Sequence[Table]) -> Statement:
-    return sa.select(VERDICTS).where(for_tables(services, VERDICTS, tables))
+    return sa.select(VERDICTS, notices_beside(VERDICTS).label("notices")).where(for_tables(services, VERDICTS, tables))
 
 
 def verdicts_in(result: Result, tables: Sequence[Table]) -> dict[str, dict[str, Verdict]]:
@@ -134,6 +141,11 @@ def verdicts_in(result: Result, tables: Sequence[Table]) -> dict[str, dict[str, 
         _, table, shard = row.pop("pair"), row.pop("table_name"), row.pop("shard")
         decoded = {"outcomes": Counter(json.loads(row["outcomes"])), "examples": json.loads(row["examples"])}
         decoded["coverage"] = row["coverage"] and Coverage(**json.loads(row["coverage"]))
+        for outcome, (count, seen_at, example) in json.loads(row.pop("notices") or "{}").items():
+            if count:  # The verdict may have counted the same rows.
+                decoded["outcomes"][outcome] = max(decoded["outcomes"][outcome], count)
+                decoded["examples"] += [example] if example and example not in decoded["examples"] else []
+                decoded["noticed_at"] = max(decoded.get("noticed_at", 0), seen_at)
         if shard in shards[table]:  # The table may have been declared with other shards since.
             verdicts[table][shard] = Verdict(**row | decoded)
     return verdicts
@@ -148,7 +160,7 @@ def store_verdicts(services: Services, table: Table, verdicts: Mapping[str, Verd
     """A slow comparison never replaces one that started after it."""
     rows = [
         {"pair": migration_id(services, table), "table_name": table.name, "shard": shard}
-        | vars(verdict)
+        | {name: getattr(verdict, name) for name in _STORED}
         | {"outcomes": to_json(verdict.outcomes), "examples": to_json(verdict.examples)}
         | {"coverage": verdict.coverage and to_json(asdict(verdict.coverage))}
         for shard, verdict in verdicts.items()
@@ -156,6 +168,20 @@ def store_verdicts(services: Services, table: Table, verdicts: Mapping[str, Verd
     statement = insert_rows(VERDICTS, rows)
     return statement.on_conflict_do_update(
         ["pair", "table_name", "shard"],
-        set_={name: statement.excluded[name] for name in Verdict.__annotations__},
+        set_={name: statement.excluded[name] for name in _STORED},
         where=statement.excluded.compared_at >= VERDICTS.c.compared_at,
     )
+
+
+def count_written(services: Services, table: Table, gained: Mapping[str, int]) -> Statement:
+    """Keeps the counts true between comparisons. `gained` has each shard that was written, with its net new rows."""
+    given, columns = json_rows(["shard", "rows"], list(gained.items())), VERDICTS.c
+    same = sa.func.max(0, sa.func.coalesce(sa.func.json_extract(columns.outcomes, "$.same"), 0) + given.c.rows)
+    counts = {name: sa.func.max(0, columns[name] + given.c.rows) for name in ("source_count", "table_count")}
+    chosen = sa.update(VERDICTS).where(for_tables(services, VERDICTS, [table]), columns.shard == given.c.shard)
+    return chosen.values(**counts, outcomes=sa.func.json_set(columns.outcomes, "$.same", same), clean_since=None)
+
+
+def mark_shared_rows(services: Services, table: Table, shards: Sequence[str]) -> Statement:
+    chosen = sa.update(VERDICTS).where(for_tables(services, VERDICTS, [table]), VERDICTS.c.shard.in_(shards))
+    return chosen.values(coverage=sa.func.json_set(VERDICTS.c.coverage, "$.has_shared_rows", 1))

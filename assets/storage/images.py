@@ -79,6 +79,13 @@ def read_images(
         yield RowImage(row_key, values, text, pieces)
 
 
+def image_of(whole: Schema, key: Key, text: str) -> RowImage | None:
+    """From a fingerprint that was read earlier. None if it lacks a long value."""
+    if any(cell.startswith(("text", "blob")) for cell in _cells(text)):
+        return None
+    return RowImage(key, dict(zip(whole.names, decode_key(text), strict=True)), text, [])
+
+
 def read_images_by_key(
     database: Database, whole: Schema, key: Sequence[str], keys: Sequence[Key]
 ) -> Iterator[RowImage]:
