@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Scalar = str | int | float | bool | None
 
+ROOM_CHECK = "database_has_room"  # Storage evaluates it, also for the fleet's database.
+
 
 def as_code(text: str) -> str:
     """Outside text for a description: in a Markdown code span that it cannot end."""
@@ -71,6 +73,8 @@ class Check:
     def _dagster_fields(self, result: CheckResult) -> dict[str, Any]:
         import dagster as dg
 
+        from assets.steps import as_advice
+
         metadata: dict[str, Any] = dict(result.figures)
         if result.examples:
             metadata["examples"] = dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in result.examples])
@@ -80,6 +84,6 @@ class Check:
             "check_name": self.name,
             "passed": result.passed,
             "severity": dg.AssetCheckSeverity.ERROR if is_error else dg.AssetCheckSeverity.WARN,
-            "description": result.description,
+            "description": as_advice(result.description),
             "metadata": metadata,
         }

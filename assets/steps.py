@@ -9,12 +9,15 @@ from typing import Any, TypeVar, cast
 
 import dagster as dg
 
+from assets.advice import for_the_browser
 from resources.cluster.broker import NO_WORKER, WORKER_DIED
 from resources.errors import OUT_OF_MEMORY, EdgekeeperError, UsageError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 STARTED_BY_COMMAND = {"edgekeeper/started_by": "command line"}  # A run's tag.
+
+OUTCOME = "outcome"  # In the metadata of an op's output: one sentence on what came of it.
 
 _EXIT_STATUS = "exit_status"
 _STARTS_AND_ENDS = {dg.DagsterEventType[name] for name in ("STEP_START", "STEP_SUCCESS", "STEP_FAILURE", "RUN_FAILURE")}
@@ -71,6 +74,24 @@ def recorded_error(instance: dg.DagsterInstance, run_id: str) -> EdgekeeperError
             return UnexpectedError(f"It failed with {kind}.")
 
 
+def recorded_outcome(instance: dg.DagsterInstance, run_id: str) -> str | None:
+    """The sentence with which a run has ended, well or not, if its job has one."""
+    if (run := instance.get_run_by_id(run_id)) and run.is_failure:
+        return str(recorded_error(instance, run_id))
+    outputs = instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_OUTPUT)
+    said = (entry.get_dagster_event().step_output_data.metadata.get(OUTCOME) for entry in reversed(outputs))
+    return next((str(sentence.value) for sentence in said if sentence), None)
+
+
+def as_advice(message: str) -> str:
+    """Worded for where the current run was started: the shell, or the browser. Outside a run it stays as it is."""
+    try:
+        tags = dg.OpExecutionContext.get().run.tags
+    except dg.DagsterInvariantViolationError:
+        return message
+    return message if STARTED_BY_COMMAND.items() <= tags.items() else for_the_browser(message)
+
+
 def _root_class(event: dg.DagsterEvent) -> str | None:
     name, error = None, getattr(event.event_specific_data, "error", None)
     while error:
@@ -83,7 +104,7 @@ def _as_failure() -> Iterator[None]:
     try:
         yield
     except EdgekeeperError as error:
-        raise dg.Failure(str(error), {_EXIT_STATUS: error.exit_status}) from error
+        raise dg.Failure(as_advice(str(error)), {_EXIT_STATUS: error.exit_status}) from error
     except MemoryError as error:
         traceback.clear_frames(
             error.__traceback__

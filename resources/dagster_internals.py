@@ -97,13 +97,18 @@ def last_ticks(instance: dg.DagsterInstance) -> Iterator[LastTick]:
             yield LastTick(subject, tick.status is TickStatus.FAILURE, tick.error)
 
 
-def last_check_results(
-    instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey]
-) -> Iterator[tuple[dg.AssetCheckKey, str, dg.AssetCheckEvaluation]]:
-    """Each check that has been evaluated, with the id of the last run that did so, and its result."""
+class LastResult(NamedTuple):
+    key: dg.AssetCheckKey
+    run_id: str
+    logged_at: float
+    result: dg.AssetCheckEvaluation
+
+
+def last_check_results(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey]) -> Iterator[LastResult]:
+    """Of each check that has been evaluated."""
     for key, summary in instance.event_log_storage.get_asset_check_summary_records(list(keys)).items():
-        if (record := summary.last_completed_check_execution_record) and record.evaluation:
-            yield key, record.run_id, record.evaluation
+        if (record := summary.last_completed_check_execution_record) and record.event and record.evaluation:
+            yield LastResult(key, record.run_id, record.event.timestamp, record.evaluation)
 
 
 def expire_check_results(instance: dg.DagsterInstance, before: datetime) -> None:

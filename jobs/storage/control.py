@@ -14,6 +14,7 @@ from assets.storage.actions.undo import undo
 from assets.storage.catalogue import Catalogue, Phase
 from assets.storage.definitions.events import show_tables
 from jobs.storage.sync import STORAGE_TAGS
+from jobs.storage.tables import become_the_writer, create_missing, list_differences
 from resources.errors import EdgekeeperError, UsageError
 from resources.services import Databases, Services, Stores
 
@@ -137,6 +138,9 @@ def control_job(name: str, op: dg.OpDefinition, description: str) -> dg.JobDefin
 
 
 CONTROL_JOBS = [
+    list_differences,
+    create_missing,
+    become_the_writer,
     control_job("set_phase", record_phase, "Catch up, and record what the app is doing with some tables."),
     control_job("gate", try_gate, "Compare afresh, without the cache. Fails while anything blocks cut-over."),
     control_job("settle", settle_conflicts, "Settle conflicts, or accept invalid and stranded objects."),

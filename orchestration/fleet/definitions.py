@@ -8,8 +8,11 @@ from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
 from assets.fleet.health.alerting import send_server_alerts
 from assets.fleet.ledger.rounds import has_work
 from jobs.fleet.calibrate import calibrate
-from jobs.fleet.round import plan_round, probe_round
+from jobs.fleet.keys import KEY_JOBS
+from jobs.fleet.round import check_server, plan_round, probe_round
+from jobs.fleet.servers import SERVER_JOBS
 from orchestration.fleet.executor import shard_executor
+from resources.cluster.executor import cluster_executor
 from resources.services import Databases, Services
 from resources.settings import Settings
 
@@ -58,13 +61,16 @@ def definitions(settings: Settings) -> dg.Definitions:
         services = Services.using(databases)
         return dg.RunRequest() if has_work(services) else dg.SkipReason("Nothing is due, and nothing was left open.")
 
+    check_job = check_server.to_job(
+        executor_def=cluster_executor(settings) or dg.in_process_executor, tags=round_job.tags
+    )
     calibrate_job = calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))
     sync_status = _ON if settings.registry.url else _OFF
     publish_status = _ON if settings.publish.folder else _OFF
     return dg.Definitions(
         assets=[servers, probe_report, published_site, *WRITTEN_ELSEWHERE],
         asset_checks=[ledger_checks, watched_check],
-        jobs=[round_job, sync_job, report_job, publish_job, calibrate_job],
+        jobs=[round_job, check_job, sync_job, report_job, publish_job, calibrate_job, *SERVER_JOBS, *KEY_JOBS],
         sensors=[server_alerts] if settings.alerts.urls else [],
         schedules=[
             every_five_minutes,

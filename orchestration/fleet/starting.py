@@ -4,14 +4,13 @@ from typing import Any, NamedTuple
 
 from assets.fleet.definitions.assets import servers
 from assets.fleet.discovery.registry_sync import RegistrySync
-from assets.fleet.ledger.history import why_unclaimable
+from assets.fleet.ledger.history import refusal_to_check, why_unclaimable
 from assets.fleet.ledger.rounds import RoundSummary, summarise_round
 from assets.fleet.rounds.calibration import Calibration
 from jobs.fleet.calibrate import calibrate, compare, predict
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.definitions import sync_job
 from orchestration.launch import run_job, run_job_on_executor
-from resources.errors import EdgekeeperError
 from resources.mcp.urls import parse_server_url
 from resources.registry.client import OFFICIAL_REGISTRY
 from resources.services import Services
@@ -32,10 +31,9 @@ def run_round(services: Services, **config: Any) -> FinishedRound:
 def check_server(services: Services, url: str) -> None:
     """A round of one server, whether it is due or not. Raises if the ledger's rules do not allow a check now."""
     url = parse_server_url(url).url
-    obstacle = why_unclaimable(services, url)
-    if obstacle or not run_round(services, only_url=url).summary.jobs:
-        obstacle = obstacle or why_unclaimable(services, url) or "its host was busy. Try again in a few seconds"
-        raise EdgekeeperError(f"{url} cannot be checked now: {obstacle}.")
+    if why_unclaimable(services, url):  # The round would say the same, seconds later.
+        raise refusal_to_check(services, url)
+    run_round(services, only_url=url)
 
 
 def run_registry_sync(services: Services) -> tuple[str, RegistrySync]:

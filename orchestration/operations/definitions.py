@@ -11,6 +11,7 @@ from assets.storage.logs.assets import log_asset
 from assets.storage.logs.summaries import log_prefixes
 from jobs.operations.housekeeping import housekeeping_job
 from jobs.operations.log_summary import log_summary
+from jobs.operations.upkeep import copy_ops, try_connections
 from orchestration.operations import triggers
 from resources.cluster.executor import RedisOutputs
 from resources.settings import Settings
@@ -19,7 +20,7 @@ from resources.settings import Settings
 def definitions(settings: Settings) -> dg.Definitions:
     catalogue = load_catalogue(settings) if settings.has_storage else None
     logs = [log_asset(prefix) for prefix in log_prefixes(catalogue)] if catalogue else []
-    jobs: list[Any] = [housekeeping_job(settings)]
+    jobs: list[Any] = [housekeeping_job(settings), try_connections, copy_ops]
     schedules = [triggers.housekeeping_schedule]
     sensors = [triggers.abandoned_runs]
     if logs:

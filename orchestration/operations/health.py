@@ -42,7 +42,7 @@ def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> 
 
 def check_statuses(instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey], ui: str) -> Iterator[HealthStatus]:
     """A failed check leaves its run green."""
-    for key, run_id, result in last_check_results(instance, keys):
+    for key, run_id, _, result in last_check_results(instance, keys):
         subject, link = f"check {key.to_user_string()}", f"{ui}/runs/{run_id}"
         if result.passed:
             yield HealthStatus(subject, "success", link)

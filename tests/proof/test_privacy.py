@@ -26,6 +26,17 @@ SIGNED_IN = f"users/{APPLE_ID}/"
 ALL_OF_IT = " ".join([EMAIL, IPV4, IPV6, TOKEN, APPLE_ID, WECHAT_ID, TEXT])
 TELLTALES = [b"planted", IPV4.encode(), IPV6.encode()]
 
+SERVER = "http://127.0.0.1:9/mcp"  # The address guard refuses it, so no connection is made.
+SERVER_CONFIGS = {"add_servers": {"urls": [SERVER]}, "import_servers": {"text": SERVER}}
+SERVER_CONFIGS |= {
+    f"{verb}_server": {"url": SERVER}
+    for verb in ("check", "review", "approve", "claim", "unclaim", "pause", "resume", "remove")
+}
+OTHER_CONFIGS = {job: {"target": SERVER} for job in ("opt_out", "opt_in")}
+OTHER_CONFIGS |= {"diff": {"table": "identities", "expected": True}, "revoke_key": {"key_id": "0"}}
+OTHER_CONFIGS |= dict.fromkeys(["write_back", "publish", "doctor", "backup", "create_tables", "take_over"])
+OTHER_CONFIGS |= dict.fromkeys(["show_keys", "rotate_key"])
+
 
 def plant(migration):
     """As good data, as objects that cannot be mapped, as conflicts, as drift and as broken invariants."""
@@ -123,6 +134,9 @@ def test_nothing_personal_reaches_dagsters_records_the_logs_or_the_output(
             run_job(services, job)
         run_job(services, "calibrate", run_config={"ops": {"predict": {"config": {"shards": 1, "seconds": 0}}}})
         definitions = build_definitions(services)
+        for job, config in (SERVER_CONFIGS | OTHER_CONFIGS).items():
+            op = definitions.resolve_job_def(job).graph.node_defs[0].name
+            run_job(services, job, run_config={"ops": {op: {"config": config}}} if config else {}, may_fail=True)
         with open_instance(services.settings) as instance:
             output += map(str, _ticks(definitions, instance))
             assert "Erased" in edgekeeper("erase", SIGNED_IN, "--yes")

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from assets.fleet.discovery.client_headers import SuggestedEntry
 from assets.fleet.ledger import membership
 from assets.fleet.ledger.membership import AddedServers
+from assets.fleet.ledger.records import read_servers
+from assets.fleet.ledger.tables import servers as servers_table
 from assets.fleet.ledger.terms import DEFAULT_PERIOD, ServerState
 from assets.fleet.rounds.capacity import fleet_capacity
+from assets.fleet.site.masking import MASK, masked_url
 from resources.clock import SECOND, parse_duration
 from resources.errors import UsageError
 from resources.mcp.guard import AddressGuard
@@ -81,6 +84,18 @@ def import_list(services: Services, content: bytes, *, column: str | None = None
     declared = {own.url for own in read_own_servers(services.settings.folder)}
     entries = [entry for entry in found.entries if entry.url not in declared]
     return ImportResult(added, _warnings(services, found.servers), found.repeats, found.problems, entries)
+
+
+def unmasked(services: Services, shown: str) -> str:
+    """Screens mask the secret in a URL. This finds the server that they mean; any other text stays as it is."""
+    if MASK not in (shown := shown.strip()):
+        return shown
+    start = shown[: shown.index(MASK)]
+    alike = read_servers(services, servers_table.c.url.between(start, f"{start}\x7f"))
+    found = [server.url for server in alike if masked_url(server.url) == shown]
+    if len(found) != 1:
+        raise UsageError(f"{'Several servers are' if found else 'No server is'} shown as {shown}. Give the whole URL.")
+    return found[0]
 
 
 def pause(services: Services, url: str) -> StateChange:

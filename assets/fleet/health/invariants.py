@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from assets.checks import Check, CheckResult, Severity
+from assets.fleet.health.double_checks import double_checks
 from assets.fleet.ledger.tables import asset_path
+from assets.fleet.site.masking import masked_url
+from resources.clock import HOUR
 from resources.services import Services
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ Evaluate = Callable[["Figures", "Figures"], CheckResult]
 LEDGER_CHECKS: dict[Check, Evaluate] = {}
 
 _EXAMPLES = 10
+_REPEATS, _OVERLAPS = "Servers requested again too soon", "Hosts with overlapping jobs"
 _SIGNED_SHARE_MAY_FALL = 0.1
 _RUNS_TO_COMPARE = 20
 
@@ -25,6 +29,13 @@ def audit_ledger(services: Services) -> dict[Check, CheckResult]:
 
     days = Figures.with_previous(services, hours=24)
     return {check: evaluate(*days) for check, evaluate in LEDGER_CHECKS.items()}
+
+
+def audit_double_checks(services: Services, hours: int) -> dict[Check, CheckResult]:
+    """The two of them that each round evaluates."""
+    found, period = double_checks(services, hours * HOUR), " in the last hour" if hours == 1 else ""
+    results = _none_of("server", found.urls, _REPEATS + period), _none_of("host", found.hosts, _OVERLAPS + period)
+    return dict(zip(DOUBLE_CHECKS, results, strict=True))
 
 
 def _check(table: str, severity: Severity = Severity.ERROR) -> Callable[[Evaluate], Evaluate]:
@@ -40,13 +51,16 @@ def _check(table: str, severity: Severity = Severity.ERROR) -> Callable[[Evaluat
 @_check("jobs")
 def no_server_checked_twice(today: "Figures", _: "Figures") -> CheckResult:
     """No server has two probe jobs requested less than ten minutes apart, or four if it is an own server."""
-    return _none_of("server", today.servers_with("is_repeat").url, "Servers requested again too soon")
+    return _none_of("server", today.servers_with("is_repeat").url, _REPEATS)
 
 
 @_check("jobs")
 def no_host_overlap(today: "Figures", _: "Figures") -> CheckResult:
     """No host had two probe jobs open at the same time."""
-    return _none_of("host", today.servers_with("overlaps").host.unique(), "Hosts with overlapping jobs")
+    return _none_of("host", today.servers_with("overlaps").host.unique(), _OVERLAPS)
+
+
+DOUBLE_CHECKS = tuple(LEDGER_CHECKS)  # The two above.
 
 
 @_check("jobs")
@@ -87,5 +101,5 @@ def signed_share_holds(today: "Figures", yesterday: "Figures") -> CheckResult:
 
 def _none_of(column: str, offenders: Iterable[Any], what: str) -> CheckResult:
     found = list(offenders)
-    examples = [{column: str(offender)} for offender in found[:_EXAMPLES]]
+    examples = [{column: masked_url(str(offender))} for offender in found[:_EXAMPLES]]
     return CheckResult(not found, f"{what}: {len(found):,}.", {"count": len(found)}, examples)

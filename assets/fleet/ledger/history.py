@@ -127,6 +127,11 @@ def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:
     return signed.scalar(), latest.rows[0][1]
 
 
+def refusal_to_check(services: Services, url: str) -> EdgekeeperError:
+    obstacle = why_unclaimable(services, url) or "its host was busy. Try again in a few seconds"
+    return EdgekeeperError(f"{url} cannot be checked now: {obstacle}.")
+
+
 def why_unclaimable(services: Services, url: str) -> str | None:
     """Why this server cannot be claimed now, for a message. The claim itself enforces these rules."""
     server = find_server(services, url)

@@ -1,5 +1,6 @@
 """The beginning and end of a round: close what dead workers left, see what is due, and count what was done."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,13 +105,22 @@ def summarise_round(services: Services, dagster_run_id: str) -> RoundSummary:
         sa.func.count().filter(has_run),
         sa.func.count().filter(is_signed),
         sa.func.coalesce(sa.func.max(jobs.c.finished_at) - sa.func.min(jobs.c.requested_at), 0),
-    ).where(
-        rounds.c.dagster_run_id == dagster_run_id,
-        jobs.c.requested_at.between(rounds.c.started_at, rounds.c.deadline_at),
-        jobs.c.round_id == rounds.c.id,
-    )
+    ).where(is_in_round(dagster_run_id))
     claimed, made, signed, took = open_ledger(services).execute(figures).rows[0]
     return RoundSummary(claimed, made, signed, took / SECOND)
+
+
+def is_in_round(dagster_run_id: str) -> Expression:
+    """Of a job. The times let SQLite use an index."""
+    in_time = jobs.c.requested_at.between(rounds.c.started_at, rounds.c.deadline_at)
+    return (rounds.c.dagster_run_id == dagster_run_id) & in_time & (jobs.c.round_id == rounds.c.id)
+
+
+def latest_opener(services: Services, dagster_run_ids: Collection[str]) -> str | None:
+    """Which of these Dagster runs opened a round last."""
+    opened = sa.select(rounds.c.dagster_run_id).where(rounds.c.dagster_run_id.in_(dagster_run_ids))
+    found: str | None = open_ledger(services).execute(opened.order_by(rounds.c.id.desc()).limit(1)).scalar()
+    return found
 
 
 def backlog_query(now: Expression) -> Statement:

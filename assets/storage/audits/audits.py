@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from assets.checks import Check, CheckResult, Severity
+from assets.checks import ROOM_CHECK, Check, CheckResult, Severity
 from assets.storage.catalogue import Audit, Catalogue
 from assets.storage.erasure.check import erasure_audit
 from assets.storage.preflight import is_named
@@ -53,5 +53,5 @@ def _size_audit(database: str, table: str) -> Audit:
         return [CheckResult(used < _WARN_AT, summary, figures, severity=Severity.ERROR if used >= _FAIL_AT else None)]
 
     description = f"The {database} database is under {_WARN_AT:.0%} of D1's limit. From {_FAIL_AT:.0%} it is an error."
-    check = Check(("d1", database, table), "database_has_room", description, Severity.WARNING)
+    check = Check(("d1", database, table), ROOM_CHECK, description, Severity.WARNING)
     return Audit(database, [check], evaluate)

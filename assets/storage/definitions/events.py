@@ -1,6 +1,6 @@
 """What the UI is told after an action has changed or compared tables, so that it never shows an older state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
@@ -14,6 +14,11 @@ from resources.services import Services
 
 def table_figures(report: TableReport) -> dict[str, Any]:
     return vars(report.counts) | {"phase": report.phase.value, "dagster/row_count": report.parity.table_count}
+
+
+def finding_rows(findings: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:
+    """With the id that `settle` takes in front, where a narrow screen still shows it."""
+    return [{"id": found["conflict"]} | {k: v for k, v in found.items() if k != "conflict"} for found in findings]
 
 
 def table_events(

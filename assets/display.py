@@ -1,0 +1,51 @@
+"""Tables and links, as Dagster's screens show them."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import dagster as dg
+
+Rows = Iterable[Mapping[str, Any]]
+
+# Without an origin, so that they hold behind a tunnel or a proxy too.
+OVERVIEW_PAGE = "/edgekeeper/"
+TABLES_PAGE = "/edgekeeper/tables"
+SERVERS_PAGE = "/edgekeeper/servers"
+REPORT_PAGE = "/edgekeeper/report"
+
+MOST_ROWS = 100  # A run's record holds examples, and not every row.
+
+
+def table_page(name: str) -> str:
+    return f"{TABLES_PAGE}/{quote(name, safe='')}"
+
+
+def server_page(url: str) -> str:
+    return f"/edgekeeper/server?{urlencode({'url': url})}"
+
+
+def link(page: str) -> dict[str, dg.MetadataValue[Any]]:
+    """Metadata that leads to one of our pages."""
+    return {"page": dg.MetadataValue.url(page)}
+
+
+def tables(**named: Rows) -> dict[str, dg.MetadataValue[Any]]:
+    """Metadata with a table of plain text for each name that has rows. A column that is empty is left out."""
+    return {name: _table(rows) for name, given in named.items() if (rows := list(given))}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _table(rows: list[Mapping[str, Any]]) -> dg.MetadataValue[Any]:
+    names = dict.fromkeys(name for row in islice(rows, MOST_ROWS) for name in row if row[name] not in (None, ""))
+    columns = [name for name in dict.fromkeys([*rows[0], *names]) if name in names]
+    shown = [{name: "" if row.get(name) is None else row[name] for name in columns} for row in rows[:MOST_ROWS]]
+    if more := len(rows) - len(shown):
+        shown.append(dict.fromkeys(columns, "") | {columns[0]: f"and {more:,} more"})
+    # Or Dagster would take each column's type from the first row, and refuse text under a number.
+    schema = dg.TableSchema([dg.TableColumn(name) for name in columns])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in shown], schema)
