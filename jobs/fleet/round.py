@@ -95,11 +95,10 @@ def close_round(
     trim_tool_history(services, run_id)
     summary, figures = summarise_round(services, run_id), round_figures(services, run_id)
     figures["rounds"] |= {"shards": len(results), "seconds": summary.seconds}
-    show_round(context, services, figures)
     rows = list(map(_shown, round_servers(services, run_id, MOST_ROWS)))
-    if any(errors := [result.error for result in results]):  # A failed op has no output to show them on.
-        context.log_event(dg.ExpectationResult(False, "every_shard_ended", metadata=tables(servers=rows)))
-    raise_shard_errors(errors)
+    figures["runs"] |= tables(servers=rows)
+    show_round(context, services, figures)
+    raise_shard_errors([result.error for result in results])
     page = server_page(rows[0]["server"]) if len(rows) == 1 else SERVERS_PAGE
     context.add_output_metadata(
         {OUTCOME: _outcome(summary, figures["runs"], rows), **tables(servers=rows), **link(page)}

@@ -61,7 +61,7 @@ def test_old_check_results_go_but_for_the_last(instance):
     expire_check_results(instance, datetime.now(UTC) + timedelta(days=1))
     kept = instance.event_log_storage.get_asset_check_execution_history(key, limit=5)
     assert [record.run_id for record in kept] == runs[1:]
-    [(_, run_id, result)] = last_check_results(instance, [key, dg.AssetCheckKey(thing.key, "never_run")])
+    [(_, run_id, _, result)] = last_check_results(instance, [key, dg.AssetCheckKey(thing.key, "never_run")])
     assert (run_id, result.passed) == (runs[1], False)
     assert set(files_of_runs(instance).values()) == set(runs)
 
