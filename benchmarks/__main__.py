@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 PROBES = ["small_round", "large_fleet", "report", "proof", "month", "hygiene", "publish"]
-BENCHMARKS = ["storage", "commands", "operations", *(f"probes.{name}" for name in PROBES)]
+BENCHMARKS = ["storage", "follow", "commands", "operations", *(f"probes.{name}" for name in PROBES)]
 
 
 def main():

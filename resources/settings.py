@@ -102,6 +102,11 @@ class StorageSettings(Section):
     lease_wait_seconds: int = Field(30, ge=0)
 
 
+class FollowSettings(Section):
+    queue: str | None = None
+    max_lag_seconds: int = Field(600, ge=1)
+
+
 class ProbeSettings(Section):
     shards: int = Field(19, ge=0, le=100)
     batch: int = Field(5, ge=1)
@@ -170,6 +175,7 @@ class Settings(Section):
     r2: R2Settings = R2Settings()
     d1: D1Settings = D1Settings()
     storage: StorageSettings = StorageSettings()
+    follow: FollowSettings = FollowSettings()
     probe: ProbeSettings = ProbeSettings()
     signer: SignerSettings = SignerSettings()
     registry: RegistrySettings = RegistrySettings()

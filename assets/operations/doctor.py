@@ -16,6 +16,7 @@ from assets.fleet.rounds.capacity import fleet_capacity
 from assets.storage.actions.cadence import current_pace
 from assets.storage.apply.records import require_ownership
 from assets.storage.catalogue import Catalogue, Table
+from assets.storage.follow.queue_setup import try_queue
 from assets.storage.load import load_catalogue
 from assets.storage.logs.summaries import log_prefixes
 from assets.storage.preflight import is_named, schema_problems
@@ -24,6 +25,7 @@ from resources.alerts import Destination, destinations, send_heartbeat
 from resources.clock import MINUTE, SECOND, to_iso, wall_clock
 from resources.cluster.broker import NO_WORKER, connect, live_workers, queue_name
 from resources.errors import EdgekeeperError, StoreError
+from resources.feeds.address import bucket_name
 from resources.http import client_for
 from resources.services import Services
 from resources.settings import BUCKET, Settings, setting_name
@@ -63,6 +65,8 @@ def trials(services: Services) -> Iterator[Trial]:
     catalogue = load_catalogue(settings) if settings.has_storage else None
     if catalogue and (settings.bucket or BUCKET in catalogue.stores):
         yield "bucket", partial(_bucket, services, catalogue)
+    if catalogue and catalogue.sources_in(BUCKET) and (settings.follow.queue or bucket_name(settings)):
+        yield "queue", partial(try_queue, settings, catalogue)
     for name in dict.fromkeys([*settings.kv, *(catalogue.namespaces if catalogue else ())]):
         yield f"kv {name}", partial(_namespace, services, catalogue, name)
     if catalogue:

@@ -11,6 +11,7 @@ from assets.fleet.health.watched import watched_servers
 from assets.fleet.ledger.terms import Health
 from assets.fleet.site.masking import masked_url
 from assets.storage.erasure.tombstone import unfinished_erasures
+from assets.storage.follow.lag import follow_status
 from assets.storage.load import load_catalogue
 from assets.storage.state.phases import read_phases
 from assets.storage.state.verdicts import read_parities
@@ -102,6 +103,10 @@ def _storage(services: Services) -> Iterator[Metric]:
     yield _gauge("table_outcome_rows", "Rows by their outcome at the latest comparison.", outcomes)
     oldest = ((at, _seconds(min(verdict.compared_at for verdict in p.shards.values()))) for at, p in compared)
     yield _gauge("table_compared_timestamp_seconds", "The oldest of its shards' latest comparisons.", oldest)
+    if following := follow_status(services):
+        yield _gauge("follow_running", "1 while a follower runs.", [({}, following["state"] == "following")])
+        yield _gauge("follow_lag_seconds", "How long a change may have waited.", [({}, following["lag_seconds"])])
+        yield _gauge("follow_backlog_events", "Events that are not yet applied.", [({}, following["backlog"])])
     yield _gauge("unfinished_erasures", "Erasures that did not end.", [({}, len(unfinished_erasures(services.ops)))])
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from enum import StrEnum
 
 from assets.storage.agreement import NO_AGREEMENT, Agreement, Place
@@ -75,6 +75,9 @@ class Counts:
         self.updated += actions[Action.UPDATE]
         self.deleted += actions[Action.DELETE]
         self.cascaded += cascaded
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
     @property
     def total(self) -> int:

@@ -39,15 +39,15 @@ def minio(size):
     if not (built.exists() and json.loads(built.read_text())["shape"] == shape):
         print(f"Building the store of size {size} in {folder}, once.", file=sys.stderr, flush=True)
         shutil.rmtree(folder, ignore_errors=True)
-        with _server(folder) as port:
+        with minio_server(folder) as port:
             objects = _fill(f"http://127.0.0.1:{port}/{bucket_name(size)}", folder / "data" / bucket_name(size), size)
         built.write_text(json.dumps({"shape": shape, "objects": objects}))
-    with _server(folder) as port:
+    with minio_server(folder) as port:
         yield port
 
 
 @contextmanager
-def _server(folder):
+def minio_server(folder):
     program = shutil.which("minio", path=f"{CHECKOUT / '.tools/conda/bin'}{os.pathsep}{os.environ['PATH']}")
     if not program:
         sys.exit("This benchmark needs `minio` on the PATH, such as conda-forge's minio-server.")
@@ -76,19 +76,27 @@ def _server(folder):
         yield port
 
 
+def create_bucket(url):
+    with httpx.Client(trust_env=False, timeout=120) as client:
+        _put(client, f"{url}/", b"")
+
+
+def _put(client, url, body):
+    request = AWSRequest("PUT", url, data=body)
+    S3SigV4Auth(Credentials(*S3_KEYS.values()), "s3", "us-east-1").add_auth(request)
+    client.put(request.url, content=body, headers=dict(request.headers)).raise_for_status()
+
+
 def _fill(url, directory, size):
     """MinIO keeps a small object in one file, `xl.meta`, that does not hold its key: a hard link is a copy."""
-    signer = S3SigV4Auth(Credentials(*S3_KEYS.values()), "s3", "us-east-1")
+    create_bucket(url)
     originals, uses = {}, {}
     objects = enumerate(invent_objects(size, 0, _NOW))
     with httpx.Client(trust_env=False, timeout=120) as client, ThreadPoolExecutor(8) as pool:
 
         def put(key, body):
-            request = AWSRequest("PUT", f"{url}/{quote(key)}", data=body)
-            signer.add_auth(request)
-            client.put(request.url, content=body, headers=dict(request.headers)).raise_for_status()
+            _put(client, f"{url}/{quote(key)}", body)
 
-        put("", b"")
         count = 0
         while batch := list(islice(objects, 20_000)):
             uploads, links = {}, {}

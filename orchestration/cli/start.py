@@ -161,19 +161,25 @@ def status(as_json: Json = False) -> None:
     from assets.fleet.health.status import fleet_status
     from assets.storage.actions.status import storage_status
     from assets.storage.erasure.tombstone import unfinished_erasures
+    from assets.storage.follow.lag import follow_status
     from assets.storage.load import load_catalogue
 
     with open_services() as services:
+        following = follow_status(services)
         tables = storage_status(services, load_catalogue(services.settings)) if services.settings.has_storage else None
         fleet = fleet_status(services)
         erasures = unfinished_erasures(services.ops)
     if as_json:
-        return print_json({"tables": tables, "fleet": fleet, "unfinished_erasures": list(map(vars, erasures))})
+        return print_json(
+            {"tables": tables, "follow": following, "fleet": fleet, "unfinished_erasures": list(map(vars, erasures))}
+        )
     if tables is None:
         say("No bucket is set, so storage is off.")
     else:
         headings = ["kind", "phase", "rows", "parity", "compared_at"]
         print_table(["table", *headings], ([name, *map(table.get, headings)] for name, table in tables.items()))
+    if following:
+        say(_following_in_words(following))
     for erasure in erasures:
         say(str(erasure))
     if fleet["servers"] or tables is None:
@@ -187,6 +193,13 @@ def _open_browser(url: str) -> None:
     has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     if sys.stdout.isatty() and has_screen:  # With no screen, a text browser would start.
         webbrowser.open(url)
+
+
+def _following_in_words(status: dict[str, Any]) -> str:
+    if status["state"] != "following":
+        return f"Follow: {status['state']}" + (f" since {status['seen_at']}." if status["seen_at"] else ".")
+    said = f"Follow: lag {status['lag_seconds']:,} s, backlog {status['backlog']:,}."
+    return f"{said} {status['problem']}" if status["problem"] else said
 
 
 def _in_words(value: Any) -> str:

@@ -1,5 +1,6 @@
-"""`backfill`, `reconcile`, `check` and `diff`."""
+"""`backfill`, `reconcile`, `follow`, `check` and `diff`."""
 
+import signal
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
@@ -57,6 +58,32 @@ def _sync_command(job: str) -> Callable[..., None]:
 
 commands.command("backfill", help="Insert and update the rows that the stores call for.")(_sync_command("backfill"))
 commands.command("reconcile", help="Backfill, and delete the rows whose source has gone.")(_sync_command("reconcile"))
+
+
+@commands.command()
+def follow(
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None, as_json: Json = False
+) -> None:
+    """Apply the bucket's changes as they happen, until stopped. A bucket needs follow.queue; a folder is watched."""
+    from assets.storage.follow.follower import followed_tables
+    from assets.storage.follow.loop import FollowReport
+    from resources.feeds.address import require_feed
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with migration() as (services, catalogue):
+        require_feed(services.settings)
+        followed_tables(catalogue)
+        run = run_op(services, "follow", "follow_changes", {"seconds": seconds})
+    report = run.result(FollowReport)
+    if as_json:
+        print_json({"run_id": run.run_id, **report.to_json(), **({"error": report.failure} if report.failure else {})})
+    else:
+        print_counts(report.to_json()["tables"])
+        say(f"Events: {report.heartbeat.events:,}, of which {report.heartbeat.ignored:,} ignored. Run {run.run_id}.")
+    if report.failure:
+        note(report.failure)
+        raise typer.Exit(1)
 
 
 @commands.command()

@@ -1,5 +1,6 @@
 """How each job, check, schedule and sensor last fared, by Dagster's records alone: D1 may be what has failed."""
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,6 +9,7 @@ import dagster as dg
 from assets.operations.alerts import HealthStatus
 from assets.steps import recorded_error
 from assets.storage.definitions.checks import COMPARING, GATE
+from jobs.storage.follow import follow
 from resources.dagster_internals import last_check_results, last_ticks
 from resources.errors import EdgekeeperError
 
@@ -20,6 +22,7 @@ _COMMANDS = {
 }
 _RANGE = ("dagster/partition", "dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 _LOOK_BACK = 50
+_STEADY_SECONDS = 60
 
 
 def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[HealthStatus]:
@@ -32,6 +35,12 @@ def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> 
             job_name=job, statuses=[dg.DagsterRunStatus.SUCCESS], updated_after=failed[0].update_timestamp
         )
         successes = instance.get_runs(since, limit=_LOOK_BACK)
+        if job == follow.name:  # Its run goes on for days, and has recovered once it has lasted a while.
+            newest = instance.get_run_records(dg.RunsFilter(job_name=job), limit=1)[0]
+            has_lasted = newest.start_time and (newest.end_time or time.time()) - newest.start_time > _STEADY_SECONDS
+            successes = (
+                [*successes, newest.dagster_run] if has_lasted and not newest.dagster_run.is_failure else successes
+            )
         if recovery := next((run for run in successes if _covers(run, failure)), None):
             yield HealthStatus(subject, "success", f"{ui}/runs/{recovery.run_id}")
         else:

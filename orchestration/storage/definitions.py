@@ -8,7 +8,7 @@ from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_jobs
 from jobs.storage.write_back import write_back
-from orchestration.storage import accounts
+from orchestration.storage import accounts, following
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
 from resources.cluster.executor import cluster_executor
 from resources.settings import Settings
@@ -25,4 +25,6 @@ def definitions(settings: Settings) -> dg.Definitions:
         schedules=[reconcile_schedule()],
         sensors=[change_sensor()],
     )
-    return dg.Definitions.merge(migration, accounts.definitions(settings, catalogue))
+    return dg.Definitions.merge(
+        migration, following.definitions(settings, catalogue), accounts.definitions(settings, catalogue)
+    )

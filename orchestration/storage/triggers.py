@@ -2,17 +2,29 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 
 import dagster as dg
 
-from assets.storage.actions.cadence import changed_shards, current_pace, due_tables, shard_ranges
+from assets.storage.actions.cadence import (
+    Unanswered,
+    changed_shards,
+    current_pace,
+    due_tables,
+    listing_pause,
+    shard_ranges,
+)
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.definitions.specs import keys_to_fill
+from assets.storage.follow.follower import followed_tables
+from assets.storage.state.followers import is_being_followed
 from jobs.storage.sync import sync_config
+from resources.clock import MINUTE
 from resources.services import Databases, Services, Stores
 
 _RECONCILE = "reconcile"
+UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 
 
 def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]:
@@ -67,9 +79,36 @@ def change_sensor() -> dg.SensorDefinition:
         services = Services.using(databases, stores)
         changed, seen = changed_shards(services, catalogue, json.loads(context.cursor or "{}"))
         requests = list(_requests(catalogue, changed))
-        return dg.SensorResult(requests, None if requests else "No listing has changed.", cursor=json.dumps(seen))
+        reason = None if requests else listing_pause(services, seen) or "No listing has changed."
+        return dg.SensorResult(requests, reason, cursor=json.dumps(seen))
 
     return bucket_changes
+
+
+def unanswered_sensor() -> dg.SensorDefinition:
+    @dg.sensor(
+        job_name=_RECONCILE,
+        minimum_interval_seconds=60,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Reconciles the shards in which following met a change that its key alone cannot decide.",
+    )
+    def unanswered_changes(
+        context: dg.SensorEvaluationContext,
+        databases: dg.ResourceParam[Databases],
+        stores: dg.ResourceParam[Stores],
+        catalogue: dg.ResourceParam[Catalogue],
+    ) -> dg.SensorResult | dg.SkipReason:
+        if context.instance.get_runs_count(dg.RunsFilter(job_name=_RECONCILE, statuses=UNDER_WAY)):
+            return dg.SkipReason("A reconcile is under way.")
+        services, unanswered = Services.using(databases, stores), Unanswered(**json.loads(context.cursor or "{}"))
+        is_followed = services.now() >= unanswered.next_at and is_being_followed(services)
+        due = unanswered.due(services, followed_tables(catalogue)) if is_followed else {}
+        if services.ops.is_metered and unanswered.next_at <= services.now():  # Looking costs requests too.
+            unanswered.next_at = services.now() + 10 * MINUTE
+        requests = list(_requests(catalogue, due))
+        return dg.SensorResult(requests, None if requests else "None is due.", cursor=json.dumps(asdict(unanswered)))
+
+    return unanswered_changes
 
 
 def _requests(catalogue: Catalogue, changed: Mapping[Table, Sequence[str]]) -> Iterator[dg.RunRequest]:

@@ -140,7 +140,10 @@ def _end_runs(instance: dg.DagsterInstance, code_socket: Path, tell: Callable[[s
             time.sleep(_POLL_SECONDS)
         return runs
 
-    if runs := runs_under_way(instance, code_socket):
+    runs = runs_under_way(instance, code_socket)
+    for run in [run for run in runs if run.job_name == "follow"]:  # It would never end by itself.
+        instance.run_launcher.terminate(run.run_id)
+    if runs := [run for run in runs if run.job_name != "follow"]:
         tell(f"Waiting up to {_STOP_SECONDS} s for {', '.join(sorted({run.job_name for run in runs}))} to end.")
     for run in left_after_waiting():
         tell(f"Cancelling {run.job_name}. Its next run takes up what is left.")

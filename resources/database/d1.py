@@ -32,6 +32,8 @@ class _BlockedError(DatabaseError):
 
 
 class D1Database(Database):
+    is_metered = True
+
     def __init__(
         self,
         name: str,
@@ -98,6 +100,7 @@ class D1Database(Database):
 
     def _request(self, method: str, path: str, body: str | None) -> Any:
         self._budget.spend(self._progress)
+        self.metered_requests += 1
         try:
             response = self._client.request(method, path, content=body, headers={"Content-Type": "application/json"})
         except httpx.HTTPError as error:

@@ -45,12 +45,12 @@ class FolderBucket(Store):
             return [folder for folder in folders if any(self._walk(folder))]
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
-        self._require_root()
+        self.require_root()
         for key in keys:
             on_read(key, self._read(key, has_body=True))
 
     def describe_many(self, keys: Collection[str], on_read: OnRead) -> None:
-        self._require_root()
+        self.require_root()
         for key in keys:
             on_read(key, self._read(key, has_body=False))
 
@@ -127,13 +127,13 @@ class FolderBucket(Store):
             body, hashlib.md5(body).hexdigest(), _version(status), metadata, "", status.st_size, _uploaded(status)
         )
 
-    def _require_root(self) -> None:
+    def require_root(self) -> None:
         if not self.root.is_dir():
             raise UsageError(f"The bucket folder {self.root} does not exist. Check {setting_name('bucket')}.")
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:
-        self._require_root()
+        self.require_root()
         try:
             yield
         except OSError as error:

@@ -59,7 +59,7 @@ _BAD_CREDENTIALS = {
 
 
 class S3Bucket(Store):
-    traits = Traits(takes_conditions=True)
+    traits = Traits(bills_listings=True, takes_conditions=True)
     writes_at_once = 32
 
     def __init__(self, name: str, *, endpoint: str, key_id: str, secret: str, concurrency: int = 256) -> None:

@@ -28,12 +28,17 @@ _RENEW_SECONDS = 30
 _PLACE = ["database_id", "table_name", "shard"]
 
 
+class LeaseTakenError(EdgekeeperError):
+    pass
+
+
 @dataclass(frozen=True)
 class Lease:
     services: Services
     token: str
     size: int
     displaced: set[str] = field(default_factory=set)  # The tables for which it took over an unreturned lease.
+    is_wanted: threading.Event = field(default_factory=threading.Event)  # Another writer waits for it to be given up.
 
     def write(self, statements: Iterable[Statement] = ()) -> list[Result]:
         """Renews the lease and sends the statements to `ops`, in one request. None applies if the lease has gone."""
@@ -44,18 +49,29 @@ class Lease:
         fence = sa.insert(LEASES).from_select([*_PLACE, "token"], sa.select(*blanks, sa.null()).where(is_lost))
         renewal = sa.update(LEASES).where(mine).values(expires_at=self.services.database_now() + LEASE_MS)
         try:
-            return self.services.ops.batch([fence, renewal, *statements])[2:]
+            _, renewed, *results = self.services.ops.batch([fence, renewal.returning(LEASES.c.is_wanted), *statements])
         except RowRefusedError as error:
             if "leases.token" not in error.cause:
                 raise
             raise EdgekeeperError("This run stalled and another writer took over its tables. Run it again.") from None
+        if (1,) in renewed.rows:
+            self.is_wanted.set()
+        return results
 
 
 @contextmanager
 def writer_lease(
-    services: Services, tables: Sequence[Table], purpose: str, shards: Collection[str] = SHARDS
+    services: Services,
+    tables: Sequence[Table],
+    purpose: str,
+    shards: Collection[str] = SHARDS,
+    *,
+    gives_way: bool = False,
 ) -> Iterator[Lease]:
-    """Take all the shards or none, waiting a while for another writer to finish."""
+    """Take all the shards or none, waiting a while for another writer to finish.
+
+    A holder that `gives_way` waits for nobody, and is to give the lease up soon after it `is_wanted`.
+    """
     places = [
         (services.database(table.database).identity, table.name, shard)
         for table in tables
@@ -70,7 +86,7 @@ def writer_lease(
                 lease.write()
 
     try:
-        _acquire(lease, places, purpose)
+        _acquire(lease, places, purpose, gives_way)
         threading.Thread(target=keep_alive, daemon=True).start()
         yield lease
     finally:
@@ -79,19 +95,20 @@ def writer_lease(
             services.ops.execute(sa.delete(LEASES).where(LEASES.c.token == lease.token))
 
 
-def _acquire(lease: Lease, places: list[tuple[str, str, str]], purpose: str) -> None:
+def _acquire(lease: Lease, places: list[tuple[str, str, str]], purpose: str, gives_way: bool) -> None:
     services = lease.services
-    deadline = time.monotonic() + services.settings.storage.lease_wait_seconds
+    started, patience = time.monotonic(), services.settings.storage.lease_wait_seconds
     process = json.dumps([socket.gethostname(), os.getpid(), time.time()])
     while True:
         now = services.database_now()
         others = among([LEASES.c[name] for name in _PLACE], places) & (LEASES.c.token != lease.token)
-        rivals = sa.select(*LEASES.c["token", "purpose", "process", "table_name"]).where(
+        rivals = sa.select(*LEASES.c["token", "purpose", "process", "table_name", "is_wanted"]).where(
             others, LEASES.c.expires_at > now
         )
         lapsed = sa.select(LEASES.c.table_name).where(others, LEASES.c.expires_at <= now)
         holder = [sa.literal(lease.token), sa.literal(purpose), sa.literal(process), now + LEASE_MS]
-        details = ["token", "purpose", "process", "expires_at"]
+        holder.append(sa.literal(0) if gives_way else sa.null())
+        details = ["token", "purpose", "process", "expires_at", "is_wanted"]
         take = insert(LEASES).from_select(
             _PLACE + details, sa.select(json_rows(_PLACE, places), *holder).where(~rivals.exists())
         )
@@ -101,14 +118,20 @@ def _acquire(lease: Lease, places: list[tuple[str, str, str]], purpose: str) -> 
         lease.displaced.update([name for _, name, _ in places] if taken.repeated else [n for (n,) in displaced.rows])
         if len(taken.rows) == len(places):
             return
-        if dead := {token for token, _, rival, _ in held.rows if _has_died(*json.loads(rival))}:
+        if dead := {token for token, _, rival, *_ in held.rows if _has_died(*json.loads(rival))}:
             services.ops.execute(sa.update(LEASES).where(LEASES.c.token.in_(dead)).values(expires_at=0))
         elif held.rows:
-            _, rival_purpose, _, table = held.rows[0]
-            if time.monotonic() >= deadline:
-                raise EdgekeeperError(f"Table {table} is being written by {rival_purpose}. Try again when it ends.")
-            services.progress(f"Waiting for {rival_purpose}, which is writing {table}")
-            time.sleep(2)
+            token, rival_purpose, _, table, is_wanted = min(held.rows, key=lambda row: row[-1] is not None)
+            waited, will_give_way = time.monotonic() - started, is_wanted is not None
+            if gives_way:
+                raise LeaseTakenError(f"It waits for {rival_purpose}, which is writing {table}.")
+            if waited >= (max(patience, LEASE_MS / SECOND) if will_give_way else patience):
+                raise LeaseTakenError(f"Table {table} is being written by {rival_purpose}. Try again when it ends.")
+            if is_wanted == 0:
+                services.ops.execute(sa.update(LEASES).where(LEASES.c.token == token).values(is_wanted=1))
+            elif not will_give_way:
+                services.progress(f"Waiting for {rival_purpose}, which is writing {table}")
+            time.sleep(0.5 if will_give_way else 2)
 
 
 def _has_died(host: str, pid: int, started: float) -> bool:

@@ -39,9 +39,11 @@ def open_writer(
     purpose: str,
     shards: Collection[str] = SHARDS,
     introspection: Introspection | None = None,
+    *,
+    gives_way: bool = False,
 ) -> Iterator["Writer"]:
     """Holds the tables' lease. Raises unless this `ops` is the one that may write them."""
-    with writer_lease(services, tables, f"{purpose} run {run_id}", shards) as lease:
+    with writer_lease(services, tables, f"{purpose} run {run_id}", shards, gives_way=gives_way) as lease:
         state = read_state(services, catalogue, tables, introspection)
         records.require_ownership(state[table] for table in tables)
         records.claim(lease, [state[table] for table in tables if state[table].phase is not Phase.NONE])

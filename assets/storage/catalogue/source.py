@@ -66,6 +66,10 @@ class Source:
         values = [parts[name] or "" for name in self.parts]
         return [key for template in self._templates if self.pattern.fullmatch(key := template.format(*values))]
 
+    def ends_in(self, suffix: str) -> bool:
+        """Whether each of its keys is sure to."""
+        return not suffix or all(template.endswith(suffix) for template in self._templates or [""])
+
     @cached_property
     def _templates(self) -> list[str] | None:
         return key_templates(self.pattern)

@@ -25,7 +25,7 @@ from resources.errors import StoreError
 from resources.services import Services
 from resources.stores.base import Listed
 
-_FOR_A_FULL_RUN = "only a comparison of the whole shard can decide it"
+FOR_A_FULL_RUN = "only a comparison of the whole shard can decide it"
 
 
 class _KeyedShard(ShardComparison):
@@ -98,7 +98,7 @@ class _KeyedShard(ShardComparison):
     def _hold_back(self, finding: Finding, changed_at: int) -> None:
         is_delete = bool(finding.change and finding.change.after is None and not finding.change.is_expiry)
         if is_delete and finding.source and finding.outcome is Outcome.EXTRA:  # Its account has gone.
-            self.is_unanswered, reason = True, _FOR_A_FULL_RUN
+            self.is_unanswered, reason = True, FOR_A_FULL_RUN
         elif finding.outcome in (Outcome.EXTRA, Outcome.CONFLICT) and changed_at > (self._pending_after or changed_at):
             reason = SECOND_WRITE  # An object that has gone has no upload time to show how recent that is.
         else:
@@ -124,7 +124,7 @@ class _KeyedShard(ShardComparison):
         except ListingRequired:
             self.is_unanswered = True
             return UnitFindings(
-                [Finding(Outcome.PENDING, self.name, unit.objects[0].key, reason=_FOR_A_FULL_RUN)], True, 0
+                [Finding(Outcome.PENDING, self.name, unit.objects[0].key, reason=FOR_A_FULL_RUN)], True, 0
             )
 
     def _compare_rows(self, unit: TrackedUnit) -> UnitFindings:

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from assets.storage.catalogue import Outcome, Table
 from assets.storage.state.identity import for_tables, migration_id
 from resources.database.paging import in_pages
-from resources.database.statements import Statement, among, insert_rows, to_json
+from resources.database.statements import Statement, among, insert_rows, json_rows, to_json
 from resources.ops.schema import ops_table
 from resources.services import Services
 
 NOTICES = ops_table("notices")
 NOTICED = [outcome for outcome in Outcome if outcome not in (Outcome.SAME, Outcome.EXPECTED)]
+_RESOLVABLE = [Outcome.PENDING, Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA, Outcome.UNREADABLE]
 WHOLE_SHARD = ""  # In place of a unit: only a comparison of the whole shard can tell what some change means.
 _MOST_COUNTED = 1000  # Units, for each shard and outcome.
 
@@ -61,6 +62,16 @@ def leave_to_full_run(services: Services, tables: Sequence[Table]) -> None:
     for table in tables:
         notices = [Notice(shard, Outcome.PENDING, WHOLE_SHARD) for shard in table.shards()]
         services.ops.batch(replace_notices(services, table, (), notices, services.now()))
+
+
+def noticed_shards(services: Services, tables: Sequence[Table], older_than: int) -> dict[Table, dict[str, bool]]:
+    """The shards with a notice that a reconcile may resolve, and whether it is for the whole shard or that old."""
+    places = [(migration_id(services, table), table.name, shard) for table in tables for shard in table.shards()]
+    given, columns = json_rows(["pair", "table_name", "shard"], places), NOTICES.c
+    resolvable = sa.exists().where(*(columns[c.name] == c for c in given.c), columns.outcome.in_(_RESOLVABLE))
+    is_due = resolvable.where((columns.unit == WHOLE_SHARD) | (columns.seen_at < older_than))
+    rows = services.ops.execute(sa.select(given.c.table_name, given.c.shard, is_due).where(resolvable)).rows
+    return {table: {shard: bool(due) for name, shard, due in rows if name == table.name} for table in tables}
 
 
 def clear_notices(services: Services, table: Table, shards: Collection[str], until: int) -> Statement:

@@ -1,0 +1,1 @@
+"""Change feeds: keys that may have changed."""
