@@ -13,6 +13,7 @@ from tests.support.command import Command
 from tests.support.fleet import Fleet
 from tests.support.kv import kv_server
 from tests.support.migration import Migration
+from tests.support.queue import queue_server
 from tests.support.seams import ManualClock
 from tests.support.servers import S3_KEYS, workerd_server
 
@@ -135,3 +136,9 @@ def migration(settings, clock):
 def either_migration(either_settings, clock):
     with closing(Migration(either_settings, clock)) as opened:
         yield opened
+
+
+@pytest.fixture
+def queue(clock):
+    with queue_server(clock) as server:
+        yield server

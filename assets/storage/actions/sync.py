@@ -195,7 +195,7 @@ class _Sync:
             statements.append(verdicts_query(self.services, tables := [run.table for run in runs]))
             for name, verdicts in verdicts_in(self._record(statements)[-1], tables).items():
                 self.state.tables[name].verdicts = verdicts
-        elif statements:
+        else:
             self._record(statements)
         return [run.report() for run in runs]
 

@@ -21,7 +21,7 @@ from resources.clock import SECOND
 from resources.errors import EdgekeeperError, UsageError
 from resources.feeds.base import ChangeFeed, Events
 
-EVENTS_PER_BATCH = 3000  # Their writes fit one request.
+EVENTS_PER_BATCH = 2000  # Their writes fit one request. More would cost memory, and fewer the request budget.
 _IDLE_LEASE_SECONDS = 3  # How long the lease is kept for a next batch.
 _GIVING_WAY_SECONDS = 1.5  # Longer than a waiting writer takes to ask again.
 _LONGEST_RETRY_SECONDS = 30

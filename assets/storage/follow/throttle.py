@@ -9,6 +9,7 @@ from resources.database.budget import WINDOW, probe_reserve
 
 _STEADY_SHARE = 0.69
 _BURST_SHARE = 0.025  # What may be spent at once after a quiet time, so that a lone change does not wait.
+_MOST_DEBT = 0.03
 _DOUBLING_DEBT = 0.2  # With this share overspent, batches are twice as far apart.
 
 
@@ -30,4 +31,5 @@ class Throttle:
         self._costs.append(requests)
         if self._tokens < 0:
             stretch = 1 - self._tokens / (self._allowed * _DOUBLING_DEBT)
-            self.next_at = started + min(median(self._costs) * stretch, -self._tokens) / self._rate
+            owed = max(min(median(self._costs) * stretch, -self._tokens), -self._tokens - self._allowed * _MOST_DEBT)
+            self.next_at = started + owed / self._rate
