@@ -15,6 +15,7 @@ from assets.storage.catalogue import Catalogue, Phase
 from assets.storage.definitions.events import show_tables
 from jobs.storage.sync import STORAGE_TAGS
 from jobs.storage.tables import become_the_writer, create_missing, list_differences
+from resources.clock import from_iso
 from resources.errors import EdgekeeperError, UsageError
 from resources.services import Databases, Services, Stores
 
@@ -42,6 +43,7 @@ class SettleConfig(dg.Config):
 
 class UndoConfig(dg.Config):
     run_id: str = Field(description="The whole id, or its first eight characters.")
+    since: str | None = Field(None, description="An ISO time, in UTC unless it says otherwise. Earlier changes stay.")
 
 
 @dg.op(out=dg.Out(dict))
@@ -111,7 +113,11 @@ def revert_changes(
     caller: dg.ResourceParam[Caller],
 ) -> Iterator[dg.Output[Summary]]:
     services = Services.using(databases, stores).reporting_to(context.log.info)
-    report = undo(services, catalogue, config.run_id.strip(), context.run.run_id)
+    try:
+        since = from_iso(config.since) if config.since else 0
+    except ValueError:
+        raise UsageError("`since` takes a time such as 2027-01-04T15:30:00Z.") from None
+    report = undo(services, catalogue, config.run_id.strip(), context.run.run_id, since)
     show_tables(context, services, report.compared)
     caller.send(report)
     yield from finish(report.to_json(), f"Rows that were not reverted: {report.left:,}." if report.left else None)

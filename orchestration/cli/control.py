@@ -121,12 +121,16 @@ def write_back(
 
 
 @commands.command()
-def undo(run_id: str, as_json: Json = False) -> None:
+def undo(
+    run_id: str,
+    since: Annotated[str | None, typer.Option(help="An ISO time. The run's earlier changes stay.")] = None,
+    as_json: Json = False,
+) -> None:
     """Revert a run's changes. A row that has changed since is left and listed, and the exit status is then 1."""
     from assets.storage.actions.undo import UndoReport
 
     with migration() as (services, _):
-        run = run_op(services, "undo", "revert_changes", {"run_id": run_id})
+        run = run_op(services, "undo", "revert_changes", {"run_id": run_id, "since": since})
     report = run.result(UndoReport)
     if not as_json:
         print_counts({name: vars(table.counts) | {"objects": table.objects} for name, table in report.tables.items()})

@@ -29,7 +29,7 @@ def definitions(settings: Settings, catalogue: Catalogue) -> dg.Definitions:
 
 
 @dg.sensor(
-    job=follow,
+    job_name=follow.name,
     minimum_interval_seconds=30,
     default_status=dg.DefaultSensorStatus.RUNNING,
     description="Keeps one run of `follow` going, and shows its lag and backlog.",

@@ -65,13 +65,13 @@ class _JournalledRow:
         return self.history[0]
 
 
-def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str) -> UndoReport:
-    """The undo is a run like any other, so it can itself be undone."""
+def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str, since: int = 0) -> UndoReport:
+    """The undo is a run like any other, so it can itself be undone. Changes before `since` stay."""
     undone_run, tables = _find_run(services, catalogue, undone_run)
     with open_writer(services, catalogue, tables, run_id, "undo") as writer:
         writer.cascades = False
-        results = _Undoing(services, catalogue, writer, undone_run).revert(tables)
-        for table, key, reason in undo_objects(writer, undone_run, tables):
+        results = _Undoing(services, catalogue, writer, undone_run, since).revert(tables)
+        for table, key, reason in undo_objects(writer, undone_run, tables, since):
             results[table.name].objects += not reason
             results[table.name].left += [{"row": catalogue.mask_object_key(key), "reason": reason}] if reason else []
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
@@ -99,8 +99,9 @@ def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str
 
 
 class _Undoing:
-    def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str) -> None:
+    def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str, since: int) -> None:
         self._services, self._catalogue, self._writer, self._undone_run = services, catalogue, writer, undone_run
+        self._since = since
         self._results: dict[str, Undone] = defaultdict(Undone)
         self._rows: dict[Change, _JournalledRow] = {}
         self._schema = cache(_schema)
@@ -138,7 +139,9 @@ class _Undoing:
     def _read_rows(self, tables: Sequence[Table]) -> list[_JournalledRow]:
         """One run can write a row more than once."""
         entries = [
-            (entry, table) for table in tables for entry in read_entries(self._services, self._undone_run, table)
+            (entry, table)
+            for table in tables
+            for entry in read_entries(self._services, self._undone_run, table, self._since)
         ]
         rows: dict[tuple[str, str, frozenset[tuple[str, Any]]], _JournalledRow] = {}
         for entry, table in sorted(entries, key=lambda each: each[0].step.number):

@@ -26,11 +26,12 @@ Outcome = tuple[Table, str, str | None]
 """A table, an object's key, and why it was left, or None if it is back."""
 
 
-def undo_objects(writer: Writer, undone_run: str, tables: Sequence[Table]) -> Iterator[Outcome]:
+def undo_objects(writer: Writer, undone_run: str, tables: Sequence[Table], since: int) -> Iterator[Outcome]:
     by_name = {table.name: table for table in tables}
     histories: dict[str, dict[str, list[ObjectEntry]]] = defaultdict(lambda: defaultdict(list))  # By store and key.
     for entry in read_object_entries(writer.lease.services, undone_run, tables):
-        histories[by_name[entry.table_name].store][entry.key].append(entry)
+        if entry.written_at >= since:
+            histories[by_name[entry.table_name].store][entry.key].append(entry)
     for store, by_key in histories.items():
         starts = {source.start for table in tables if table.store == store for source in table.sources}
         opened = writer.lease.services.store(store)

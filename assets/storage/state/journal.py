@@ -118,12 +118,13 @@ def record_read_back(run_id: str, step: int, digests: Mapping[Key, str]) -> Stat
     return sa.update(JOURNAL).where(*mine).values(read_back_digest=given.c.digest)
 
 
-def read_entries(services: Services, run_id: str, table: Table) -> Iterator[JournalEntry]:
+def read_entries(services: Services, run_id: str, table: Table, since: int = 0) -> Iterator[JournalEntry]:
     """What a run did or may have done in this table's name, in order."""
     steps, parts = _read_steps(services, run_id), _read_parts(services, run_id)
     query = sa.select(JOURNAL).where(
         JOURNAL.c.run_id == run_id, for_tables(services, JOURNAL, [table]), JOURNAL.c.state != WriteStatus.SKIPPED
     )
+    query = query.where(JOURNAL.c.written_at >= since)
     length = sa.func.coalesce(sa.func.length(JOURNAL.c.before_row), 0) + sa.func.length(JOURNAL.c.row_key)
     for values in read_all(services.ops, Scan(query, [JOURNAL.c.step, JOURNAL.c.row_key], length)):
         row = dict(zip(JOURNAL.c.keys(), values, strict=True))

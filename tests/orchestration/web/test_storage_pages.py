@@ -9,8 +9,10 @@ from contextlib import closing
 
 import pytest
 
+from resources.clock import wall_clock
 from tests.manual.pages import ROOT
 from tests.support.command import EDGEKEEPER
+from tests.support.queue import queue_server
 from tests.support.ui import ui
 
 pytestmark = pytest.mark.browser
@@ -43,7 +45,11 @@ def test_a_closed_gate_shows_as_failed_and_a_reconcile_from_the_ui_deletes(page,
     for command, status in [("init", 0), ("backfill", 0), ("gate", 1)]:
         assert subprocess.run([EDGEKEEPER, command], cwd=tmp_path, check=False).returncode == status
 
-    with ui(EDGEKEEPER, tmp_path, os.environ) as server:
+    # With a queue that stays empty, only the runs that are started here see a change.
+    with (
+        queue_server(wall_clock) as queue,
+        ui(EDGEKEEPER, tmp_path, os.environ | {"EDGEKEEPER_FOLLOW__QUEUE": queue.url}) as server,
+    ):
         stop_sensor(server)
         checks = server.graphql(CHECKS)["assetNodeOrError"]["assetChecksOrError"]["checks"]
         statuses = {check["name"]: check["executionForLatestMaterialization"]["status"] for check in checks}

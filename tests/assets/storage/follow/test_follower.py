@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from assets.storage.actions.undo import undo
 from assets.storage.apply.lease import LeaseTakenError, writer_lease
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.lag import follow_status, keeps_up
@@ -46,7 +47,6 @@ def test_a_batch_of_inserts_updates_and_deletes_costs_two_requests(blog):
     follower.step(["posts/0.json"], keeps_lease=True)
     blog.write(1, "new", title="Edited")
     blog.delete(*range(2, 20))
-    blog.forget_calls()
     follower.writer()
     blog.forget_calls()
 
@@ -59,7 +59,7 @@ def test_a_batch_of_inserts_updates_and_deletes_costs_two_requests(blog):
 def test_a_key_that_no_table_reads_costs_nothing(blog):
     blog.forget_calls()
     assert following(blog).step(["images/1.png"]) is None
-    assert not (blog.bucket.calls or blog.databases["core"].requests or blog.databases["ops"].requests)
+    assert not any([blog.bucket.calls, blog.databases["core"].requests, blog.databases["ops"].requests])
 
 
 def test_an_orphan_waits_for_its_parent_without_being_tried_meanwhile(new_blog):
@@ -187,7 +187,7 @@ def test_an_idle_follower_asks_only_the_queue(start):
         loop.turn()
         blog.clock.advance(10 * MINUTE)
 
-    assert not (blog.bucket.calls or blog.databases["core"].requests)
+    assert not any([blog.bucket.calls, blog.databases["core"].requests])
 
 
 def test_the_check_fails_once_nothing_has_followed_for_too_long(start):
@@ -211,3 +211,14 @@ def test_the_throttle_leaves_a_quarter_of_storages_requests(costs):
 
     steady = [sum(cost for at, cost in spent if start <= at < start + 300) for start in range(300, 1500, 10)]
     assert 260 < min(steady) <= max(steady) <= 300
+
+
+def test_undo_can_leave_the_earlier_changes_of_a_long_run(blog):
+    follower = following(blog.fill("a"))
+    for title in ("Good", "Bad", "Worse"):
+        blog.write("a", title=title)
+        follower.step(["posts/a.json"])
+
+    undo(blog.services, blog.catalogue, "following", "undoing", since=blog.clock() - 3 * MINUTE)
+
+    assert blog.titles() == {"a": "Good"}
