@@ -1,7 +1,7 @@
 """Following, as one long run."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import dagster as dg
@@ -65,11 +65,8 @@ def follow_changes(
     is_by_hand, show = STARTED_BY_COMMAND.items() <= context.run.tags.items(), _Showing(context, follower)
     with closing(open_feed(services.settings, services.now)) as feed:
         loop = FollowLoop(follower, feed, reconciles=is_by_hand, chores=[Chore(10, show)])
-        try:
+        with suppress(KeyboardInterrupt, dg.DagsterExecutionInterruptedError):  # That is how it is meant to end.
             loop.run(config.seconds)
-        except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
-            if not is_by_hand:  # By hand, that is how it is meant to end.
-                raise
     show(is_last=True)
     caller.send(report := loop.report())
     yield from finish(report.to_json(), report.failure)

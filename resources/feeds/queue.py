@@ -6,9 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
+import tenacity
 
 from resources.cloudflare import Endpoint
 from resources.errors import UsageError
@@ -123,7 +125,13 @@ class QueueFeed(ChangeFeed):
     def _settle(self, events: Events, body: Callable[[Sequence[dict[str, str]]], dict[str, Any]]) -> None:
         leases = [{"lease_id": lease} for lease in events.receipts]
         bodies = [body(leases[start : start + _BATCH]) for start in range(0, len(leases), _BATCH)]
-        list(self._pool.map(lambda each: self._call("POST", f"{self._url}/messages/ack", each), bodies))
+        retrying = tenacity.retry(
+            retry=tenacity.retry_if_exception_type(FeedError),
+            wait=tenacity.wait_exponential(multiplier=0.1),
+            stop=tenacity.stop_after_attempt(3),
+            reraise=True,
+        )
+        list(self._pool.map(partial(retrying(self._call), "POST", f"{self._url}/messages/ack"), bodies))
 
     def _call(
         self,

@@ -74,11 +74,11 @@ class FollowLoop:
 
     def run(self, seconds: float | None = None) -> None:
         """Until the time is up or it is interrupted. A fault that may pass is waited out."""
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         try:
             self._begin()
-            while (left := deadline - time.monotonic()) > 0:
-                time.sleep(min(self.turn(), left))
+            deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+            while (wait := self.turn()) < deadline - time.monotonic():
+                time.sleep(wait)
         finally:
             self._end()
 
@@ -112,8 +112,7 @@ class FollowLoop:
         return 0 if self._heartbeat.backlog else self.feed.poll_seconds / (4 if is_busy else 1)
 
     def report(self) -> FollowReport:
-        failures = [self._failure, *self.follower.objections.values()]
-        failures += [self._heartbeat.problem or "Events were left."] if self._events and not self._failure else []
+        failures = [self._heartbeat.problem, *self.follower.objections.values()]
         counts = {table.name: self.follower.counts[table.name] for table in self.follower.tables}
         return FollowReport(self._heartbeat, counts, " ".join(filter(None, failures)) or None)
 

@@ -6,6 +6,7 @@ from assets.storage.actions.gate import gates
 from assets.storage.catalogue import Source
 from assets.storage.state.clean_days import COMPARED_DAYS
 from assets.storage.state.verdicts import read_parities
+from resources.database.statements import Compiled
 from resources.errors import StoreError
 from tests.support.blog import COMMENTS, POSTS, POSTS_SQL, comments_sql
 from tests.support.migration import ADA, BEN, article, once, post
@@ -270,3 +271,23 @@ def test_the_built_in_app_gets_the_rows_that_a_full_run_would_write(either_migra
 )
 def test_a_source_gives_the_keys_that_a_unit_can_have(pattern, keys):
     assert Source("a/", pattern).keys_with({"id": "{x}"}) == keys
+
+
+@pytest.mark.parametrize("post_column", ["TEXT", "TEXT COLLATE NOCASE", "lookup"])
+def test_rows_are_found_through_an_index(new_blog, post_column):
+    looked_up = '{ from = "key.id", lookup = { table = "posts", by = "id", take = "n" } }'
+    lines = LINES.replace('"key.id"', looked_up) if post_column == "lookup" else LINES
+    blog = new_blog(
+        "CREATE TABLE posts (n INTEGER PRIMARY KEY, id TEXT UNIQUE, title TEXT)",
+        f"CREATE TABLE lines (post {post_column.replace('lookup', 'INTEGER')}, text TEXT, UNIQUE (post, text))",
+        toml=POSTS + lines,
+    )
+    blog.put("posts/a.json", {"lines": ["x"]})
+    blog.backfill()
+
+    look(blog, *posts("a"), mode="check")
+
+    core = blog.databases["core"]
+    explained = [Compiled(f"EXPLAIN QUERY PLAN {sql}", params) for sql, params in core.requests[-1]]
+    steps = [row[-1] for plan in core.inner.send(explained) for row in plan.rows]
+    assert {step.split()[0] for step in steps if step.split()[1].startswith(("lines", "posts"))} == {"SEARCH"}
