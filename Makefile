@@ -36,8 +36,8 @@ test-browser: $(VENV)/.developer
 test-engines: $(VENV)/.developer .tools/node/.installed
 	$(BIN)/pytest -m 'real or cluster or browser' $(ARGS)
 
-# Needs Node 22 and MinIO.
-bench: $(VENV)/.developer .tools/node/.installed .tools/dlt/.installed
+# Needs Node 22, MinIO and micromamba.
+bench: $(VENV)/.developer .tools/node/.installed .tools/dlt/.installed .tools/duckdb/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(VENV)/.installed: pyproject.toml constraints.txt
@@ -59,4 +59,8 @@ $(VENV)/.developer: pyproject.toml constraints.txt
 .tools/dlt/.installed: benchmarks/dlt-requirements.txt
 	$(PYTHON) -m venv .tools/dlt
 	.tools/dlt/bin/pip install --quiet -r $<
+	touch $@
+
+.tools/duckdb/.installed:
+	micromamba create --yes --quiet -p $(CURDIR)/.tools/duckdb -c conda-forge duckdb-cli=1.5.1 duckdb-extension-httpfs=1.5.1
 	touch $@

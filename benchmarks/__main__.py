@@ -3,8 +3,15 @@
 import subprocess
 import sys
 
+STORAGE = ["s3", "folder", "built_in", "kv", "memory"]
 PROBES = ["small_round", "large_fleet", "report", "proof", "month", "hygiene", "publish"]
-BENCHMARKS = ["storage", "follow", "commands", "operations", *(f"probes.{name}" for name in PROBES)]
+BENCHMARKS = [
+    *(f"storage.{name}" for name in STORAGE),
+    "follow",
+    "commands",
+    "operations",
+    *(f"probes.{name}" for name in PROBES),
+]
 
 
 def main():

@@ -19,8 +19,8 @@ from pathlib import Path
 import httpx
 import psutil
 
+from benchmarks.storage.buckets import STORES, create_bucket, minio_server
 from benchmarks.storage.proxy import counting_proxy
-from benchmarks.storage.store import STORES, create_bucket, minio_server
 from resources.clock import wall_clock
 from resources.stores.s3 import S3Bucket
 from tests.support.command import EDGEKEEPER, Command

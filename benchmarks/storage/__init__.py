@@ -1,1 +1,1 @@
-"""Backfill and reconcile on a real S3 server with a network's latency, beside tuned dlt."""
+"""Backfill and reconcile, beside other tools and bare scripts that do the same work."""

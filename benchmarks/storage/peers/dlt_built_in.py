@@ -1,45 +1,20 @@
-"""The baseline: dlt, fully tuned, filling the same tables with the same mappings. It runs in .tools/dlt.
+"""dlt fills the built-in app's tables, with the same mappings.
 
-Listings run in parallel, with the users' folders split 16 ways, and leave out the prefixes that no table needs. Reads
-are deferred to 64 workers and use `cat_file`, which sends no HEAD. Rows are appended, dlt's fastest way, with every
-column's type given. A second run is incremental by modification date.
+The users' folders are split 16 ways, prefixes that no table needs are left out, and reads are deferred to 64 workers.
 """
 
 import hashlib
-import json
-import os
-import sys
-import time
 from contextlib import suppress
 from functools import cache
 
-WORKERS = 64
-os.environ |= {
-    "RUNTIME__DLTHUB_TELEMETRY": "false",
-    "RUNTIME__LOG_LEVEL": "ERROR",
-    "EXTRACT__WORKERS": str(WORKERS),
-    "EXTRACT__MAX_PARALLEL_ITEMS": str(WORKERS),
-    "DATA_WRITER__DISABLE_COMPRESSION": "true",
-    "LOAD__WORKERS": "1",  # SQLite has one writer.
-}
+import dlt
 
-import dlt  # noqa: E402
-import s3fs  # noqa: E402
-from dlt.sources.filesystem import filesystem  # noqa: E402
+from assets.storage.catalogue import WRITE_TIME, Note, Phase, Row, Unit
+from assets.storage.voicedrop.catalogue import VOICEDROP
+from benchmarks.storage.peers.built_in_keys import STARTS
+from benchmarks.storage.peers.dlt_tuning import BUCKET, STORE, listed, run
+from resources.stores.base import Fetched, Listed
 
-from assets.storage.catalogue import WRITE_TIME, Note, Phase, Row, Unit  # noqa: E402
-from assets.storage.voicedrop.catalogue import VOICEDROP  # noqa: E402
-from resources.stores.base import Fetched, Listed  # noqa: E402
-
-ENDPOINT, BUCKET, KEY_ID, SECRET = sys.argv[1:]
-STORE = s3fs.S3FileSystem(
-    key=KEY_ID,
-    secret=SECRET,
-    endpoint_url=ENDPOINT,
-    use_listings_cache=False,
-    max_concurrency=1,  # Within one file. With more, `cat_file` asks for the size first.
-    config_kwargs={"max_pool_connections": WORKERS, "response_checksum_validation": "when_required"},
-)
 TYPES = {"TEXT": "text", "INTEGER": "bigint", "REAL": "double"}
 
 
@@ -76,8 +51,8 @@ class Files(Unit):
     def find(self, key):
         return self._listing.get(key) if key.startswith(self._start) else self._fetch(key) and Listed(key, 0, 0, "")
 
-    def read(self, listed=None):
-        return self._fetch((listed or self.objects[0]).key)
+    def read(self, which=None):
+        return self._fetch((which or self.objects[0]).key)
 
     def rows(self, table, column, value):
         report = table == "community_reports" and self.find(f"community/reports/{value}.json")
@@ -108,11 +83,7 @@ def read_rows(table, unit):
 
 def pipe(start):
     """Lists the keys that begin with `start`, and turns them into rows."""
-    folder, _, lead = start.rpartition("/")
-    name = start.replace("/", "_").replace("-", "_").strip("_")
-    glob = f"{lead}*/**" if lead else "**"
-    files = filesystem(f"s3://{BUCKET}/{folder}", STORE, glob, files_per_page=10**9).with_name(f"list_{name}")
-    files.apply_hints(incremental=dlt.sources.incremental("modification_date", range_start="open"))
+    folder = start.rpartition("/")[0]
 
     def derive(page):
         listing = {}
@@ -133,22 +104,12 @@ def pipe(start):
             if unread:
                 yield dlt.mark.with_table_name(unread, table.name)
 
-    return files.parallelize() | dlt.transformer(derive, name=f"rows_{name}")
+    return listed(start, derive)
 
 
 def main():
-    prefixes = {source.prefix for table in VOICEDROP.tables for source in table.sources} - {"users/"}
-    starts = [*sorted(prefixes), *(f"users/anon-{digit}" for digit in "0123456789abcdef")]
-    schema = dlt.Schema("voicedrop")
-    for table in VOICEDROP.tables:
-        columns = [{"name": column.name, "data_type": TYPES[column.type], "nullable": True} for column in table.columns]
-        schema.update_table(dlt.common.schema.utils.new_table(table.name, columns=columns))
-    destination = dlt.destinations.sqlalchemy("sqlite:///dlt.sqlite")
-    pipeline = dlt.pipeline("baseline", pipelines_dir="pipelines", destination=destination, dataset_name="main")
-    resources = list(map(pipe, starts))
-    started = time.perf_counter()
-    pipeline.run(resources, schema=schema)
-    print(json.dumps({"run_seconds": time.perf_counter() - started}))
+    tables = {table.name: {column.name: TYPES[column.type] for column in table.columns} for table in VOICEDROP.tables}
+    run(list(map(pipe, STARTS)), tables)
 
 
 if __name__ == "__main__":

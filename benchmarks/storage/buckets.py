@@ -1,4 +1,4 @@
-"""MinIO, and its buckets of invented objects, which are built once and kept under .tools/bench."""
+"""Buckets of invented objects, on MinIO or in a folder, which are built once and kept under .tools/bench."""
 
 import json
 import os
@@ -8,13 +8,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
+from typing import NamedTuple
 from urllib.parse import quote
 
 import httpx
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from filelock import FileLock
 
+from benchmarks.storage.orders import PREFIX, invent_orders
 from orchestration.demo.bucket import invent_objects
 from resources.clock import from_iso
 from resources.digest import digest
@@ -27,23 +30,52 @@ _DIFFERENT_BODIES = 2000
 _LINKS_PER_FILE = 50_000  # ext4 allows 65,000.
 
 
-def bucket_name(size):
-    return f"size-{size}"
+class Served(NamedTuple):
+    bucket: str
+    port: int
+
+
+def built_in_bucket(size):
+    """Size 1 is the real bucket's 18,407 objects."""
+    shape = digest(list(islice(invent_objects(1, 0, _NOW), 0, None, 10)))
+    return _minio(f"size-{size}", shape, invent_objects(size, 0, _NOW))
+
+
+def orders_bucket(count):
+    return _minio(f"orders-{count}", digest(list(invent_orders(100))), invent_orders(count))
+
+
+def orders_folder(count):
+    def fill(folder):
+        (folder / "data" / PREFIX).mkdir(parents=True)
+        for key, body in invent_orders(count):
+            (folder / "data" / key).write_bytes(body)
+
+    return _kept(f"folder-{count}", digest(list(invent_orders(100))), fill) / "data"
+
+
+def _kept(name, shape, fill):
+    folder = STORES / name
+    built = folder / "built.json"
+    with FileLock(STORES / f"{name}.lock"):
+        if not (built.exists() and json.loads(built.read_text())["shape"] == shape):
+            print(f"Building {folder}, once.", file=sys.stderr, flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            fill(folder)
+            built.write_text(json.dumps({"shape": shape}))
+    return folder
 
 
 @contextmanager
-def minio(size):
-    """Serves the store of one size, and gives the port. Each has a server of its own, as MinIO scans all it has."""
-    folder = STORES / bucket_name(size)
-    built, shape = folder / "built.json", digest(list(islice(invent_objects(1, 0, _NOW), 0, None, 10)))
-    if not (built.exists() and json.loads(built.read_text())["shape"] == shape):
-        print(f"Building the store of size {size} in {folder}, once.", file=sys.stderr, flush=True)
-        shutil.rmtree(folder, ignore_errors=True)
+def _minio(bucket, shape, objects):
+    """Each bucket has a server of its own, as MinIO scans all that it has."""
+
+    def fill(folder):
         with minio_server(folder) as port:
-            objects = _fill(f"http://127.0.0.1:{port}/{bucket_name(size)}", folder / "data" / bucket_name(size), size)
-        built.write_text(json.dumps({"shape": shape, "objects": objects}))
-    with minio_server(folder) as port:
-        yield port
+            _fill(f"http://127.0.0.1:{port}/{bucket}", folder / "data" / bucket, objects)
+
+    with minio_server(_kept(bucket, shape, fill)) as port:
+        yield Served(bucket, port)
 
 
 @contextmanager
@@ -87,17 +119,16 @@ def _put(client, url, body):
     client.put(request.url, content=body, headers=dict(request.headers)).raise_for_status()
 
 
-def _fill(url, directory, size):
+def _fill(url, directory, objects):
     """MinIO keeps a small object in one file, `xl.meta`, that does not hold its key: a hard link is a copy."""
     create_bucket(url)
     originals, uses = {}, {}
-    objects = enumerate(invent_objects(size, 0, _NOW))
+    objects = enumerate(objects)
     with httpx.Client(trust_env=False, timeout=120) as client, ThreadPoolExecutor(8) as pool:
 
         def put(key, body):
             _put(client, f"{url}/{quote(key)}", body)
 
-        count = 0
         while batch := list(islice(objects, 20_000)):
             uploads, links = {}, {}
             for number, (key, body) in batch:
@@ -112,12 +143,12 @@ def _fill(url, directory, size):
                 (directory / key).mkdir(parents=True, exist_ok=True)
                 if not (directory / key / "xl.meta").exists():
                     (directory / key / "xl.meta").hardlink_to(directory / original / "xl.meta")
-            count += len(batch)
-    return count
 
 
 def _stand_in(number, key, body):
-    """Objects with the same answer share a body. Nothing refers to what a log or an article says."""
+    """Objects with the same answer share a body. Nothing refers to what a log, an order or an article says."""
+    if key.startswith(PREFIX):
+        return PREFIX, number % _DIFFERENT_BODIES
     if key.startswith(("llmlogs/", "minelogs/")):
         return key.partition("/")[0], number % 100
     return ("article", number % _DIFFERENT_BODIES) if "/articles/" in key and key.endswith(".json") else body

@@ -1,0 +1,1 @@
+"""What Edgekeeper is timed against. Each runs in a process of its own."""
