@@ -1,12 +1,12 @@
-"""`python -m benchmarks.storage.kv [KEYS]`: a backfill and a reconcile from KV's stand-in, through the command."""
+"""Requests to KV's stand-in in a backfill and a reconcile, beside the fewest that KV's API allows."""
 
 import argparse
-import resource
-import tempfile
-import time
-from pathlib import Path
+import math
 
+from benchmarks.results import at_most, print_targets
+from benchmarks.storage.contenders import scratch
 from resources.clock import DAY, SECOND, wall_clock
+from resources.stores.pairs import KEYS_PER_PAGE, KEYS_PER_READ
 from tests.support.command import Command
 from tests.support.kv import kv_server
 
@@ -27,24 +27,21 @@ columns.user = "metadata.user"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("keys", type=int, nargs="?", default=20_000)
-    keys, tomorrow = parser.parse_args().keys, (wall_clock() + DAY) // SECOND
-    with tempfile.TemporaryDirectory() as folder, kv_server(wall_clock) as kv:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.storage.kv", description=__doc__)
+    parser.add_argument("--keys", type=int, default=20_000)
+    keys, tomorrow, targets = parser.parse_args().keys, (wall_clock() + DAY) // SECOND, []
+    fewest = math.ceil(keys / KEYS_PER_PAGE) + math.ceil(keys / KEYS_PER_READ)
+    with scratch() as folder, kv_server(wall_clock) as kv:
         for number in range(keys):
             kv.put(f"link:{number}", {"url": f"/{number}"}, metadata={"user": f"u{number % 99}"}, expiration=tomorrow)
-        Path(folder, "edgekeeper.toml").write_text(SETTINGS.format(url=kv.url))
-        for command in ("init", "backfill", "reconcile"):
+        (folder / "edgekeeper.toml").write_text(SETTINGS.format(url=kv.url))
+        Command(folder)("init")
+        for command in ("backfill", "reconcile"):
             kv.requests.clear()
-            started, before = time.monotonic(), _cpu_of_children()
-            Command(folder)(command)
-            seconds, cpu = time.monotonic() - started, _cpu_of_children() - before
-            print(f"{command:<10} {seconds:6.1f} s {cpu:6.1f} s of CPU {kv.requests.total():6,} requests")
-
-
-def _cpu_of_children():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+            assert Command(folder).json(command)["tables"]["links"]["rows"] == keys
+            title = f"Requests in a {command} of {keys:,} keys, where the fewest are {fewest:,}"
+            targets.append(at_most(title, kv.requests.total(), int(fewest * 1.1)))
+    print_targets(targets)
 
 
 if __name__ == "__main__":
