@@ -108,9 +108,10 @@ class FollowSettings(Section):
 
 
 class ProbeSettings(Section):
-    shards: int = Field(19, ge=0, le=100)
-    batch: int = Field(5, ge=1)
-    concurrency: int = Field(3, ge=1, le=200)
+    # Each round chooses what is left out of these three.
+    shards: int | None = Field(None, ge=0, le=100)
+    batch: int | None = Field(None, ge=1)
+    concurrency: int | None = Field(None, ge=1, le=200)
     allow: Annotated[tuple[IPv4Network | IPv6Network, ...], NoDecode, BeforeValidator(_networks)] = ()
     operator: str | None = None
     contact: str | None = None

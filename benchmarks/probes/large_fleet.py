@@ -1,4 +1,4 @@
-"""One round of 700 due servers out of 100,000, with the ledger on workerd's D1."""
+"""One round of 700 due servers out of 100,000, with default settings and the ledger on workerd's D1."""
 
 import time
 from contextlib import contextmanager
@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from assets.fleet.ledger.claims import Claimer
 from assets.fleet.ledger.rounds import open_round
 from assets.fleet.ledger.tables import servers
-from assets.fleet.rounds.capacity import fleet_capacity
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
 from benchmarks.probes.simulation import checked_twice, overlapping
 from orchestration.cli.console import print_table
@@ -58,13 +57,11 @@ def main():
     with tls_fleet(DUE) as (folder, fleet, environment), workerd_server(folder) as workerd:
         services = ledger_of(FLEET - DUE, folder, database := workerd.new_database())
         add(services, fleet.urls)
-        concurrency = fleet_capacity(services).concurrency_needed  # As `doctor` advises.
         with counting_proxy(workerd.url) as (proxy, requests):
             edgekeeper = Command(
                 folder,
                 EDGEKEEPER_DB__OPS=database.replace(workerd.url, proxy),
                 EDGEKEEPER_PROBE__ALLOW=LOOPBACK,
-                EDGEKEEPER_PROBE__CONCURRENCY=str(concurrency),
                 **environment,
             )
             started = time.perf_counter()
@@ -81,7 +78,7 @@ def main():
         ("D1 requests; baseline: a claim and a finish for each job", len(requests), 150, ONE_REQUEST_EACH),
         (f"Rows read by a claim of 3; baseline: among {SMALL_FLEET:,} servers", large, None, small),
     ]
-    print(__doc__, f"probe.concurrency = {concurrency}.")
+    print(__doc__)
     print_table(
         ["", "Ours", "Target", "Baseline", "Ratio"],
         ((label, round(ours, 1), target, round(base), round(base / ours, 1)) for label, ours, target, base in lines),

@@ -11,7 +11,7 @@ from jobs.fleet.calibrate import calibrate
 from jobs.fleet.keys import KEY_JOBS
 from jobs.fleet.round import check_server, plan_round, probe_round
 from jobs.fleet.servers import SERVER_JOBS
-from orchestration.fleet.executor import shard_executor
+from orchestration.fleet.executor import next_round_config, shard_executor
 from resources.cluster.executor import cluster_executor
 from resources.services import Databases, Services
 from resources.settings import Settings
@@ -46,7 +46,7 @@ def server_alerts(databases: dg.ResourceParam[Databases]) -> dg.SkipReason:
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    round_config = settings.probe.model_dump(include={"shards", "batch", "concurrency"})
+    round_config = settings.probe.model_dump(include={"shards", "batch", "concurrency"}, exclude_none=True)
     executor = shard_executor(settings)
     round_job = probe_round.to_job(
         config={"ops": {plan_round.name: {"config": round_config}}},
@@ -59,7 +59,9 @@ def definitions(settings: Settings) -> dg.Definitions:
     def every_five_minutes(databases: dg.ResourceParam[Databases]) -> dg.RunRequest | dg.SkipReason:
         """A round, unless nothing is due and nothing was left open."""
         services = Services.using(databases)
-        return dg.RunRequest() if has_work(services) else dg.SkipReason("Nothing is due, and nothing was left open.")
+        if not has_work(services):
+            return dg.SkipReason("Nothing is due, and nothing was left open.")
+        return dg.RunRequest(run_config=next_round_config(services))
 
     check_job = check_server.to_job(
         executor_def=cluster_executor(settings) or dg.in_process_executor, tags=round_job.tags

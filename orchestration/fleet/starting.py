@@ -10,6 +10,7 @@ from assets.fleet.rounds.calibration import Calibration
 from jobs.fleet.calibrate import calibrate, compare, predict
 from jobs.fleet.round import plan_round, probe_round
 from orchestration.fleet.definitions import sync_job
+from orchestration.fleet.executor import next_round_config
 from orchestration.launch import run_job, run_job_on_executor
 from resources.mcp.urls import parse_server_url
 from resources.registry.client import OFFICIAL_REGISTRY
@@ -23,7 +24,9 @@ class FinishedRound(NamedTuple):
 
 def run_round(services: Services, **config: Any) -> FinishedRound:
     """`config` is that of `RoundConfig`."""
-    run = run_job_on_executor(services.settings, probe_round.name, run_config=_for_op(plan_round.name, config))
+    run_config = next_round_config(services) if config.keys() <= {"only_url"} else {}
+    run_config |= _for_op(plan_round.name, config) if config else {}
+    run = run_job_on_executor(services.settings, probe_round.name, run_config=run_config)
     run.raise_for_failure()
     return FinishedRound(run.run_id, summarise_round(services, run.run_id))
 

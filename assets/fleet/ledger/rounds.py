@@ -82,6 +82,13 @@ def servers_due(services: Services) -> int:
     return Backlog(*open_ledger(services).execute(backlog_query(services.database_now())).rows[0]).servers
 
 
+def due_soon(services: Services) -> tuple[Backlog, bool]:
+    """What is due, and whether a server with a short period is nearly so."""
+    now = services.database_now()
+    backlog, nearly_due = open_ledger(services).batch([backlog_query(now), _nearly_due(now).limit(1)])
+    return Backlog(*backlog.rows[0]), bool(nearly_due.rows)
+
+
 def open_round(services: Services, dagster_run_id: str) -> OpenedRound:
     now = services.database_now()
     begin = insert(rounds).values(dagster_run_id=dagster_run_id, started_at=now, deadline_at=now + ROUND_DEADLINE)

@@ -1,4 +1,4 @@
-"""How many checks a round can make, and whether that lets the fleet keep its period."""
+"""The shape of a round, how many checks it can make, and whether that lets the fleet keep its period."""
 
 import math
 from dataclasses import dataclass
@@ -11,13 +11,21 @@ from resources.database.address import OPS
 from resources.database.budget import probe_reserve
 from resources.mcp.budget import ProbeBudget
 from resources.services import Services
-from resources.settings import Settings
+from resources.settings import ProbeSettings, Settings
 
 HEADROOM = 1.25  # Servers fall due unevenly, and a backlog has to drain.
 CHECKS_IN_A_ROW = int(ROUND_DEADLINE / SECOND / ProbeBudget().seconds)  # If each takes its whole time limit.
 
 _ROUND_SHARE = 0.7  # Of the D1 requests reserved for the fleet. Ticks, asset checks and commands need the rest.
-_MOST_CONCURRENCY = 200
+_USUAL_SHARDS, _USUAL_BATCH = 19, 5
+LEAST_CONCURRENCY, _MOST_CONCURRENCY = 3, 200
+
+
+@dataclass(frozen=True, slots=True)
+class RoundShape:
+    shards: int
+    batch: int
+    concurrency: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,20 +72,37 @@ class FleetCapacity:
 
 def fleet_capacity(services: Services) -> FleetCapacity:
     load = FleetLoad(*next(iter(open_ledger(services).execute(load_query()).rows), ()))
-    probe = services.settings.probe
-    shards = max(probe.shards, 1)
-    turns, limit = shards * CHECKS_IN_A_ROW, claiming_requests(services.settings, shards)
-    turns = turns if limit is None else min(turns, limit)
+    shape = choose_shape(load, services.settings.probe, services.settings)
+    turns = _turns(services.settings, shape.shards)
     return FleetCapacity(
         servers=load.servers,
         needed=round(load.fleet, 2),
-        possible=turns * probe.concurrency,
+        possible=turns * shape.concurrency,
         crowded_host=load.crowded_host,
         crowded_servers=load.crowded_servers,
         crowded_needed=round(load.crowded, 2),
         crowded_possible=min(CHECKS_IN_A_ROW, turns),
-        concurrency_needed=max(math.ceil(load.fleet * HEADROOM / turns), 1),
+        concurrency_needed=_concurrency_needed(load, turns),
     )
+
+
+def choose_shape(load: FleetLoad, given: ProbeSettings, settings: Settings) -> RoundShape:
+    """What was given holds. Of the rest, concurrency grows with the fleet, as it costs no process and no request."""
+    shards = _USUAL_SHARDS if given.shards is None else given.shards
+    needed = _concurrency_needed(load, _turns(settings, shards))
+    concurrency = given.concurrency or min(max(needed, LEAST_CONCURRENCY), _MOST_CONCURRENCY)
+    return RoundShape(shards, given.batch or _USUAL_BATCH, concurrency)
+
+
+def _turns(settings: Settings, shards: int) -> int:
+    """How often in a round a shard can start as many checks as its concurrency."""
+    shards = max(shards, 1)
+    turns, limit = shards * CHECKS_IN_A_ROW, claiming_requests(settings, shards)
+    return turns if limit is None else min(turns, limit)
+
+
+def _concurrency_needed(load: FleetLoad, turns: int) -> int:
+    return max(math.ceil(load.fleet * HEADROOM / turns), 1)
 
 
 def claiming_requests(settings: Settings, shards: int) -> int | None:

@@ -5,7 +5,7 @@ import pytest
 from assets.fleet.ledger.membership import set_maintainer
 from assets.fleet.ledger.terms import ROUND_DEADLINE
 from assets.fleet.rounds.capacity import fleet_capacity
-from assets.fleet.rounds.plan import plan_shards
+from assets.fleet.rounds.plan import plan_shards, small_round
 from benchmarks.probes.proof import faults, prove
 from benchmarks.probes.simulation import checked_twice, overlapping
 from resources.clock import HOUR, MINUTE
@@ -78,6 +78,39 @@ def test_a_large_round_keeps_to_its_request_budget(fleet, concurrency, finishes)
     assert not checked_twice(fleet.prober.visits)
 
 
+def test_default_settings_keep_up_with_the_load_of_100_000_servers_within_the_request_budget(fleet):
+    as_if_on_d1(fleet)
+    fleet.prober.seconds = {url: 2 + number % 70 / 10 for number, url in enumerate(fleet.add_many(700))}.get
+    fleet.database.execute("UPDATE servers SET period_ms = 300000")  # As many checks as 100,800 twice a day.
+    assert fleet_capacity(fleet.services).fleet_fits
+    fleet.watched.requests.clear()
+    assert fleet.round(after=HOUR).runs == 700
+    assert len(fleet.watched.requests) <= 145
+
+
+@pytest.mark.parametrize(
+    ("hosts", "on_one_host", "given", "is_small"),
+    [
+        (21, 0, {}, True),
+        (31, 0, {}, False),
+        (0, 6, {}, False),
+        (21, 0, {"batch": 5}, False),
+        (21, 0, {"shards": 19}, False),
+        (21, 0, {"concurrency": 3}, False),
+    ],
+)
+def test_few_servers_need_no_processes_unless_a_shape_is_given(fleet, hosts, on_one_host, given, is_small):
+    fleet.shape(**given)
+    fleet.add_many(hosts)
+    fleet.add_many(on_one_host, host="crowded.example")
+    shape = small_round(fleet.services)
+    assert bool(shape) == is_small
+    if shape:
+        fleet.shape(**shape)
+        summary = fleet.round()
+        assert (summary.runs, summary.seconds, set(fleet.column("jobs", "shard"))) == (hosts, 5, {0})
+
+
 def test_a_check_does_not_start_on_what_is_left_of_a_lease(fleet):
     fleet.add("https://a.example/mcp")
     delays = [0, 100_000]
@@ -89,6 +122,7 @@ def test_a_check_does_not_start_on_what_is_left_of_a_lease(fleet):
 
 def test_the_fit_names_what_is_too_small(fleet):
     as_if_on_d1(fleet)
+    fleet.shape(concurrency=3)
     assert str(fleet_capacity(fleet.services)) == "The fleet is empty."
     fleet.add_many(288, host="crowded.example")
     fit = fleet_capacity(fleet.services)
