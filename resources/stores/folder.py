@@ -6,7 +6,9 @@ Metadata is in a file's extended attributes, such as `user.owner` and `user.cont
 import errno
 import hashlib
 import os
+import re
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -21,6 +23,7 @@ from resources.stores.metadata import CUSTOM_HEADER, HTTP_FIELDS, NO_METADATA, M
 
 _ATTRIBUTE = "user."
 _UPLOADING = ".edgekeeper-upload-"
+_PATH = re.compile(r"(?:(?!\.\.?/)[^/\0]{1,255}/)+")  # No part is empty, `.`, `..` or too long.
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -98,27 +101,33 @@ class FolderBucket(Store):
         objects: list[Listed] = []
         if slash and not _is_path(parent):
             return folders, objects
-        with suppress(*_ABSENT), os.scandir(f"{self.root}/{parent}") as entries:
+        with suppress(*_ABSENT), _opened(f"{self.root}/{parent}") as folder, os.scandir(folder) as entries:
             for entry in entries:
-                if not entry.name.startswith(start) or entry.name.startswith(_UPLOADING):
+                if not (name := entry.name).startswith(start) or name.startswith(_UPLOADING):
                     continue
-                key = parent + slash + entry.name
-                if entry.is_dir():
-                    folders.append(key + "/")
-                elif entry.is_file():
-                    with suppress(FileNotFoundError):
+                if entry.is_file():
+                    try:
                         status = entry.stat()
-                        objects.append(Listed(key, status.st_size, _uploaded(status), _version(status)))
+                    except FileNotFoundError:
+                        continue
+                    objects.append(Listed(parent + slash + name, status.st_size, _uploaded(status), _version(status)))
+                elif entry.is_dir():
+                    folders.append(f"{parent}{slash}{name}/")
         return folders, objects
 
     def _read(self, key: str, *, has_body: bool) -> Fetched | StoreError | None:
         if not _is_path(key):
             return None
         try:
-            with open(f"{self.root}/{key}", "rb", buffering=0) as file:  # noqa: PTH123 - twice as fast in bulk
-                if (status := os.fstat(file.fileno())).st_size > MAX_OBJECT_BYTES and has_body:
+            file = os.open(f"{self.identity}/{key}", os.O_RDONLY | os.O_NONBLOCK)  # Cheaper than a file object.
+            try:
+                if not stat.S_ISREG((status := os.fstat(file)).st_mode):
+                    return None
+                if status.st_size > MAX_OBJECT_BYTES and has_body:
                     return too_large()
-                body, metadata = file.read() if has_body else b"", _metadata(file.fileno())
+                body, metadata = _content(file, status.st_size) if has_body else b"", _metadata(file)
+            finally:
+                os.close(file)
         except _ABSENT:
             return None
         except OSError as error:
@@ -140,15 +149,33 @@ class FolderBucket(Store):
             raise StoreError(f"The bucket folder {self.root} could not be {verb}: {error.strerror}.") from None
 
 
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    """An entry's status is then asked by its name alone, without walking its whole path again."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _content(file: int, size: int) -> bytes:
+    """One read, unless the file turns out to have another size."""
+    body = os.read(file, size + 1)
+    return body if len(body) == size else body + b"".join(iter(lambda: os.read(file, 2**20), b""))
+
+
 def _metadata(file: int) -> Metadata:
     if sys.platform != "linux":  # Python reads extended attributes only there.
         return NO_METADATA
     try:
-        names = [name for name in os.listxattr(file) if name.startswith(_ATTRIBUTE)]
+        if not (attributes := os.listxattr(file)):
+            return NO_METADATA
     except OSError as error:
         if error.errno == errno.ENOTSUP:
             return NO_METADATA
         raise
+    names = [name for name in attributes if name.startswith(_ATTRIBUTE)]
     values = {name.removeprefix(_ATTRIBUTE): os.getxattr(file, name).decode(errors="replace") for name in names}
     headers = ((name if name.lower() in HTTP_FIELDS else CUSTOM_HEADER + name, text) for name, text in values.items())
     return from_headers(headers) if values else NO_METADATA
@@ -161,7 +188,7 @@ def _set_metadata(file: int, metadata: Metadata) -> None:
 
 
 def _is_path(key: str) -> bool:
-    return "\0" not in key and all(part not in ("", ".", "..") and len(part) < 256 for part in key.split("/"))
+    return bool(_PATH.fullmatch(f"{key}/"))
 
 
 def _uploaded(status: os.stat_result) -> int:

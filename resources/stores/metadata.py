@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from email.errors import HeaderParseError
 from email.header import Header, decode_header, make_header
+from functools import lru_cache
 from typing import Any
 
 CUSTOM_HEADER = "x-amz-meta-"
@@ -46,7 +47,12 @@ class AnyCase(dict[str, str]):
 
 
 def from_headers(headers: Iterable[tuple[str, str]]) -> Metadata:
-    named = sorted((name.lower(), value) for name, value in headers)
+    named = ((name.lower(), value) for name, value in headers)
+    return _from_named(*sorted([pair for pair in named if pair[0] in HTTP_FIELDS or pair[0].startswith(CUSTOM_HEADER)]))
+
+
+@lru_cache(maxsize=16)  # Most objects have nothing but the same content type.
+def _from_named(*named: tuple[str, str]) -> Metadata:
     custom = {name.removeprefix(CUSTOM_HEADER): _decoded(v) for name, v in named if name.startswith(CUSTOM_HEADER)}
     http = {HTTP_FIELDS[name]: value for name, value in named if name in HTTP_FIELDS}
     return Metadata(AnyCase(custom) if custom else None, http)

@@ -1,18 +1,16 @@
 """R2, or any S3 server."""
 
 import weakref
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote_plus, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 from uuid import uuid4
-from xml.etree import ElementTree
 
 import tenacity
-from botocore.credentials import Credentials
 from botocore.exceptions import (
     BotoCoreError,
     ClientError,
@@ -21,7 +19,6 @@ from botocore.exceptions import (
     ParamValidationError,
 )
 
-from resources.clock import from_iso
 from resources.errors import (
     EdgekeeperError,
     NotWrittenError,
@@ -44,7 +41,9 @@ from resources.stores.base import (
     changed_meanwhile,
 )
 from resources.stores.metadata import NO_METADATA, Metadata, encoded, from_headers
+from resources.stores.s3_listing import MOST_CHAINS, ListingPage, PrefixListing, parse_page, unquoted
 from resources.stores.s3_reader import S3Reader, S3Reply
+from resources.stores.s3_signer import S3Keys
 
 KEYS_PER_DELETE = 1000
 _FAILURES_IN_A_ROW = 100  # After this many the bucket is down, and waiting on each object in turn helps nobody.
@@ -66,7 +65,7 @@ class S3Bucket(Store):
         self.name = name
         self._endpoint = endpoint.rstrip("/")
         self.identity = f"{self._endpoint}/{name}"
-        self._credentials = Credentials(key_id, secret)
+        self._keys = S3Keys(key_id, secret)
         self._concurrency = concurrency
         self._proxy = _proxy_for(self._endpoint)
         self._idle: list[S3Reader] = []
@@ -128,7 +127,7 @@ class S3Bucket(Store):
         return listed.version
 
     def put(self, key: str, body: bytes, metadata: Metadata = NO_METADATA) -> str:
-        return _unquoted(self._write("put_object", **_put_arguments(key, Content(body, metadata)))["ETag"])
+        return unquoted(self._write("put_object", **_put_arguments(key, Content(body, metadata)))["ETag"])
 
     def replace(self, write: ObjectWrite) -> str:
         """R2 cannot delete on a condition, and an ETag misses a change of metadata. Those are looked at just before."""
@@ -144,7 +143,7 @@ class S3Bucket(Store):
             self._write_once("delete_object", Key=write.key)
             return ""
         condition = {"IfMatch": f'"{write.etag}"'} if write.before else {"IfNoneMatch": "*"}
-        return _unquoted(self._write_once("put_object", **_put_arguments(write.key, write.after), **condition)["ETag"])
+        return unquoted(self._write_once("put_object", **_put_arguments(write.key, write.after), **condition)["ETag"])
 
     def honours_conditions(self) -> bool:
         key, empty = f"edgekeeper-preflight/{uuid4()}", Content(b"", NO_METADATA)
@@ -167,39 +166,32 @@ class S3Bucket(Store):
         _close_all(self._idle)
 
     def _list_all(self, prefixes: Iterable[str], on_page: OnPage, levels: dict[str, OnPage]) -> dict[str, list[str]]:
-        folders: dict[str, set[str]] = {parent: set() for parent in levels}
-        listings = [({"prefix": top, "delimiter": "/"}, levels[top], folders[top]) for top in levels]
-        listings += [({"prefix": prefix}, on_page, set()) for prefix in prefixes]
-        with self._reader() as reader:
-            reader.each(listings, lambda listing: self._list(reader, *listing))
-        return {parent: sorted(found) for parent, found in folders.items()}
+        async def fetch(query: Mapping[str, str]) -> ListingPage:
+            reply = await reader.list_page({**query, "list-type": "2", "encoding-type": "url"})
+            if reply.status != 200:
+                raise StoreError(reply.code)
+            return parse_page(reply.body)
 
-    async def _list(self, reader: S3Reader, query: dict[str, str], on_page: OnPage, prefixes: set[str]) -> None:
-        query = query | {"list-type": "2", "encoding-type": "url"}
-        tokens: set[str] = set()
-        while True:
+        async def run(listing: PrefixListing) -> None:
             try:
-                reply = await reader.list_page(query)
-                if reply.status != 200:
-                    raise StoreError(reply.code)
-                objects, folders, token = _parse_page(reply.body)
-                if token in tokens:
-                    raise StoreError("the server repeats a page")
+                await listing.run(lambda: min(MOST_CHAINS, self._concurrency) // len(unfinished))
             except StoreError as error:
                 raise self._failure("listed", str(error)) from None
-            on_page(objects)
-            prefixes.update(folders)
-            if token is None:
-                return
-            tokens.add(token)
-            query["continuation-token"] = token
+            unfinished.remove(listing)
+
+        tops = {top: PrefixListing(fetch, {"prefix": top, "delimiter": "/"}, levels[top]) for top in levels}
+        listings = [*tops.values(), *(PrefixListing(fetch, {"prefix": prefix}, on_page) for prefix in prefixes)]
+        unfinished = set(listings)
+        with self._reader() as reader:
+            reader.each(listings, run)
+        return {top: sorted(listing.folders) for top, listing in tops.items()}
 
     @contextmanager
     def _reader(self) -> Iterator[S3Reader]:
         try:
             reader = self._idle.pop()
         except IndexError:
-            reader = S3Reader(self.identity, self._credentials, self._concurrency, self._proxy)
+            reader = S3Reader(self.identity, self._keys, self._concurrency, self._proxy)
         try:
             yield reader
         finally:
@@ -251,7 +243,7 @@ class S3Bucket(Store):
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        session = boto3.Session(self._credentials.access_key, self._credentials.secret_key, region_name="auto")
+        session = boto3.Session(*self._keys, region_name="auto")
         return session.client("s3", endpoint_url=self._endpoint, config=config)
 
     def _failure(self, verb: str, cause: str) -> EdgekeeperError:
@@ -291,7 +283,7 @@ def _proxy_for(endpoint: str) -> str | None:
 
 def _described(key: str, head: S3Reply) -> Listed:
     uploaded = int(parsedate_to_datetime(head.headers["Last-Modified"]).timestamp()) * 1000
-    return Listed(key, int(head.headers["Content-Length"]), uploaded, _unquoted(head.headers["ETag"]))
+    return Listed(key, int(head.headers["Content-Length"]), uploaded, unquoted(head.headers["ETag"]))
 
 
 async def _head(reader: S3Reader, key: str) -> S3Reply:
@@ -302,42 +294,13 @@ async def _head(reader: S3Reader, key: str) -> S3Reply:
 
 def _fetched(reply: S3Reply) -> Fetched | None:
     if reply.status == 200:
-        etag = _unquoted(reply.headers.get("ETag", ""))
+        etag = unquoted(reply.headers.get("ETag", ""))
         metadata, modified = from_headers(reply.headers.items()), reply.headers.get("Last-Modified", "")
         size = None if reply.body else int(reply.headers.get("Content-Length", 0))
         return Fetched(reply.body, etag, etag, metadata, modified, size)
     if reply.code == "NoSuchKey":  # Any other 404 is a missing bucket or a proxy's, and no proof of absence.
         return None
     raise StoreError(reply.code)
-
-
-def _parse_page(body: bytes) -> tuple[list[Listed], list[str], str | None]:
-    """The objects, the common prefixes, and the next page's token if there is one."""
-    try:
-        page = ElementTree.fromstring(body)
-        space = page.tag.removesuffix("ListBucketResult")
-        key, size, modified, etag = (space + name for name in ("Key", "Size", "LastModified", "ETag"))
-        decode = unquote_plus if page.findtext(space + "EncodingType") == "url" else str
-        objects = [
-            Listed(
-                decode(entry.findtext(key, "")),
-                int(entry.findtext(size, "")),
-                from_iso(entry.findtext(modified, "")),
-                _unquoted(entry.findtext(etag, "")),
-            )
-            for entry in page.findall(space + "Contents")
-        ]
-    except (ElementTree.ParseError, ValueError):
-        raise StoreError("the reply is not an S3 listing") from None
-    folders = [decode(entry.findtext(space + "Prefix", "")) for entry in page.findall(space + "CommonPrefixes")]
-    truncated, token = page.findtext(space + "IsTruncated"), page.findtext(space + "NextContinuationToken")
-    if truncated != "false" and not token:
-        raise StoreError("the reply is not a complete S3 listing")
-    return objects, folders, None if truncated == "false" else token
-
-
-def _unquoted(etag: str) -> str:
-    return etag.removeprefix("W/").strip('"')
 
 
 def _close_all(readers: list[S3Reader]) -> None:

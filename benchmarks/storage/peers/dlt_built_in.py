@@ -61,7 +61,8 @@ class Files(Unit):
     def phase(self, table):
         return Phase.R2_ONLY
 
-    etag = search = in_parity = None  # No mapping asks for these in a first backfill of this bucket.
+    # No mapping asks for these in a first backfill of this bucket.
+    etag = search = in_parity = describe = has_passed = None
 
 
 def rows_of(table, unit):

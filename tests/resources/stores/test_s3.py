@@ -1,5 +1,6 @@
 """The S3 client against a server that pages and fails as R2 may."""
 
+import hashlib
 import threading
 import time
 import tracemalloc
@@ -8,6 +9,9 @@ from contextlib import closing, contextmanager
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from resources.errors import ObjectTooLargeError, StoreError, UsageError
 from resources.services import Services
@@ -48,6 +52,79 @@ def test_short_empty_and_unordered_pages_are_followed_to_the_end():
     }
     with bucket_at(lambda path: pages[parse_qs(urlsplit(path).query).get("continuation-token", [None])[0]].pop(0)) as b:
         assert [(o.key, o.uploaded, o.version) for o in b.listing("")] == [(key, 1782871384005, "e") for key in "zba"]
+
+
+def paging(keys, start=lambda keys, after: next((n for n, key in enumerate(keys) if key > after), len(keys))):
+    """Serves the keys in their order, in pages of uneven size, and notes each `start-after`."""
+
+    def respond(path):
+        query = {name: value for name, [value] in parse_qs(urlsplit(path).query).items()}
+        respond.starts += [query["start-after"]] if "start-after" in query and "max-keys" not in query else []
+        first = int(query.get("continuation-token") or start(keys, query.get("start-after", "")))
+        end = first + int(query.get("max-keys", 30 + first % 23))
+        return page(keys[first:end], str(end) if end < len(keys) else None)
+
+    respond.starts = []
+    return respond
+
+
+HASHES = sorted(f"k/{hashlib.md5(bytes(number)).hexdigest()}" for number in range(900))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        HASHES,
+        sorted([*HASHES, "k/g", "k/~", "k/订单", "k/\U0010ffff", *(f"k/{digit}" for digit in "0123456789abcdef")]),
+        sorted(f"k/{number}.json" for number in range(900)),
+        [f"k/order-{number:08}.json" for number in range(900)],
+        HASHES[:260],
+    ],
+)
+def test_a_long_listing_is_divided_and_gives_each_key_once(keys):
+    with bucket_at(respond := paging(keys)) as bucket:
+        assert sorted(listed.key for listed in bucket.listing("k/")) == keys
+    assert len(respond.starts) > 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        (HASHES[::-1], {}),
+        (HASHES, {"start": lambda keys, after: 0}),
+        ([*HASHES[:300], *HASHES[301:], HASHES[300]], {}),
+        ([*HASHES[:300], HASHES[-1], *HASHES[300:-1]], {}),
+    ],
+)
+def test_a_server_with_another_order_or_without_start_after_loses_no_key(keys, options):
+    with bucket_at(paging(keys, **options)) as bucket:
+        assert sorted(listed.key for listed in bucket.listing("k/")) == HASHES
+
+
+def test_one_failed_chain_fails_the_listing():
+    served = paging(HASHES)
+    with (
+        bucket_at(lambda path: error(400, "Bad") if b"k/f0" in (reply := served(path))[2] else reply) as bucket,
+        pytest.raises(StoreError, match="could not be listed"),
+    ):
+        bucket.listing("k/")
+
+
+@pytest.mark.parametrize("key", ["a.json", "a b+c/~*%é订单?#&=", "a/../b//"])
+def test_requests_are_signed_as_botocore_signs_them(key):
+    requests, signer = [], S3SigV4Auth(Credentials("id", "se/cret"), "s3", "auto")
+    with (
+        http_server(lambda method, path, headers, body: requests.append((method, path, headers)) or page([])) as url,
+        closing(S3Bucket("app", endpoint=f"{url}/base", key_id="id", secret="se/cret")) as bucket,
+    ):
+        bucket.get(key)
+        bucket.children(key)
+    assert len(requests) == 2
+    for method, path, sent in requests:
+        request = AWSRequest(method, url + path, {name: sent[name] for name in ("X-Amz-Date", "X-Amz-Content-SHA256")})
+        request.context["timestamp"] = sent["X-Amz-Date"]
+        signature = signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
+        assert sent["Authorization"].endswith(f"Signature={signature}")
 
 
 @pytest.mark.parametrize(
