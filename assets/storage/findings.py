@@ -9,8 +9,9 @@ from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import Action, Change
 from assets.storage.state.agreements import Revision
+from assets.storage.state.differences import LISTED_PER_OUTCOME, Difference
 from assets.storage.state.sightings import Sighting
-from assets.storage.state.verdicts import OUT_OF_PARITY, Coverage, Verdict
+from assets.storage.state.verdicts import OUT_OF_PARITY, UNRESOLVED, Coverage, Verdict
 
 DRIFT = frozenset({Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA})
 CHANGED_MEANWHILE = "it changed during the run"
@@ -68,6 +69,12 @@ class Finding:
             "reason": self.reason or "",
             "conflict": (self.outcome is not Outcome.EXPECTED and self.conflict) or "",
         }
+
+    def difference(self, table: Table) -> Difference:
+        change = self.change
+        cells = zip(table.names, change.before or (), change.after or (), strict=False) if change else ()
+        columns = [name for name, old, new in cells if old != new]
+        return Difference(self.outcome, self.key, self.source, self.reason or "", self.conflict, bool(change), columns)
 
 
 @dataclass
@@ -162,6 +169,15 @@ class Comparison:
         for name in {finding.shard for finding in done}:
             shard = self.shards[name]
             shard.others = [finding for finding in shard.others if finding.outcome is not Outcome.SAME]
+
+    def differences(self) -> dict[str, list[Difference]]:
+        """By shard: the first of each outcome that is unresolved."""
+        most, by_shard = LISTED_PER_OUTCOME // len(self.table.shards()), {}
+        for name, shard in self.shards.items():
+            outcomes = sorted({finding.outcome for finding in shard.others}.intersection(UNRESOLVED))
+            alike = ([found for found in shard.others if found.outcome is outcome][:most] for outcome in outcomes)
+            by_shard[name] = [finding.difference(self.table) for findings in alike for finding in findings]
+        return by_shard
 
     def verdicts(
         self, catalogue: Catalogue, run_id: str, earlier: Mapping[str, Verdict], repaired: set[str], problem: str | None

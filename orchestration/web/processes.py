@@ -77,6 +77,7 @@ def _serve_web(descriptor: int) -> None:
     from orchestration.web.guard import RequestGuard
     from orchestration.web.login import Login, stored_token
     from orchestration.web.metrics import WithMetrics
+    from orchestration.web.pages.app import WithPages
     from resources.dagster_internals import web_app
     from resources.services import Services
     from resources.settings import load_settings
@@ -84,7 +85,8 @@ def _serve_web(descriptor: int) -> None:
     settings = load_settings()
     login = Login(stored_token(settings.home)) if settings.ui.login else None
     with open_instance(settings) as instance, web_app(instance, WORKSPACE_FILE) as app:
-        guarded = RequestGuard(WithMetrics(app, Services(settings)), login, settings.ui.url)
+        services = Services(settings)
+        guarded = RequestGuard(WithMetrics(WithPages(app, services, instance), services), login, settings.ui.url)
         # The access log would hold the token.
         config = uvicorn.Config(guarded, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
         uvicorn.Server(config).run([socket.socket(fileno=descriptor)])

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from assets.fleet.definitions.tables import GROUP, SERVERS, ledger_key
 from assets.fleet.discovery.registry_sync import sync_fleet
+from assets.fleet.report.saved import report_file
 from assets.steps import Caller, records_errors
 from resources.services import Databases, Services, Signing
-
-REPORT_HOURS = 72
 
 
 class RegistrySyncConfig(dg.Config):
@@ -37,11 +36,9 @@ def servers(
 )
 @records_errors
 def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult[Any]:
-    from assets.fleet.actions.report import make_report
+    from assets.fleet.actions.report import make_daily_report
 
-    page = databases.settings.private_home() / "reports" / "probes.html"
-    page.parent.mkdir(exist_ok=True)
-    report = make_report(Services.using(databases), REPORT_HOURS, page)
+    report, page = make_daily_report(Services.using(databases)), report_file(databases.settings, "html")
     figures = report.document["current"]
     numbers = {name: value for name, value in figures.items() if isinstance(value, int | float)}
     return dg.MaterializeResult(

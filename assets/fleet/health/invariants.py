@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from assets.checks import Check, CheckResult, Severity
 from assets.fleet.health.double_checks import double_checks
 from assets.fleet.ledger.tables import asset_path
+from assets.fleet.report.criteria import RUNS_TO_COMPARE, SIGNED_SHARE_MAY_FALL
 from assets.fleet.site.masking import masked_url
 from resources.clock import HOUR
 from resources.services import Services
@@ -20,8 +21,6 @@ LEDGER_CHECKS: dict[Check, Evaluate] = {}
 
 _EXAMPLES = 10
 _REPEATS, _OVERLAPS = "Servers requested again too soon", "Hosts with overlapping jobs"
-_SIGNED_SHARE_MAY_FALL = 0.1
-_RUNS_TO_COMPARE = 20
 
 
 def audit_ledger(services: Services) -> dict[Check, CheckResult]:
@@ -93,10 +92,10 @@ def daily_coverage(today: "Figures", _: "Figures") -> CheckResult:
 def signed_share_holds(today: "Figures", yesterday: "Figures") -> CheckResult:
     """The share of probe runs that are signed is not over ten points below that of the day before."""
     share, before = today.signed_share, yesterday.signed_share
-    if share is None or before is None or min(today.count("has_run"), yesterday.count("has_run")) < _RUNS_TO_COMPARE:
+    if share is None or before is None or min(today.count("has_run"), yesterday.count("has_run")) < RUNS_TO_COMPARE:
         return CheckResult(True, "Too few runs to compare two days.")
     description = f"{share:.1%} of runs were signed, and {before:.1%} the day before."
-    return CheckResult(share >= before - _SIGNED_SHARE_MAY_FALL, description, {"share": share, "day_before": before})
+    return CheckResult(share >= before - SIGNED_SHARE_MAY_FALL, description, {"share": share, "day_before": before})
 
 
 def _none_of(column: str, offenders: Iterable[Any], what: str) -> CheckResult:

@@ -17,6 +17,7 @@ from assets.fleet.ledger.tables import (
     jobs,
     min_gap,
     next_check_at,
+    rounds,
     runs,
     servers,
     servers_on_hosts,
@@ -108,6 +109,29 @@ def recent_jobs(services: Services, server_id: int, most: int) -> tuple[list[dic
     history = open_ledger(services).execute(recent.order_by(jobs.c.id.desc()).limit(most)).dicts()
     assertions = [text for job in history if (text := job.pop("assertions"))]
     return [with_iso_times(job) for job in history], json.loads(assertions[0]) if assertions else []
+
+
+def job_history(services: Services, server_id: int, most: int) -> list[dict[str, Any]]:
+    """A server's latest jobs, newest first, each with its round's run in Dagster and what it found."""
+    query = (
+        sa.select(
+            *jobs.c["id", "requested_at", "ending"],
+            rounds.c.dagster_run_id,
+            *runs.c["status", "health", "problem", "latency_ms"],
+            *attestations.c["key_id", "unsigned_reason"],
+        )
+        .outerjoin_from(jobs, runs, runs.c.job_id == jobs.c.id)
+        .outerjoin(attestations, attestations.c.job_id == jobs.c.id)
+        .outerjoin(rounds, rounds.c.id == jobs.c.round_id)
+        .where(jobs.c.server_id == server_id)
+    )
+    return open_ledger(services).execute(query.order_by(jobs.c.id.desc()).limit(most)).dicts()
+
+
+def envelope_of_job(services: Services, job_id: int) -> str | None:
+    query = sa.select(attestations.c.envelope).where(attestations.c.job_id == job_id)
+    envelope: str | None = open_ledger(services).execute(query).scalar()
+    return envelope
 
 
 def latest_envelope(services: Services, url: str) -> tuple[str, str | None]:

@@ -15,10 +15,11 @@ from assets.fleet.ledger.terms import (
     JobEnding,
     ServerState,
 )
-from assets.fleet.report.window import ENDING_CODES, UNFINISHED, LedgerWindow, read_window
+from assets.fleet.report.window import ENDING_CODES, UNFINISHED, WORKERS_PER_ROUND, LedgerWindow, read_window
 from resources.clock import DAY, HOUR, SECOND, to_iso
 from resources.services import Services
 
+_SLOWEST = 5
 _CLOSED_BY = JOB_LEASE + 2 * ROUND_INTERVAL  # By then a later round should have closed what a dead worker left.
 
 
@@ -58,18 +59,20 @@ class Figures:
 
     @cached_property
     def rounds(self) -> pd.DataFrame:
-        """A round is the jobs requested in one five-minute slot. A dead worker's have no duration of their own."""
-        marks = self.jobs.requested_at // ROUND_INTERVAL * ROUND_INTERVAL
+        return self._spans(self.jobs.round_id)
+
+    @cached_property
+    def slots(self) -> pd.DataFrame:
+        """The jobs requested in each five minutes, whatever their rounds."""
+        slots = self._spans(self.jobs.requested_at // ROUND_INTERVAL * ROUND_INTERVAL)
+        return slots.assign(from_mark=slots.seconds + (slots.started_at - slots.index) / SECOND)
+
+    def _spans(self, groups: "pd.Series[int]") -> pd.DataFrame:
+        """From the first job to the last finish. A dead worker's jobs have no duration of their own."""
         ends = self.jobs.finished_at.where(~self.jobs.is_open & ~self.jobs.lost_worker)
-        starts = self.jobs.requested_at.groupby(marks)
-        first, last = starts.min(), ends.groupby(marks).max()
-        return pd.DataFrame(
-            {
-                "jobs": starts.size(),
-                "from_first_job": (last - first) / SECOND,
-                "from_mark": (last - last.index) / SECOND,
-            }
-        )
+        starts = self.jobs.requested_at.groupby(groups)
+        first, last = starts.min(), ends.groupby(groups).max()
+        return pd.DataFrame({"started_at": first, "jobs": starts.size(), "seconds": (last - first) / SECOND})
 
     def coverage(self, end: int) -> "pd.Series[bool]":
         """For each server that was listed in the 24 hours before `end`, whether it was checked in them.
@@ -101,10 +104,17 @@ class Figures:
             "runs_per_day": round(runs * DAY / (self.end - self.start), 1),
             "signed": self.count("is_signed"),
             "signed_share": self.signed_share,
-            "rounds": len(self.rounds),
-            "jobs_per_round": _spread(self.rounds.jobs),
-            "round_seconds_from_first_job": _spread(self.rounds.from_first_job),
-            "round_seconds_from_mark": _spread(self.rounds.from_mark),
+            "rounds_one_by_one": len(self.rounds),
+            "jobs_in_each_round": _spread(self.rounds.jobs),
+            "seconds_of_each_round": _spread(self.rounds.seconds),
+            "slowest_rounds": [
+                {"started_at": to_iso(int(at)), "jobs": int(count), "seconds": round(seconds, 2)}
+                for at, count, seconds in self.rounds.dropna().nlargest(_SLOWEST, "seconds").itertuples(index=False)
+            ],
+            "rounds": len(self.slots),
+            "jobs_per_round": _spread(self.slots.jobs),
+            "round_seconds_from_first_job": _spread(self.slots.seconds),
+            "round_seconds_from_mark": _spread(self.slots.from_mark),
         }
 
 
@@ -119,6 +129,7 @@ def _marked(window: LedgerWindow) -> pd.DataFrame:
     is_open, has_run, age = jobs.finished_at == UNFINISHED, jobs.stage >= 1, window.now - jobs.requested_at
     is_explained = has_run | ended(JobEnding.ABANDONED, JobEnding.DROPPED)
     return jobs.assign(
+        round_id=jobs.worker // WORKERS_PER_ROUND,
         is_open=is_open,
         has_run=has_run,
         has_attestation=jobs.stage >= 2,

@@ -65,7 +65,7 @@ def render_page(services: Services, report: FleetReport) -> str:
 def _plots(figures: Figures) -> list[Plot]:
     width = (figures.end - figures.start) // _BARS
 
-    def bar_of(times: "pd.Series[int] | pd.Index[int]") -> Any:
+    def bar_of(times: "pd.Series[int]") -> Any:
         return ((times.to_numpy() - figures.start) // width).clip(0, _BARS - 1)
 
     def bars(frame: pd.DataFrame) -> list[tuple[str, float, float]]:
@@ -73,7 +73,7 @@ def _plots(figures: Figures) -> list[Plot]:
         return [(minute(figures.start + bar * width), whole, part) for bar, whole, part in filled.itertuples()]
 
     runs = figures.jobs[["has_run", "is_signed"]].groupby(bar_of(figures.jobs.requested_at)).sum()
-    seconds = figures.rounds.from_first_job.groupby(bar_of(figures.rounds.index)).agg(["max", "median"])
+    seconds = figures.rounds.seconds.groupby(bar_of(figures.rounds.started_at)).agg(["max", "median"])
     return [
         Plot(f"Runs in each {width / 60_000:.3g} minutes", "all", "signed", bars(runs)),
         Plot("Seconds from a round's first job to its last finish", "slowest", "median", bars(seconds)),

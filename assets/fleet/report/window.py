@@ -13,13 +13,14 @@ from assets.fleet.ledger.terms import JobEnding
 from resources.services import Services
 
 UNFINISHED = 2**53 - 1
+WORKERS_PER_ROUND = 1000  # More than a round can have shards.
 ENDING_CODES = {ending: code for code, ending in enumerate(JobEnding, start=1)}  # 0 is no ending, or an unknown one.
 
 _JOBS_PER_REQUEST = 100_000  # A column of this many numbers stays under D1's limit for one value.
 _COLUMNS: dict[str, Expression] = {
     "id": jobs.c.id,
     "server_id": jobs.c.server_id,
-    "worker": jobs.c.round_id * 1000 + jobs.c.shard,
+    "worker": jobs.c.round_id * WORKERS_PER_ROUND + jobs.c.shard,
     "requested_at": jobs.c.requested_at,
     "min_gap_ms": jobs.c.min_gap_ms,
     "lease_ms": jobs.c.lease_until - jobs.c.requested_at,

@@ -27,8 +27,8 @@ class Badge(NamedTuple):
     width: int
 
 
-def daily_bars(availability: Availability) -> Markup:
-    days = availability.daily(DAYS_SHOWN)
+def daily_bars(availability: Availability, length: int = DAYS_SHOWN) -> Markup:
+    days = availability.daily(length)
     return Markup("".join([_bar(number, *(counts[:2] if counts else (0, 0))) for number, counts in days]))
 
 

@@ -16,6 +16,7 @@ from assets.storage.plan.changes import Mode, to_act_on
 from assets.storage.state.agreements import Revision
 from assets.storage.state.brake_counts import BRAKE_COUNTS
 from assets.storage.state.clean_days import record_compared
+from assets.storage.state.differences import store_differences
 from assets.storage.state.notices import clear_notices
 from assets.storage.state.ownership import update_tracking
 from assets.storage.state.run_counts import record_counts
@@ -153,8 +154,9 @@ class TableRun:
         clean = [shard for shard, verdict in verdicts.items() if not (verdict.count(OUT_OF_PARITY) or known.problem)]
         is_evidence = self.phase is Phase.DUAL_WRITE and clean
         evidence = [record_compared(self.table, known.recorded, clean, comparison.started_at)] if is_evidence else []
+        listed = store_differences(self.table, known.id, comparison.started_at, comparison.differences())
         cleared = clear_notices(known.services, self.table, verdicts, comparison.started_at)
-        return [store_verdicts(known.services, self.table, verdicts), cleared, *evidence]
+        return [store_verdicts(known.services, self.table, verdicts), cleared, *listed, *evidence]
 
     def writers_records(self, run_id: str) -> Iterator[Statement]:
         """What only the holder of the lease records."""

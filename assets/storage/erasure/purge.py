@@ -12,6 +12,7 @@ from assets.storage.compare.cache import clear_cache
 from assets.storage.erasure.scope import accounts_of
 from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
+from assets.storage.state.differences import DIFFERENCES
 from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
 from assets.storage.state.notices import NOTICES
 from assets.storage.state.object_journal import delete_copies
@@ -45,6 +46,7 @@ def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValue
         ),
         sa.update(NOTICES).values(example=None),
         sa.update(REPAIRS).values(example=None),
+        sa.delete(DIFFERENCES),
     ]
     entries = [sa.delete(JOURNAL).where(condition) for condition in conditions]
     copies = delete_copies(accounts_of(catalogue).id_of(scope), objects)

@@ -21,7 +21,7 @@ def table_id(services: Services, table: Schema) -> str:
     return digest((migration_id(services, table), table.name))[:16]
 
 
-def for_tables(services: Services, records: sa.TableClause, tables: Iterable[Schema]) -> sa.ColumnElement[bool]:
+def for_tables(services: Services, records: sa.FromClause, tables: Iterable[Schema]) -> sa.ColumnElement[bool]:
     """Picks the records of these tables."""
     if "table_id" in records.c:
         return among([records.c.table_id], [(table_id(services, table),) for table in tables])

@@ -1,0 +1,73 @@
+"""Which rows the last comparison found wrong, so that a page can list them without comparing."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from assets.storage.catalogue import Outcome, Table
+from assets.storage.catalogue.schema import Key
+from assets.storage.state.identity import table_id
+from assets.storage.state.verdicts import UNRESOLVED, Parity
+from resources.database.statements import Statement, insert_rows, to_json, untagged
+from resources.digest import digest
+from resources.ops.schema import ops_table
+from resources.services import Services
+
+DIFFERENCES = ops_table("differences")
+# For a whole table. Its shards share them equally.
+LISTED_PER_OUTCOME = 500
+_CHARACTERS = 500_000
+
+
+class Difference(NamedTuple):
+    """Its keys are not masked."""
+
+    outcome: Outcome
+    key: Key | None
+    source: str | None
+    reason: str
+    conflict: str | None
+    can_take_source: bool
+    columns: list[str]  # Those in which the two sides differ.
+
+    @property
+    def reference(self) -> str:
+        """Names it in a form, without its keys."""
+        return digest(to_json([self.key, self.source, self.conflict]))[:12]
+
+
+def store_differences(
+    table: Table, own_id: str, compared_at: int, by_shard: Mapping[str, Iterable[Difference]]
+) -> Iterator[Statement]:
+    """A slow comparison never replaces one that started after it."""
+    stored, shards = DIFFERENCES.c, len(table.shards())
+    compared = stored.shard.in_(list(by_shard))
+    yield sa.delete(DIFFERENCES).where(stored.table_id == own_id, compared, stored.compared_at <= compared_at)
+    listed = {shard: ",".join(_first(found, shards)) for shard, found in by_shard.items()}
+    if rows := [{"shard": shard, "listed": f"[{text}]"} for shard, text in listed.items() if text]:
+        yield insert_rows(DIFFERENCES, rows, table_id=own_id, compared_at=compared_at).on_conflict_do_nothing()
+
+
+def read_differences(services: Services, parity: Parity) -> list[Difference]:
+    """In the order in which they need a person."""
+    if not (shards := {name for name, verdict in parity.shards.items() if verdict.count(UNRESOLVED)}):
+        return []
+    query = sa.select(*DIFFERENCES.c["shard", "listed"]).where(
+        DIFFERENCES.c.table_id == table_id(services, parity.table)
+    )
+    found = [
+        Difference(Outcome(outcome), key and tuple(map(untagged, key)), *rest)
+        for shard, listed in services.ops.execute(query).rows
+        for outcome, key, *rest in (json.loads(listed) if shard in shards else ())
+    ]
+    return sorted(found, key=lambda each: (not each.conflict, each.outcome, str(each.key), each.source or ""))
+
+
+def _first(differences: Iterable[Difference], shards: int) -> Iterator[str]:
+    characters = _CHARACTERS // shards
+    for difference in differences:
+        if len(text := to_json(difference)) < characters:
+            characters -= len(text)
+            yield text

@@ -1,0 +1,103 @@
+"""How each table stands, in the words of the pages. From the records alone, in three requests for any number."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from assets.storage.actions.gate import Gate, gates
+from assets.storage.catalogue import Kind, Outcome, Phase, Table
+from assets.storage.findings import DRIFT
+from assets.storage.state.ownership import TAKE_OVER
+from assets.storage.state.verdicts import UNRESOLVED, Parity, read_parities
+from orchestration.web.pages.context import link
+from orchestration.web.pages.todo import Todo
+from resources.clock import duration_in_words
+from resources.services import Services
+
+_TO_SETTLE = (Outcome.CONFLICT, Outcome.STRANDED, Outcome.INVALID, Outcome.UNREADABLE)
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    parity: Parity
+    gate: Gate
+    now: int
+
+    @property
+    def table(self) -> Table:
+        return self.parity.table
+
+    @property
+    def phase(self) -> Phase:
+        return self.gate.phase
+
+    @property
+    def is_moved(self) -> bool:
+        return self.table.kind is Kind.MOVED
+
+    @property
+    def compared_at(self) -> int | None:
+        """Of the shard that was compared longest ago."""
+        return min((verdict.compared_at for verdict in self.parity.shards.values()), default=None)
+
+    @property
+    def verdict(self) -> tuple[str, str]:
+        """In words, and its tone."""
+        parity = self.parity
+        if parity.problem:
+            return "Written by another installation", "bad"
+        if found := parity.describe(UNRESOLVED):
+            return found, "warn" if parity.holds else "bad"
+        if parity.uncompared:
+            return "Partly compared" if parity.shards else "Not compared", "none"
+        return "In parity", "good"
+
+    @property
+    def lag(self) -> str:
+        return "–"
+
+    @property
+    def to_settle(self) -> int:
+        """What settling all would reach."""
+        return self.parity.count([Outcome.CONFLICT, Outcome.STRANDED, Outcome.INVALID])
+
+    @property
+    def awaits_gate(self) -> bool:
+        return self.is_moved and self.phase is not Phase.CUT_OVER
+
+    @property
+    def gate_in_words(self) -> str:
+        if not self.awaits_gate:
+            return "Passed" if self.is_moved else "None: derived"
+        if self.gate.is_open:
+            return "Open"
+        wait = self.gate.earliest - self.now
+        return f"In {duration_in_words(wait)}" if self.phase.is_read_from_d1 and wait > 1000 else "Closed"
+
+    def todos(self) -> Iterator[Todo]:
+        parity, name = self.parity, self.table.name
+        page = link("tables", name)
+        if parity.problem:
+            yield Todo("bad", name, f"Nothing is written: {parity.problem}. {TAKE_OVER}", "Open the table", page)
+            return
+        if self.phase is Phase.NONE:
+            if not self.table.auxiliary:
+                yield Todo("warn", name, "No phase is recorded, so nothing is written", "Set a phase", f"{page}#phase")
+            return
+        if parity.uncompared:
+            yield Todo("warn", name, "Not every shard has been compared yet", "Fill", link("tables", name, "repair"))
+        if found := parity.describe(_TO_SETTLE):
+            tone = "bad" if parity.count([Outcome.STRANDED, Outcome.UNREADABLE]) else "warn"
+            yield Todo(tone, name, f"{found}: no run will put that right", "Review and settle", f"{page}#differences")
+        if found := parity.describe(sorted(DRIFT)):
+            yield Todo("bad", name, f"Out of parity: {found}", "Repair", link("tables", name, "repair"))
+        for gap in parity.gaps if self.phase is not Phase.CUT_OVER else ():
+            yield Todo("warn", name, gap, "Open the table", page)
+        if self.awaits_gate and self.gate.is_open:
+            preview = link("tables", name, "phase", phase=Phase.CUT_OVER)
+            yield Todo("good", name, "Its gate is open", "Cut over", preview)
+
+
+def table_statuses(services: Services, tables: Sequence[Table]) -> list[TableStatus]:
+    parities = read_parities(services, tables)
+    found = zip(parities, gates(services, parities), strict=True)
+    return [TableStatus(parity, gate, services.now()) for parity, gate in found]
