@@ -73,6 +73,8 @@ def report(
     if as_json:
         print_json(figures.document)
     else:
+        print_table(["Criterion", "Target", "Figure", "Verdict"], map(dict.values, figures.document["criteria"]))
+        say()
         print_table(figures.headings, figures.rows())
 
 

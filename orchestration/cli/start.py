@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, help="Of the UI, on 127.0.0.1. By default 3000.")]
+_OVERVIEW = "/edgekeeper/"
 _UI_READY = "The UI is at {} (Ctrl-C stops it)"  # No full stop, which a terminal would take into the link.
 
 
@@ -38,15 +39,15 @@ def demo(
     tell = note if as_json else say
 
     def show(address: "UiAddress") -> None:
-        tell(_UI_READY.format(address.link()))
-        _open_browser(address.link("/asset-groups"))
+        tell(_UI_READY.format(address.link(_OVERVIEW)))
+        _open_browser(address.link(_OVERVIEW))
 
-    with story.demo(folder.resolve(), small=small, tell=tell) as (settings, summary):
+    with story.demo(folder.resolve(), small=small, for_ui=ui, tell=tell) as (settings, summary):
         tell(f"Done in {summary['seconds']:.0f} s. In {folder}, try `edgekeeper status` or `edgekeeper report`.")
         if as_json:
             print_json(summary)
         if ui:
-            tell("Starting the UI, where a round follows every five minutes")
+            tell("Starting the UI, while the app keeps writing and a round follows every five minutes")
             serve(settings.model_copy(update={"ui": UiSettings(port=port, login=False)}), show, note)
 
 
@@ -148,7 +149,7 @@ def ui(port: Port = None, as_json: Json = False) -> None:
 
     def show(address: "UiAddress") -> None:
         document = {"url": address.link(), "origin": address.origin, "token": address.token}
-        announce(_UI_READY.format(address.link()), document, as_json)
+        announce(_UI_READY.format(address.link(_OVERVIEW)), document, as_json)
 
     settings = load_settings()
     on_port = settings.ui.model_copy(update={"port": port or settings.ui.port})

@@ -4,7 +4,7 @@ import shutil
 import time
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from assets.storage.actions.sync import Mode
 from assets.storage.voicedrop.articles import ARTICLES
 from assets.storage.voicedrop.catalogue import VOICEDROP
 from orchestration.demo.bucket import invent_objects
-from orchestration.demo.fleet import SimulatedFleet, plan_fleet
+from orchestration.demo.fleet import SimulatedFleet, SimulatedServer, plan_fleet
+from orchestration.demo.history import plan_known_servers, play_month
+from orchestration.demo.mid_course import app_at_work, play_dual_write
 from orchestration.fleet.starting import run_round
 from orchestration.launch import run_job
 from orchestration.storage.runs import Runs, run_checks, run_sync
@@ -32,27 +34,33 @@ from resources.stores.folder import FolderBucket
 
 _MARKER = "ABOUT.txt"
 _SETTINGS = 'bucket = "bucket"\n\n[probe]\nallow = ["127.0.0.0/8"]\n'
-_FLEET, _DUE = 2980, 21
+_DUE = 21
 
 Summary = dict[str, Any]
 
 
 @contextmanager
-def demo(folder: Path, *, small: bool, tell: Callable[[str], None]) -> Iterator[tuple[Settings, Summary]]:
-    """Plays the story, and keeps the fleet up until the block ends. No setting is read from anywhere."""
+def demo(folder: Path, *, small: bool, for_ui: bool, tell: Callable[[str], None]) -> Iterator[tuple[Settings, Summary]]:
+    """Plays the story, and keeps the fleet up until the block ends. No setting is read from anywhere.
+
+    With `for_ui` it goes on to leave an operator some work, and the app keeps writing.
+    """
     started = time.monotonic()
     with _emptied(folder):
         (folder / SETTINGS_FILE).write_text(_SETTINGS, "utf-8")  # For commands typed in that folder afterwards.
         settings = Settings(folder=folder, home=folder / ".edgekeeper", **tomllib.loads(_SETTINGS))
-        servers = plan_fleet(2 * _DUE) if small else plan_fleet(_FLEET, seconds=(2, 5))
-        with SimulatedFleet(servers) as fleet:
+        new, known = plan_fleet(_DUE, seconds=0 if small else (2, 5)), plan_known_servers(10 if small else 100)
+        with SimulatedFleet(new + known) as fleet, ExitStack() as stack:
             with Services(settings) as services:
-                summary = _migrate(services, 0.02 if small else 1, tell) | _probe(services, fleet.urls, tell)
+                summary = _migrate(services, 0.02 if small else 1, tell) | _probe(services, fleet.urls[:_DUE], tell)
                 tell("Evaluating every check")
                 checks = _require(run_checks(services))
             passed = len(checks.checks) - len(checks.failed_checks)
             warnings = "".join(f"; a warning from {failed['name']}" for failed in checks.failed_checks)
             tell(f"  {passed} of {len(checks.checks)} pass{warnings}.")
+            if for_ui:
+                _leave_work(settings, fleet, known, tell)
+                stack.enter_context(app_at_work(settings))
             yield settings, summary | {"checks_passed": passed, "seconds": round(time.monotonic() - started, 1)}
 
 
@@ -104,12 +112,23 @@ def _drift(services: Services, users: list[str]) -> None:
 
 
 def _probe(services: Services, urls: list[str], tell: Callable[[str], None]) -> Summary:
-    tell(f"Checking the {_DUE} MCP servers that are due, of {len(urls):,} on loopback")
-    add_servers(services, map(parse_server_url, urls[:_DUE]), due_now=True)
+    tell(f"Checking {len(urls)} MCP servers on loopback")
+    add_servers(services, map(parse_server_url, urls), due_now=True)
     _, done = run_round(services)
-    add_servers(services, map(parse_server_url, urls[_DUE:]), due_now=False)
     tell(f"  {done.jobs} jobs, {done.runs} runs and {done.signed} signed attestations in {done.seconds:.1f} s.")
     return {"round": {"jobs": done.jobs, "runs": done.runs, "signed": done.signed, "seconds": done.seconds}}
+
+
+def _leave_work(
+    settings: Settings, fleet: SimulatedFleet, known: list[SimulatedServer], tell: Callable[[str], None]
+) -> None:
+    tell("Playing nine days of dual-write, and a month of checks")
+    play_dual_write(settings)
+    play_month(settings, fleet, known)
+    with Services(settings) as services:
+        run_checks(services)
+        run_job(services, "probe_report")
+    tell("  Left for you: conflicts to settle, a gate that is open, a server that is down and one that has drifted.")
 
 
 def _total(runs: Runs, action: str) -> int:

@@ -75,7 +75,7 @@ def envelope(context: PageContext, request: Request) -> Response:
 
 
 def public_keys(context: PageContext, request: Request) -> Response:
-    return JSONResponse(key_document(context.services.settings).to_json())
+    return JSONResponse(key_document(context.services.settings).model_dump())
 
 
 def named_server(context: PageContext, form: ImmutableMultiDict[str, str]) -> ServerRecord:
