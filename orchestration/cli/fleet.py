@@ -73,7 +73,7 @@ def report(
     if as_json:
         print_json(figures.document)
     else:
-        print_table(["Criterion", "Target", "Figure", "Verdict"], map(dict.values, figures.document["criteria"]))
+        print_table(["Criterion", "Target", "Figure", "Verdict"], ([*each.values()] for each in figures.document["criteria"]))
         say()
         print_table(figures.headings, figures.rows())
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
+from uuid import uuid4
 
 import sqlalchemy as sa
 
@@ -69,7 +70,9 @@ def app_at_work(settings: Settings) -> Iterator[None]:
 
 
 def _enter(services: Services, tables: Sequence[Table], phase: Phase) -> None:
-    if refusal := change_phase(services, VOICEDROP, tables, phase, force=False, run_id=f"demo-{services.now()}").refusal:
+    if refusal := change_phase(
+        services, VOICEDROP, tables, phase, force=False, run_id=f"demo-{services.now()}"
+    ).refusal:
         raise EdgekeeperError(refusal)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from assets.storage.actions.sync import Mode, SyncRequest, sync
 from assets.storage.catalogue import Catalogue, Table
-from assets.storage.catalogue.schema import Key, Record
+from assets.storage.catalogue.schema import Record
 from assets.storage.state.differences import Difference
 from assets.storage.state.verdicts import UNRESOLVED
 from resources.services import Services

@@ -49,7 +49,7 @@ class PageContext:
             raise HTTPException(404, "No bucket or namespace is set, so there are no tables.")
         return load_catalogue(self.services.settings)
 
-    def render(self, request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    def render(self, request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         run_id = request.query_params.get("run")
         outcome = read_outcome(self.instance, run_id) if run_id else None
         page = self._templates.get_template(template).render(

@@ -84,10 +84,22 @@ def named_server(context: PageContext, form: ImmutableMultiDict[str, str]) -> Se
     if number.isascii() and number.isdigit():
         found = read_servers(context.services, servers.c.id == int(number[:15]))
     elif MASK in url:
-        alike = sa.and_(*(sa.func.instr(servers.c.url, piece) > 0 for piece in url.split(MASK)[:10]))
-        found = [server for server in read_servers(context.services, alike) if masked_url(server.url) == url]
+        found = _masked_as(context, url)
     else:
         found = read_servers(context.services, servers.c.url == parse_server_url(url).url)
     if not found:
         raise HTTPException(404, "That server is not in the fleet.")
+    if found[1:]:
+        raise UsageError("Several servers have that URL once their secrets are masked. Choose one on the Fleet page.")
     return found[0]
+
+
+def job_url(context: PageContext, server: ServerRecord) -> str:
+    """A run's record keeps its config, so it gets the masked URL wherever that names one server."""
+    url = masked_url(server.url)
+    return url if url == server.url or len(_masked_as(context, url)) == 1 else server.url
+
+
+def _masked_as(context: PageContext, url: str) -> list[ServerRecord]:
+    alike = sa.and_(*(sa.func.instr(servers.c.url, piece) > 0 for piece in url.split(MASK)[:10]))
+    return [server for server in read_servers(context.services, alike) if masked_url(server.url) == url]

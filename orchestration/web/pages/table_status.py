@@ -13,7 +13,8 @@ from orchestration.web.pages.todo import Todo
 from resources.clock import duration_in_words
 from resources.services import Services
 
-_TO_SETTLE = (Outcome.CONFLICT, Outcome.STRANDED, Outcome.INVALID, Outcome.UNREADABLE)
+_FAIL_PARITY = (Outcome.STRANDED, Outcome.UNREADABLE)
+_TO_SETTLE = (Outcome.CONFLICT, Outcome.INVALID, *_FAIL_PARITY)
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,8 @@ class TableStatus:
         if parity.uncompared:
             yield Todo("warn", name, "Not every shard has been compared yet", "Fill", link("tables", name, "repair"))
         if found := parity.describe(_TO_SETTLE):
-            tone = "bad" if parity.count([Outcome.STRANDED, Outcome.UNREADABLE]) else "warn"
-            yield Todo(tone, name, f"{found}: no run will put that right", "Review and settle", f"{page}#differences")
+            text, href = f"To mend or settle: {found}", f"{page}#differences"
+            yield Todo("bad" if parity.count(_FAIL_PARITY) else "warn", name, text, "Review and settle", href)
         if found := parity.describe(sorted(DRIFT)):
             yield Todo("bad", name, f"Out of parity: {found}", "Repair", link("tables", name, "repair"))
         for gap in parity.gaps if self.phase is not Phase.CUT_OVER else ():

@@ -27,7 +27,7 @@ EVERY_TABLE = "all"
 PHASE_MEANINGS = {
     Phase.R2_ONLY: "The app reads and writes objects only. Edgekeeper keeps the rows in step with them.",
     Phase.DUAL_WRITE: "The app writes both sides, and reads D1 first. Seven days without a repair open the gate.",
-    Phase.SWITCHING: "The app's old version writes objects, and its new one rows. Edgekeeper carries changes both ways.",
+    Phase.SWITCHING: "The app's old version writes objects, and its new one rows. Changes are carried both ways.",
     Phase.CUT_OVER: "The app uses D1 alone. Edgekeeper writes no more rows, and reports objects that still change.",
 }
 _RUNS_SHOWN = _ROWS_SHOWN = 10
