@@ -70,11 +70,10 @@ class Finding:
             "conflict": (self.outcome is not Outcome.EXPECTED and self.conflict) or "",
         }
 
-    def difference(self, table: Table) -> Difference:
-        change = self.change
-        cells = zip(table.names, change.before or (), change.after or (), strict=False) if change else ()
-        columns = [name for name, old, new in cells if old != new]
-        return Difference(self.outcome, self.key, self.source, self.reason or "", self.conflict, bool(change), columns)
+    def difference(self) -> Difference:
+        # The cache keeps a conflict without its change.
+        can_take_source = bool(self.change) or self.outcome in (Outcome.CONFLICT, Outcome.STRANDED)
+        return Difference(self.outcome, self.key, self.source, self.reason or "", self.conflict, can_take_source)
 
 
 @dataclass
@@ -176,7 +175,7 @@ class Comparison:
         for name, shard in self.shards.items():
             outcomes = sorted({finding.outcome for finding in shard.others}.intersection(UNRESOLVED))
             alike = ([found for found in shard.others if found.outcome is outcome][:most] for outcome in outcomes)
-            by_shard[name] = [finding.difference(self.table) for findings in alike for finding in findings]
+            by_shard[name] = [finding.difference() for findings in alike for finding in findings]
         return by_shard
 
     def verdicts(

@@ -73,7 +73,9 @@ def report(
     if as_json:
         print_json(figures.document)
     else:
-        print_table(["Criterion", "Target", "Figure", "Verdict"], ([*each.values()] for each in figures.document["criteria"]))
+        print_table(
+            ["Criterion", "Target", "Figure", "Verdict"], ([*each.values()] for each in figures.document["criteria"])
+        )
         say()
         print_table(figures.headings, figures.rows())
 

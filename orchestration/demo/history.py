@@ -19,11 +19,11 @@ from assets.fleet.ledger.records import read_servers
 from assets.fleet.ledger.results import JobResult, ProbeRun
 from assets.fleet.ledger.rounds import open_round
 from assets.fleet.ledger.tables import samples, servers
-from assets.fleet.ledger.terms import Health
+from assets.fleet.ledger.terms import ROUND_INTERVAL, Health
 from assets.fleet.probe.observation import Baseline, Observation
 from assets.fleet.probe.prober import Prober
 from orchestration.demo.fleet import CENSUS, DOMAIN, ServerKind, SimulatedFleet, SimulatedServer, plan_fleet
-from resources.clock import DAY, HOUR, MINUTE, SECOND, wall_clock
+from resources.clock import DAY, HOUR, SECOND, wall_clock
 from resources.database.paging import in_pages
 from resources.database.statements import insert_rows
 from resources.mcp.urls import parse_server_url
@@ -57,7 +57,7 @@ def plan_known_servers(count: int) -> list[SimulatedServer]:
 
 def play_month(settings: Settings, fleet: SimulatedFleet, known: Sequence[SimulatedServer]) -> None:
     """It leaves one watched server down, and one drifted."""
-    end = wall_clock() - 15 * MINUTE  # So that any of them may be checked at once.
+    end = (wall_clock() // ROUND_INTERVAL - 3) * ROUND_INTERVAL  # So that any of them may be checked at once.
     clock, first_round = PastClock(end - _DAYS * DAY), end - _DAYS_OF_ROUNDS * DAY
     prober = _ReplayingProber(settings, {fleet.url(server): server for server in known}, end)
     watched = [fleet.url(server) for server in known[: len(_WATCHED)]]

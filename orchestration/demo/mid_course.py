@@ -70,9 +70,7 @@ def app_at_work(settings: Settings) -> Iterator[None]:
 
 
 def _enter(services: Services, tables: Sequence[Table], phase: Phase) -> None:
-    if refusal := change_phase(
-        services, VOICEDROP, tables, phase, force=False, run_id=f"demo-{services.now()}"
-    ).refusal:
+    if refusal := change_phase(services, VOICEDROP, tables, phase, force=False, run_id=str(uuid4())).refusal:
         raise EdgekeeperError(refusal)
 
 

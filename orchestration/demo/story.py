@@ -5,6 +5,7 @@ import time
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ from resources.errors import EdgekeeperError, UsageError
 from resources.mcp.urls import parse_server_url
 from resources.services import Services
 from resources.settings import SETTINGS_FILE, Settings
+from resources.signing.key_file import KeyFile
 from resources.stores.folder import FolderBucket
 
 _MARKER = "ABOUT.txt"
@@ -49,6 +51,7 @@ def demo(folder: Path, *, small: bool, for_ui: bool, tell: Callable[[str], None]
     with _emptied(folder):
         (folder / SETTINGS_FILE).write_text(_SETTINGS, "utf-8")  # For commands typed in that folder afterwards.
         settings = Settings(folder=folder, home=folder / ".edgekeeper", **tomllib.loads(_SETTINGS))
+        KeyFile.from_settings(settings).document(datetime.now(UTC) - timedelta(days=30))  # For the fleet's past.
         new, known = plan_fleet(_DUE, seconds=0 if small else (2, 5)), plan_known_servers(10 if small else 100)
         with SimulatedFleet(new + known) as fleet, ExitStack() as stack:
             with Services(settings) as services:

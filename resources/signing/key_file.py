@@ -45,8 +45,9 @@ class KeyFile:
     def from_settings(cls, settings: Settings) -> Self:
         return cls(settings.signer.key_file or settings.private_home() / "signing-key.json")
 
-    def document(self) -> KeyDocument:
-        return self._open(datetime.now(UTC)).document
+    def document(self, first_use: datetime | None = None) -> KeyDocument:
+        """A key that has yet to be made is valid from `first_use`, or from now."""
+        return self._open(first_use or datetime.now(UTC)).document
 
     async def keys(self) -> KeyDocument:
         return self.document()

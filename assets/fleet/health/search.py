@@ -49,7 +49,7 @@ def search_servers(services: Services, text: str, filter_name: str, skip: int, m
         for column in servers.c["url", "names", "maintainer"]
     )
     matches = sa.or_(*places) if text else sa.true()
-    page = sa.select(servers.c.id).where(FILTERS[filter_name], matches).order_by(_URGENCY, servers.c.id)
+    page = sa.select(servers.c.id).where(FILTERS[filter_name], matches).order_by(_URGENCY, servers.c.url)
     counts, chosen = open_ledger(services).batch([_counts(matches), page.offset(skip).limit(most)])
     ids = [server_id for (server_id,) in chosen.rows]
     records = read_servers(services, servers.c.id.in_(ids)) if ids else []

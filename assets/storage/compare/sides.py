@@ -156,5 +156,11 @@ def differs_in(columns: list[str]) -> str:
     return f"differs in {', '.join(columns)}" if columns else ""
 
 
+def differing_columns(reason: str) -> list[str]:
+    """Those that `differs_in` has named in a finding's reason."""
+    names = reason.partition("differs in ")[2]
+    return names.split(", ") if names else []
+
+
 def ahead_in(columns: list[str]) -> str:
     return f"D1 is ahead in {', '.join(columns)}" if columns else ""

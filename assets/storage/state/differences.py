@@ -30,7 +30,6 @@ class Difference(NamedTuple):
     reason: str
     conflict: str | None
     can_take_source: bool
-    columns: list[str]  # Those in which the two sides differ.
 
     @property
     def reference(self) -> str:

@@ -92,6 +92,11 @@ def undo(context: PageContext, form: Form) -> Launch:
 
 
 @_action
+def take_over(context: PageContext, form: Form) -> Launch:
+    return Launch("Take over", "take_over")
+
+
+@_action
 def add_servers(context: PageContext, form: Form) -> Launch:
     """A mistyped URL is refused here, while it is still in its field."""
     if not (urls := form.get("urls", "").split()):

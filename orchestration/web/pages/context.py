@@ -43,6 +43,9 @@ class PageContext:
     instance: dg.DagsterInstance
     launcher: Launcher
 
+    def __post_init__(self) -> None:
+        self.started_at = self.services.now()
+
     @cached_property
     def catalogue(self) -> Catalogue:
         if not self.services.settings.has_storage:

@@ -23,9 +23,10 @@ from orchestration.web.pages.servers import server_link
 from orchestration.web.pages.table_status import TableStatus, table_statuses
 from orchestration.web.pages.tables import EVERY_TABLE
 from orchestration.web.pages.todo import Todo, by_urgency
+from resources.clock import MINUTE
 from resources.errors import EdgekeeperError
 
-_TODOS_SHOWN, _RUNS_SHOWN, _ALIKE_SHOWN = 30, 6, 3
+_TODOS_SHOWN, _RUNS_SHOWN, _ALIKE_SHOWN = 30, 4, 3
 _FAILURES_LOOKED_AT = 100
 _AUTOMATIC = {"dagster/schedule_name", "dagster/sensor_name"}
 
@@ -79,7 +80,8 @@ def _of_servers(context: PageContext) -> Iterator[Todo]:
 
 def _of_dagster(context: PageContext, statuses: Sequence[TableStatus]) -> Iterator[Todo]:
     instance = context.instance
-    if not instance.get_daemon_statuses(["SCHEDULER"])["SCHEDULER"].healthy:
+    has_had_time = context.services.now() - context.started_at > MINUTE  # The daemon starts with the web server.
+    if has_had_time and not instance.get_daemon_statuses(["SCHEDULER"])["SCHEDULER"].healthy:
         yield Todo("bad", "The daemon", "It is not running, so nothing is scheduled", "See why", "/deployment/daemons")
     # Whoever launches a run sees it fail, and a refusal is no fault.
     failed = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]), limit=_FAILURES_LOOKED_AT)

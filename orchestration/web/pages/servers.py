@@ -1,6 +1,7 @@
 """The fleet, one server, and the review that comes before an approval."""
 
-import sqlalchemy as sa
+from contextlib import suppress
+
 from starlette.datastructures import ImmutableMultiDict
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -8,13 +9,14 @@ from starlette.responses import JSONResponse, Response
 
 from assets.fleet.actions.keys import key_document
 from assets.fleet.actions.review import review
+from assets.fleet.actions.servers import unmasked
 from assets.fleet.health.availability import read_availability
 from assets.fleet.health.concerns import concerns_of
 from assets.fleet.health.search import FILTERS, search_servers
 from assets.fleet.ledger.history import ToolsChanged, envelope_of_job, job_history
 from assets.fleet.ledger.records import ServerRecord, read_servers
 from assets.fleet.ledger.tables import servers
-from assets.fleet.site.masking import MASK, masked_url, url_secrets
+from assets.fleet.site.masking import masked_url, url_secrets
 from assets.fleet.site.server_page import ServerPage, read_server_pages
 from assets.fleet.site.tool_text import shown_history
 from orchestration.web.pages.context import PageContext, link
@@ -80,26 +82,18 @@ def public_keys(context: PageContext, request: Request) -> Response:
 
 def named_server(context: PageContext, form: ImmutableMultiDict[str, str]) -> ServerRecord:
     """By its id, its URL, or its URL as Dagster's screens and the alerts mask it."""
-    number, url = form.get("id", ""), form.get("url", "")
-    if number.isascii() and number.isdigit():
-        found = read_servers(context.services, servers.c.id == int(number[:15]))
-    elif MASK in url:
-        found = _masked_as(context, url)
+    if (number := form.get("id", "")).isascii() and number.isdigit():
+        which = servers.c.id == int(number[:15])
     else:
-        found = read_servers(context.services, servers.c.url == parse_server_url(url).url)
-    if not found:
+        which = servers.c.url == parse_server_url(unmasked(context.services, form.get("url", ""))).url
+    if not (found := read_servers(context.services, which)):
         raise HTTPException(404, "That server is not in the fleet.")
-    if found[1:]:
-        raise UsageError("Several servers have that URL once their secrets are masked. Choose one on the Fleet page.")
     return found[0]
 
 
 def job_url(context: PageContext, server: ServerRecord) -> str:
     """A run's record keeps its config, so it gets the masked URL wherever that names one server."""
-    url = masked_url(server.url)
-    return url if url == server.url or len(_masked_as(context, url)) == 1 else server.url
-
-
-def _masked_as(context: PageContext, url: str) -> list[ServerRecord]:
-    alike = sa.and_(*(sa.func.instr(servers.c.url, piece) > 0 for piece in url.split(MASK)[:10]))
-    return [server for server in read_servers(context.services, alike) if masked_url(server.url) == url]
+    with suppress(UsageError):
+        unmasked(context.services, shown := masked_url(server.url))
+        return shown
+    return server.url

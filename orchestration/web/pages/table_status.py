@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from assets.storage.actions.gate import Gate, gates
 from assets.storage.catalogue import Kind, Outcome, Phase, Table
 from assets.storage.findings import DRIFT
-from assets.storage.state.ownership import TAKE_OVER
 from assets.storage.state.verdicts import UNRESOLVED, Parity, read_parities
 from orchestration.web.pages.context import link
 from orchestration.web.pages.todo import Todo
-from resources.clock import duration_in_words
+from resources.clock import MINUTE, SECOND, duration_in_words
 from resources.services import Services
 
 _FAIL_PARITY = (Outcome.STRANDED, Outcome.UNREADABLE)
@@ -54,7 +53,10 @@ class TableStatus:
 
     @property
     def lag(self) -> str:
-        return "–"
+        """How long a change to an object may have waited."""
+        if self.phase in (Phase.NONE, Phase.CUT_OVER) or self.parity.uncompared or not self.compared_at:
+            return "–"
+        return f"Up to {duration_in_words(max(self.now - self.compared_at, MINUTE))}"
 
     @property
     def to_settle(self) -> int:
@@ -68,17 +70,17 @@ class TableStatus:
     @property
     def gate_in_words(self) -> str:
         if not self.awaits_gate:
-            return "Passed" if self.is_moved else "None: derived"
+            return "Cut over" if self.is_moved else "None: derived"
         if self.gate.is_open:
             return "Open"
         wait = self.gate.earliest - self.now
-        return f"In {duration_in_words(wait)}" if self.phase.is_read_from_d1 and wait > 1000 else "Closed"
+        return f"In {duration_in_words(wait)}" if self.phase.is_read_from_d1 and wait > SECOND else "Closed"
 
     def todos(self) -> Iterator[Todo]:
         parity, name = self.parity, self.table.name
         page = link("tables", name)
         if parity.problem:
-            yield Todo("bad", name, f"Nothing is written: {parity.problem}. {TAKE_OVER}", "Open the table", page)
+            yield Todo("bad", name, f"Nothing is written: {parity.problem}", "Review", page)
             return
         if self.phase is Phase.NONE:
             if not self.table.auxiliary:

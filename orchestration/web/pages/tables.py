@@ -9,18 +9,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from assets.storage.actions.recent_runs import journalled_rows, writing_runs
+from assets.storage.actions.recent_runs import journalled_objects, journalled_rows, writing_runs
 from assets.storage.actions.reveal import BothSides, both_sides
 from assets.storage.actions.settle import EVERY_CONFLICT, Side
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.changes import Counts
+from assets.storage.compare.sides import differing_columns
 from assets.storage.state.differences import Difference, read_differences
 from assets.storage.state.run_counts import read_counts
 from assets.storage.state.verdicts import UNRESOLVED, read_parities
 from orchestration.web.pages.context import PageContext
 from orchestration.web.pages.launching import ACTION_TAG
 from orchestration.web.pages.paging import PER_PAGE, page_number
-from orchestration.web.pages.table_status import TableStatus, table_statuses
+from orchestration.web.pages.table_status import table_statuses
 from resources.errors import UsageError
 
 EVERY_TABLE = "all"
@@ -39,6 +40,10 @@ class ShownDifference(NamedTuple):
     source: str
     sides: BothSides | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        return differing_columns(self.listed.reason)
+
 
 def migration(context: PageContext, request: Request) -> Response:
     has_storage = context.services.settings.has_storage
@@ -53,7 +58,8 @@ def table_page(context: PageContext, request: Request) -> Response:
     (status,) = table_statuses(services, [table])
     chosen, page = request.query_params.get("outcome"), page_number(request)
     listed = [each for each in read_differences(services, status.parity) if not chosen or each.outcome == chosen]
-    runs = writing_runs(services, table, _RUNS_SHOWN)
+    written_back = context.instance.get_runs(dg.RunsFilter(job_name="write_back"), limit=_RUNS_SHOWN)
+    runs = writing_runs(services, table, _RUNS_SHOWN, [run.run_id for run in written_back])
     recorded = context.instance.get_runs(dg.RunsFilter(run_ids=[run.run_id for run in runs])) if runs else []
     return context.render(
         request,
@@ -126,7 +132,9 @@ def preview_undo(context: PageContext, request: Request) -> Response:
     table, run_id = named_table(context, request), request.query_params.get("id", "")
     counts = _counts(context, run_id)
     rows = journalled_rows(context.services, context.catalogue, run_id, _ROWS_SHOWN) if counts else []
-    return context.render(request, "preview_undo.html", name=table.name, run_id=run_id, counts=counts, rows=rows)
+    objects = journalled_objects(context.services, context.catalogue, run_id, _ROWS_SHOWN)
+    values = {"run_id": run_id, "counts": counts, "rows": rows, "objects": objects}
+    return context.render(request, "preview_undo.html", name=table.name, **values)
 
 
 def named_table(context: PageContext, request: Request) -> Table:
@@ -154,7 +162,7 @@ def chosen_side(form: ImmutableMultiDict[str, str]) -> Side:
 
 
 def _preview(context: PageContext, request: Request, template: str, **values: Any) -> Response:
-    statuses: list[TableStatus] = table_statuses(context.services, named_tables(context, request))
+    statuses = table_statuses(context.services, named_tables(context, request))
     return context.render(request, template, name=request.path_params["name"], statuses=statuses, **values)
 
 
