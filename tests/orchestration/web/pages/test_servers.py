@@ -67,7 +67,7 @@ def test_drift_is_reviewed_as_text_and_only_what_was_reviewed_is_approved(fleet,
     assert f"- Find a page. + {MARKUP}" in pages.text("server/approve", url=DRIFTED)
 
     run = pages.press("approve", url=DRIFTED, tools="sha256:0000000000")
-    assert "not those that were reviewed" in pages.text("server", url=DRIFTED, run=run)
+    assert "not the reviewed ones" in pages.text("server", url=DRIFTED, run=run)
     pages.press("approve", url=DRIFTED, tools=values_of(review, 'name="tools" value='))
     assert listed(pages, show="drifted") == []
 

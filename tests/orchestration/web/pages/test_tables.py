@@ -142,23 +142,13 @@ def test_the_overview_leads_from_an_empty_table_to_its_open_gate(blog, pages):
     assert "posts Its gate is open. Cut over" in pages.text("")
 
 
-@pytest.mark.parametrize(
-    ("path", "status", "cause"),
-    [
-        ("tables/post", 404, "Did you mean posts?"),
-        ("nowhere", 404, "Check the address."),
-        ("tables/posts/phase?phase=none", 400, "Choose a phase"),
-        ("tables/posts/settle?side=r2", 400, "Nothing is selected"),
-        ("actions/repair?table=posts", 405, "That cannot be done"),
-        ("tables/posts/reveal", 405, "That cannot be done"),
-    ],
-)
-def test_a_mistake_gets_a_page_that_names_it(pages, path, status, cause):
-    assert cause in pages.text(path, status)
-    assert pages.launcher.launched == []
-
-
-def test_a_form_that_makes_no_sense_launches_nothing(pages):
+def test_a_mistake_is_named_and_launches_nothing(pages):
+    assert "Did you mean posts?" in pages.text("tables/post", 404)
+    assert "Check the address." in pages.text("nowhere", 404)
+    assert "Choose a phase" in pages.text("tables/posts/phase?phase=none", 400)
+    assert "Nothing is selected" in pages.text("tables/posts/settle?side=r2", 400)
+    assert "That cannot be done" in pages.text("actions/repair?table=posts", 405)
+    assert "That cannot be done" in pages.text("tables/posts/reveal", 405)
     assert "whole number" in pages.post("actions/repair", 400, table="posts", confirm="-1").json()["error"]
     assert "no table" in pages.post("actions/repair", 400).json()["error"]
     assert pages.client.post("actions/repair", json={"table": "posts"}).status_code == 400
