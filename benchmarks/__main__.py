@@ -10,6 +10,7 @@ BENCHMARKS = [
     "follow",
     "commands",
     "operations",
+    "pages",
     *(f"probes.{name}" for name in PROBES),
 ]
 
