@@ -20,7 +20,6 @@ from orchestration.web.pages.launching import Launcher
 from orchestration.web.pages.outcome import read_outcome
 from resources.clock import MINUTE, duration_in_words
 from resources.database.address import OPS
-from resources.database.sqlite import SqliteDatabase
 from resources.services import Services
 
 ROOT = "/edgekeeper/"
@@ -75,7 +74,7 @@ class PageContext:
         return environment
 
     def _refresh_seconds(self) -> int:
-        return _REFRESH_SECONDS if isinstance(self.services.database(OPS), SqliteDatabase) else _REFRESH_SECONDS_ON_D1
+        return _REFRESH_SECONDS_ON_D1 if self.services.database(OPS).is_metered else _REFRESH_SECONDS
 
     def _ago(self, time: int) -> str:
         age = self.services.now() - time

@@ -1,16 +1,19 @@
-"""How each table stands, in the words of the pages. From the records alone, in three requests for any number."""
+"""How each table stands, in the words of the pages. From the records alone, in four requests for any number."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from assets.storage.actions.gate import Gate, gates
 from assets.storage.catalogue import Kind, Outcome, Phase, Table
 from assets.storage.findings import DRIFT
+from assets.storage.follow.lag import follow_status
 from assets.storage.state.verdicts import UNRESOLVED, Parity, read_parities
 from orchestration.web.pages.context import link
 from orchestration.web.pages.todo import Todo
 from resources.clock import MINUTE, SECOND, duration_in_words
 from resources.services import Services
+from resources.settings import BUCKET
 
 _FAIL_PARITY = (Outcome.STRANDED, Outcome.UNREADABLE)
 _TO_SETTLE = (Outcome.CONFLICT, Outcome.INVALID, *_FAIL_PARITY)
@@ -21,6 +24,7 @@ class TableStatus:
     parity: Parity
     gate: Gate
     now: int
+    following: dict[str, Any] | None  # Of the bucket, while a follower is alive.
 
     @property
     def table(self) -> Table:
@@ -56,6 +60,8 @@ class TableStatus:
         """How long a change to an object may have waited."""
         if self.phase in (Phase.NONE, Phase.CUT_OVER) or self.parity.uncompared or not self.compared_at:
             return "–"
+        if self.following and self.table.store == BUCKET:
+            return f"{self.following['lag_seconds']:,} s"
         return f"Up to {duration_in_words(max(self.now - self.compared_at, MINUTE))}"
 
     @property
@@ -103,4 +109,5 @@ class TableStatus:
 def table_statuses(services: Services, tables: Sequence[Table]) -> list[TableStatus]:
     parities = read_parities(services, tables)
     found = zip(parities, gates(services, parities), strict=True)
-    return [TableStatus(parity, gate, services.now()) for parity, gate in found]
+    following = status if (status := follow_status(services)) and status["state"] == "following" else None
+    return [TableStatus(parity, gate, services.now(), following) for parity, gate in found]
