@@ -45,6 +45,8 @@ def _options(
 def main() -> None:
     # Or Python collects everything that was imported, which takes longer than most commands.
     atexit.register(gc.freeze)
+    # httpx would import a command line of its own, and with it click, rich and pygments. It allows for their absence.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # `--json` belongs to each command, but is as often typed before it.
     arguments = sys.argv[2:] + sys.argv[1:2] if sys.argv[1:2] == ["--json"] else sys.argv[1:]
     try:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
-from rich.cells import cell_len
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
@@ -37,34 +36,29 @@ def announce(text: str, document: dict[str, Any], as_json: bool) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Aligned columns, with numbers to the right. No line is cut or wrapped, so the output can be searched."""
-    values = list(rows)
-    lines = [list(headings), *([_cell(value) for value in row] for row in values)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    numeric = [any(isinstance(row[position], int | float) for row in values) for position in range(len(headings))]
-    say(
-        "\n".join(
-            "  ".join(
-                _padded(cell, width, right) for cell, width, right in zip(line, widths, numeric, strict=True)
-            ).rstrip()
-            for line in lines
-        )
-    )
+    columns = list(zip(*rows, strict=True)) or [()] * len(headings)
+    padded = [_column(heading, values) for heading, values in zip(headings, columns, strict=True)]
+    print("\n".join(["  ".join(line).rstrip() for line in zip(*padded, strict=True)]), flush=True)
+
+
+def _column(heading: str, values: Sequence[Any]) -> list[str]:
+    cells = [_cell(heading), *map(_cell, values)]
+    pad = str.rjust if any(issubclass(kind, int | float) for kind in set(map(type, values))) else str.ljust
+    if all(map(str.isascii, cells)):
+        width = max(map(len, cells))
+        return [pad(cell, width) for cell in cells]
+
+    from rich.cells import cell_len  # In a terminal, a Chinese character or an emoji takes two columns.
+
+    width = max(map(cell_len, cells))
+    return [pad(cell, width + len(cell) - cell_len(cell)) for cell in cells]
 
 
 def _cell(value: Any) -> str:
     if value is None:
         return "-"
-    return f"{value:,}" if type(value) is int else _inert(str(value)).replace("\n", "\\n")
-
-
-def _padded(cell: str, width: int, right: bool) -> str:
-    padding = " " * (width - _width(cell))
-    return padding + cell if right else cell + padding
-
-
-def _width(text: str) -> int:
-    """In a terminal's columns, of which a Chinese character or an emoji takes two."""
-    return len(text) if text.isascii() else cell_len(text)
+    text = f"{value:,}" if type(value) is int else str(value)
+    return text if text.isprintable() else _inert(text).replace("\n", "\\n")
 
 
 def _inert(text: str) -> str:

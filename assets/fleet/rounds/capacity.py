@@ -22,7 +22,7 @@ LEAST_CONCURRENCY, _MOST_CONCURRENCY = 3, 200
 
 
 @dataclass(frozen=True, slots=True)
-class RoundShape:
+class ChosenShape:
     shards: int
     batch: int
     concurrency: int
@@ -86,12 +86,12 @@ def fleet_capacity(services: Services) -> FleetCapacity:
     )
 
 
-def choose_shape(load: FleetLoad, given: ProbeSettings, settings: Settings) -> RoundShape:
+def choose_shape(load: FleetLoad, given: ProbeSettings, settings: Settings) -> ChosenShape:
     """What was given holds. Of the rest, concurrency grows with the fleet, as it costs no process and no request."""
     shards = _USUAL_SHARDS if given.shards is None else given.shards
     needed = _concurrency_needed(load, _turns(settings, shards))
     concurrency = given.concurrency or min(max(needed, LEAST_CONCURRENCY), _MOST_CONCURRENCY)
-    return RoundShape(shards, given.batch or _USUAL_BATCH, concurrency)
+    return ChosenShape(shards, given.batch or _USUAL_BATCH, concurrency)
 
 
 def _turns(settings: Settings, shards: int) -> int:

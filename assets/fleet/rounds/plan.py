@@ -9,7 +9,7 @@ from assets.fleet.rounds.capacity import (
     CHECKS_IN_A_ROW,
     HEADROOM,
     LEAST_CONCURRENCY,
-    RoundShape,
+    ChosenShape,
     choose_shape,
     claiming_requests,
 )
@@ -77,7 +77,7 @@ def with_late_shard(opened: OpenedRound, plans: list[ShardPlan], given: ProbeSet
     return [replace(plan, due_within=wait) for plan in (*plans, late)]
 
 
-def _batch_keeps_period(opened: OpenedRound, shape: RoundShape) -> bool:
+def _batch_keeps_period(opened: OpenedRound, shape: ChosenShape) -> bool:
     """Whether shards that stop at `batch` servers still get every server checked on time."""
     left_for_one_host = max(shape.batch - shape.concurrency + 1, 1)
     return (

@@ -16,19 +16,12 @@ _COMES_AND_GOES = re.compile(
 )
 
 
-class SiteFolder:
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self.path = path
-        self.written = self.removed = 0
+class SiteFiles:
+    """The files that one process has put into the folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.written = path, 0
         self._kept: set[str] = set()
-        private = (settings.home, settings.folder, settings.signer.key_file)
-        if any(place and place.resolve().is_relative_to(path.resolve()) for place in private):
-            raise UsageError(f"{path} holds settings or keys, which must not be published. Name a new folder.")
-        if not (path / MARKER).exists():
-            if taken := next((name for name in _TOP_LEVEL if (path / name).exists()), None):
-                raise UsageError(f"{path / taken} was not written by `publish`. Move it away, or name a new folder.")
-            path.mkdir(parents=True, exist_ok=True)
-            (path / MARKER).write_text("`edgekeeper publish` writes this folder.\n")
 
     @property
     def files(self) -> int:
@@ -44,6 +37,24 @@ class SiteFolder:
             file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
         self.written += 1
+
+    def include(self, other: "SiteFiles") -> None:
+        self._kept |= other._kept
+        self.written += other.written
+
+
+class SiteFolder(SiteFiles):
+    def __init__(self, path: Path, settings: Settings) -> None:
+        super().__init__(path)
+        self.removed = 0
+        private = (settings.home, settings.folder, settings.signer.key_file)
+        if any(place and place.resolve().is_relative_to(path.resolve()) for place in private):
+            raise UsageError(f"{path} holds settings or keys, which must not be published. Name a new folder.")
+        if not (path / MARKER).exists():
+            if taken := next((name for name in _TOP_LEVEL if (path / name).exists()), None):
+                raise UsageError(f"{path / taken} was not written by `publish`. Move it away, or name a new folder.")
+            path.mkdir(parents=True, exist_ok=True)
+            (path / MARKER).write_text("`edgekeeper publish` writes this folder.\n")
 
     def remove_the_rest(self) -> None:
         """Whatever an earlier run wrote and this one did not."""

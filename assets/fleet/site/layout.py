@@ -3,12 +3,13 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import sqlalchemy as sa
 
 from assets.fleet.ledger.opening import open_ledger
-from assets.fleet.ledger.records import is_published
+from assets.fleet.ledger.records import SERVERS_PER_PAGE, is_published
 from assets.fleet.ledger.tables import is_watched, servers
 from assets.fleet.site.server_page import ServerPage
 from resources.database.paging import Scan, read_all
@@ -27,6 +28,9 @@ class SiteLayout:
     """A server has a folder of its own, or else shares one page and one JSON file with the others of its group."""
 
     with_folder: frozenset[int]
+    servers: int
+    ranges: list[tuple[int, int]]
+    """The first and last ids of runs of whole groups, each of which is read at once."""
 
     @classmethod
     def plan(cls, services: Services, max_files: int) -> Self:
@@ -39,7 +43,7 @@ class SiteLayout:
             room -= _FILES_PER_GROUP * len(set(map(group_of, ids)))
         if room < 0:
             raise UsageError(f"{len(ids):,} servers need {max_files - room:,} files. Raise publish.max_files.")
-        return cls(frozenset(ids[: room // _FILES_PER_SERVER]))
+        return cls(frozenset(ids[: room // _FILES_PER_SERVER]), len(ids), _ranges(ids))
 
     def page_path(self, page: ServerPage) -> str:
         if page.server.id in self.with_folder:
@@ -49,6 +53,11 @@ class SiteLayout:
 
 def group_of(server_id: int) -> int:
     return server_id // _GROUP_SIZE
+
+
+def _ranges(ids: list[int]) -> list[tuple[int, int]]:
+    starts = [group_of(server_id) * _GROUP_SIZE for server_id in sorted(ids)[:: SERVERS_PER_PAGE - _GROUP_SIZE]]
+    return [(start, end - 1) for start, end in pairwise([*starts, max(ids, default=0) + 1])]
 
 
 def slug(page: ServerPage) -> str:

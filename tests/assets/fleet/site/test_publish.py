@@ -12,6 +12,8 @@ from assets.fleet.attestation.verify import verify
 from assets.fleet.ledger.membership import add_listed
 from assets.fleet.probe.hygiene.scan import HygieneHit
 from assets.fleet.probe.tools import ToolList
+from assets.fleet.site.layout import SiteLayout
+from assets.fleet.site.server_files import write_ranges
 from benchmarks.probes.simulation import failing, healthy
 from resources.clock import DAY
 from resources.errors import UsageError
@@ -123,6 +125,25 @@ def test_past_the_limit_on_files_servers_share_them_and_watched_ones_keep_their_
     envelope = json.loads(published[path.replace(".html", ".json")])[name]["envelope"]
     keys = published[".well-known/edgekeeper-keys.json"].encode()
     assert verify(json.dumps(envelope).encode(), keys).payload.target.endpoint_url == urls[30]
+
+
+def test_processes_write_the_same_files_as_one_does(fleet, site, tmp_path):
+    fleet.add_many(45)
+    see(fleet, healthy)
+    layout = replace(SiteLayout.plan(fleet.services, 40), ranges=[(0, 19), (20, 39), (40, 45)])
+    alone = list(write_ranges(fleet.services, tmp_path / "alone", layout, processes=1))
+    shared = list(write_ranges(fleet.services, site, layout, processes=2))
+    assert [len(done.rows) for done in shared] == [19, 20, 6]
+    assert [done.rows for done in shared] == [done.rows for done in alone]
+    assert files(site) == files(tmp_path / "alone") != {}
+
+
+def test_ranges_hold_every_server_once_and_divide_no_group(fleet):
+    fleet.add_many(2500)
+    fleet.database.execute("UPDATE servers SET is_public = 0 WHERE id % 7 = 0")
+    ranges = SiteLayout.plan(fleet.services, 20_000).ranges
+    assert [number for first, last in ranges for number in range(first, last + 1)] == list(range(2501))
+    assert [first % 20 for first, _ in ranges] == [0, 0, 0]
 
 
 def test_a_huge_tool_list_makes_a_small_page(fleet, site):
