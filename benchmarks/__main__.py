@@ -11,6 +11,7 @@ BENCHMARKS = [
     "commands",
     "operations",
     "pages",
+    "idle_server",
     *(f"probes.{name}" for name in PROBES),
 ]
 

@@ -5,7 +5,10 @@ the new version and run its tests.
 """
 
 import json
+import logging
 import os
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -47,18 +50,32 @@ def web_app(instance: dg.DagsterInstance, workspace_file: str) -> Iterator["ASGI
         yield create_app_from_workspace_process_context(workspace, live_data_poll_rate=2000)
 
 
-def run_code_server(arguments: Sequence[str]) -> None:
-    """`dagster api grpc`, in this process."""
-    from dagster._cli.api import grpc_command
+@contextmanager
+def code_server(code_socket: Path, location: str, module: str, folder: Path, patience: float) -> Iterator[None]:
+    """`dagster api grpc`, in threads of this process. It ends with its runs, which get `patience` seconds."""
+    from dagster._core.origin import DEFAULT_DAGSTER_ENTRY_POINT
+    from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
+    from dagster._core.utils import FuturesAwareThreadPoolExecutor
+    from dagster._grpc.client import DagsterGrpcClient
+    from dagster._grpc.server import DagsterApiServer, DagsterGrpcServer
 
-    grpc_command(arguments)
+    ended, logger, pool = threading.Event(), logging.getLogger("dagster.code_server"), FuturesAwareThreadPoolExecutor()
+    target = LoadableTargetOrigin(executable_path=sys.executable, module_name=module, working_directory=str(folder))
+    api = DagsterApiServer(ended, logger, pool, target, entry_point=DEFAULT_DAGSTER_ENTRY_POINT, location_name=location)
+    server = DagsterGrpcServer(ended, api, logger, pool, socket=str(code_socket))
+    (serving := threading.Thread(target=server.serve, name="code server", daemon=True)).start()
+    try:
+        yield
+    finally:
+        DagsterGrpcClient(socket=str(code_socket)).shutdown_server()
+        serving.join(patience)
 
 
 def run_daemon(arguments: Sequence[str]) -> None:
     """`dagster-daemon run`, in this process."""
     from dagster._daemon.cli import run_command
 
-    run_command(arguments)
+    run_command(arguments, standalone_mode=False)
 
 
 def runs_under_way(instance: dg.DagsterInstance, code_socket: Path) -> list[dg.DagsterRun]:

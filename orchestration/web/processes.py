@@ -1,4 +1,4 @@
-"""The server's three processes, and what each of them runs."""
+"""The server's two processes, and what each of them runs."""
 
 import os
 import signal
@@ -6,32 +6,41 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
+from resources.errors import EdgekeeperError, UsageError
+
 WORKSPACE_FILE = "workspace.yaml"
-_QUIET = ["--log-level", "warning"]
+LOCATION = "edgekeeper"
+POLL_SECONDS = 0.1
+STOP_SECONDS = 15  # For each stage of stopping. A round of probes ends within it.
 
 
 class Role(StrEnum):
-    CODE = "code server"  # Holds the definitions, evaluates ticks, and is the parent of every run.
+    DAEMON = "daemon"  # Holds the definitions, evaluates ticks, and is the parent of every run.
     WEB = "web server"
-    DAEMON = "daemon"
 
 
 class ServerProcess:
     """In a process group of its own, so that Ctrl-C reaches only the supervisor, which stops them in order."""
 
     def __init__(
-        self, role: Role, arguments: Sequence[str], folder: Path, environment: Mapping[str, str], *descriptors: int
+        self,
+        role: Role,
+        code_socket: Path,
+        argument: str,
+        folder: Path,
+        environment: Mapping[str, str],
+        *descriptors: int,
     ) -> None:
-        self.role = role
+        self.role, self._error_file = role, _error_file(role, code_socket)
         self._launch = partial(
             subprocess.Popen[bytes],
-            [sys.executable, "-W", "ignore", "-m", __name__, role, *arguments],
+            [sys.executable, "-W", "ignore", "-m", __name__, role, code_socket, argument],
             cwd=folder,
             env=environment,
             stdin=subprocess.PIPE,
@@ -46,7 +55,17 @@ class ServerProcess:
     def exit_status(self) -> int | None:
         return self._process.poll()
 
+    def failure(self) -> EdgekeeperError:
+        """Why it has ended."""
+        if self._error_file.exists():
+            kind = UsageError if self.exit_status == UsageError.exit_status else EdgekeeperError
+            return kind(self._error_file.read_text("utf-8"))
+        if self.exit_status == -signal.SIGKILL:
+            return EdgekeeperError(f"The {self.role} was killed, perhaps because memory ran out.")
+        return EdgekeeperError(f"The {self.role} ended with status {self.exit_status}. Its last lines are above.")
+
     def restart(self) -> None:
+        self._error_file.unlink(missing_ok=True)
         self.finish(0)
         self._process, self.restarted_at = self._launch(), time.monotonic()
 
@@ -62,13 +81,17 @@ class ServerProcess:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
 
+def _error_file(role: Role, code_socket: Path) -> Path:
+    return code_socket.with_name(f"{role.name}.error")
+
+
 def _end_with_the_supervisor() -> None:
     """Our standard input closes when it is killed. A daemon left behind would repeat the next server's ticks."""
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
 
 
-def _serve_web(descriptor: int) -> None:
+def _serve_web(code_socket: Path, descriptor: int) -> None:
     import socket
 
     import uvicorn
@@ -84,6 +107,8 @@ def _serve_web(descriptor: int) -> None:
 
     settings = load_settings()
     login = Login(stored_token(settings.home)) if settings.ui.login else None
+    while not code_socket.exists():
+        time.sleep(POLL_SECONDS)
     with open_instance(settings) as instance, web_app(instance, WORKSPACE_FILE) as app:
         services = Services(settings)
         guarded = RequestGuard(WithMetrics(WithPages(app, services, instance), services), login, settings.ui.url)
@@ -92,25 +117,31 @@ def _serve_web(descriptor: int) -> None:
         uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
 
 
-def _run(role: Role, arguments: list[str]) -> None:
+def _run_daemon(code_socket: Path, definitions: str) -> None:
+    from orchestration.web.daemon import run_schedules
+    from resources.settings import load_settings
+
+    run_schedules(load_settings(), code_socket, definitions, partial(print, flush=True))
+
+
+def _run(role: Role, code_socket: Path, argument: str) -> None:
     threading.Thread(target=_end_with_the_supervisor, daemon=True).start()
 
     import dagster as dg
-
-    from resources.dagster_internals import run_code_server, run_daemon
 
     with suppress(KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
         # Dagster treats SIGTERM as it finds SIGINT treated, and a shell starts a background job with SIGINT ignored.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, signal.default_int_handler)
-        match role:
-            case Role.CODE:
-                run_code_server([*arguments, *_QUIET])
-            case Role.WEB:
-                _serve_web(int(arguments[0]))
-            case Role.DAEMON:
-                run_daemon(["--workspace", WORKSPACE_FILE, *_QUIET])
+        try:
+            if role is Role.WEB:
+                _serve_web(code_socket, int(argument))
+            else:
+                _run_daemon(code_socket, argument)
+        except EdgekeeperError as error:
+            _error_file(role, code_socket).write_text(str(error), "utf-8")
+            sys.exit(error.exit_status)
 
 
 if __name__ == "__main__":
-    _run(Role(sys.argv[1]), sys.argv[2:])
+    _run(Role(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])

@@ -15,6 +15,7 @@ from resources.settings import Settings
 from tests.support.servers import free_port, running
 
 _SCHEDULED = "dagster/schedule_name"
+_REPOSITORY = 'repositoryLocationName: "edgekeeper", repositoryName: "__repository__"'
 
 
 class RunningUi:
@@ -41,6 +42,14 @@ class RunningUi:
             runs = instance.get_runs()
         return [run.status.value for run in runs if run.job_name == job and _SCHEDULED not in run.tags]
 
+    def switch_sensor(self, name, *, on):
+        selector = f'sensorSelector: {{{_REPOSITORY}, sensorName: "{name}"}}'
+        found = self.graphql(f"{{ sensorOrError({selector}) {{ ... on Sensor {{ sensorState {{ id }} }} }} }}")
+        change = (
+            f"startSensor({selector})" if on else f'stopSensor(id: "{found["sensorOrError"]["sensorState"]["id"]}")'
+        )
+        self.graphql(f"mutation {{ {change} {{ __typename }} }}")
+
     def family(self):
         with suppress(psutil.NoSuchProcess):
             return [*(parent := psutil.Process(self.process.pid)).children(recursive=True), parent]
@@ -53,7 +62,7 @@ class RunningUi:
 
 def launching(job):
     """The mutation that starts a job."""
-    selector = f'{{repositoryLocationName: "edgekeeper", repositoryName: "__repository__", jobName: "{job}"}}'
+    selector = f'{{{_REPOSITORY}, jobName: "{job}"}}'
     return f"mutation {{ launchRun(executionParams: {{selector: {selector}}}) {{ __typename }} }}"
 
 
@@ -74,7 +83,7 @@ def ui(executable, folder, environment):
         process.stdout,
     ):
         server = RunningUi(process, log)
-        [socket] = [word for word in server.child("code server").cmdline() if word.endswith("/code")]
+        [socket] = [word for word in server.child("daemon").cmdline() if word.endswith("/code")]
         try:
             yield server
         finally:

@@ -26,6 +26,7 @@ from assets.fleet.ledger.tables import (
     tool_lists,
 )
 from assets.fleet.ledger.terms import Health
+from resources.database.statements import Statement
 from resources.services import Services
 
 TableFigures = dict[str, dict[str, Any]]
@@ -75,7 +76,7 @@ def round_servers(services: Services, dagster_run_id: str, most: int) -> list[di
     return open_ledger(services).execute(query.order_by(*order, servers.c.url).limit(most)).dicts()
 
 
-def _membership(services: Services) -> dict[str, sa.Select[Any]]:
+def _membership(services: Services) -> dict[str, Statement]:
     now = services.database_now()
     return {
         "servers": sa.select(
@@ -90,6 +91,6 @@ def _membership(services: Services) -> dict[str, sa.Select[Any]]:
     }
 
 
-def _read(services: Services, queries: dict[str, sa.Select[Any]]) -> TableFigures:
+def _read(services: Services, queries: dict[str, Statement]) -> TableFigures:
     results = open_ledger(services).batch(queries.values())
     return {table: next(iter(result.dicts()), {}) for table, result in zip(queries, results, strict=True)}

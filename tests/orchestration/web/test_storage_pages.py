@@ -17,17 +17,9 @@ from tests.support.ui import ui
 
 pytestmark = pytest.mark.browser
 
-SENSOR = '{repositoryLocationName: "edgekeeper", repositoryName: "__repository__", sensorName: "bucket_changes"}'
 CHECKS = """{ assetNodeOrError(assetKey: {path: ["d1", "crm", "customers"]}) { ... on AssetNode {
     assetChecksOrError { ... on AssetChecks { checks { name executionForLatestMaterialization { status } } } }
 } } }"""
-
-
-def stop_sensor(server):
-    found = server.graphql(
-        f"{{ sensorOrError(sensorSelector: {SENSOR}) {{ ... on Sensor {{ sensorState {{ id }} }} }} }}"
-    )
-    server.graphql(f'mutation {{ stopSensor(id: "{found["sensorOrError"]["sensorState"]["id"]}") {{ __typename }} }}')
 
 
 def orders_once_fewer(page, folder, than):
@@ -50,7 +42,7 @@ def test_a_closed_gate_shows_as_failed_and_a_reconcile_from_the_ui_deletes(page,
         queue_server(wall_clock) as queue,
         ui(EDGEKEEPER, tmp_path, os.environ | {"EDGEKEEPER_FOLLOW__QUEUE": queue.url}) as server,
     ):
-        stop_sensor(server)
+        server.switch_sensor("bucket_changes", on=False)
         checks = server.graphql(CHECKS)["assetNodeOrError"]["assetChecksOrError"]["checks"]
         statuses = {check["name"]: check["executionForLatestMaterialization"]["status"] for check in checks}
         assert statuses.pop("cut_over_gate") == "FAILED"
