@@ -1,8 +1,8 @@
 """Tables and links, as Dagster's screens show them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote, urlencode
 
 import dagster as dg
@@ -18,8 +18,17 @@ REPORT_PAGE = "/edgekeeper/report"
 MOST_ROWS = 100  # A run's record holds examples, and not every row.
 
 
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
 def table_page(name: str) -> str:
     return f"{TABLES_PAGE}/{quote(name, safe='')}"
+
+
+def page_of_tables(tables: Sequence[_Named]) -> str:
+    return table_page(tables[0].name) if len(tables) == 1 else TABLES_PAGE
 
 
 def server_page(url: str) -> str:

@@ -78,8 +78,9 @@ def recorded_outcome(instance: dg.DagsterInstance, run_id: str) -> str | None:
     """The sentence with which a run has ended, well or not, if its job has one."""
     if (run := instance.get_run_by_id(run_id)) and run.is_failure:
         return str(recorded_error(instance, run_id))
-    outputs = instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_OUTPUT)
-    said = (entry.get_dagster_event().step_output_data.metadata.get(OUTCOME) for entry in reversed(outputs))
+    entries = instance.all_logs(run_id, of_type={dg.DagsterEventType.STEP_OUTPUT, dg.DagsterEventType.ENGINE_EVENT})
+    details = (entry.get_dagster_event().event_specific_data for entry in reversed(entries))
+    said = (getattr(each, "metadata", {}).get(OUTCOME) for each in details)
     return next((str(sentence.value) for sentence in said if sentence), None)
 
 

@@ -26,9 +26,11 @@ def action_job(name: str, tags: Mapping[str, Any] = QUICK_TAGS) -> Callable[[Cal
     return define
 
 
-def finish(outcome: str, page: str | None = None, *, failure: str | None = None, **shown: Rows) -> Ending:
+def finish(
+    outcome: str, page: str | None = None, *, failure: str | None = None, value: Any = None, **shown: Rows
+) -> Ending:
     """Ends an op with its sentence, its tables and a link. With `failure`, the run fails after it has shown them."""
     metadata = ({} if failure else {OUTCOME: as_advice(outcome)}) | tables(**shown) | (link(page) if page else {})
-    yield dg.Output({OUTCOME: failure or outcome}, metadata=metadata)
+    yield dg.Output(value or {OUTCOME: failure or outcome}, metadata=metadata)
     if failure:
         raise EdgekeeperError(failure)

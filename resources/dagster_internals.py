@@ -9,14 +9,16 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dagster as dg
 import sqlalchemy as sa
+from dagster._core.events import EngineEventData
 from dagster._core.scheduler.instigation import TickStatus
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
@@ -72,10 +74,15 @@ def code_server(code_socket: Path, location: str, module: str, folder: Path, pat
 
 
 def run_daemon(arguments: Sequence[str]) -> None:
-    """`dagster-daemon run`, in this process."""
-    from dagster._daemon.cli import run_command
+    """`dagster-daemon run`, in this process, without two things that would double what it takes while idle."""
+    from dagster._core.storage.runs.sqlite import sqlite_run_storage
+    from dagster._daemon import cli, controller
 
-    run_command(arguments, standalone_mode=False)
+    # It would fetch every definition each minute, though they change only with a restart.
+    controller.RELOAD_WORKSPACE_INTERVAL = 24 * 3600
+    # It polls the queue each second, and would make a new engine, and so compile the query, for every poll.
+    vars(sqlite_run_storage)["create_engine"] = cache(sa.create_engine)
+    cli.run_command(arguments, standalone_mode=False)
 
 
 def runs_under_way(instance: dg.DagsterInstance, code_socket: Path) -> list[dg.DagsterRun]:
@@ -144,6 +151,17 @@ def forget_run_config(instance: dg.DagsterInstance, run_id: str) -> None:
     if run := instance.get_run_by_id(run_id):
         instance.run_storage.delete_run(run_id)
         instance.run_storage.add_run(run._replace(run_config={}))
+
+
+def screen_run_configs(instance: dg.DagsterInstance, screen: Callable[[dg.DagsterRun], Mapping[str, Any]]) -> None:
+    """From now on this instance stores each new run with the configuration that `screen` gives for it."""
+    add_run = instance.run_storage.add_run
+    instance.run_storage.add_run = lambda run: add_run(run._replace(run_config=screen(run)))  # type: ignore[method-assign,assignment]
+
+
+def log_with_metadata(context: dg.OpExecutionContext, message: str, metadata: Mapping[str, Any]) -> None:
+    """A line in the run's log that shows tables and links, which Dagster offers only on outputs and assets."""
+    context.instance.report_engine_event(message, context.run, EngineEventData(metadata))
 
 
 def files_of_runs(instance: dg.DagsterInstance) -> dict[Path, str]:

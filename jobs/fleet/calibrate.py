@@ -20,7 +20,7 @@ from resources.services import Signing
 
 
 class CalibrationConfig(dg.Config):
-    shards: int = Field(9, ge=1, le=100)
+    shards: int = Field(9, ge=1, le=100, description="How many shards start at once.")
     calls: int = Field(3, ge=0, le=10_000, description="How often each shard asks the signer for its public key.")
     seconds: float = Field(5, ge=0, le=1800, description="How long each shard waits after that.")
     first_start: float = Field(

@@ -162,7 +162,7 @@ def _changed(
     context: dg.OpExecutionContext, services: Services, url: str, news: str, **shown: list[dict[str, str]]
 ) -> Ending:
     show_fleet(context, services)
-    return finish(f"{masked_url(url)} {news}.", server_page(masked_url(url)), failure=None, **shown)
+    return finish(f"{masked_url(url)} {news}.", server_page(masked_url(url)), failure=None, value=None, **shown)
 
 
 def _state_changed(context: dg.OpExecutionContext, services: Services, change: servers.StateChange) -> Ending:

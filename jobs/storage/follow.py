@@ -1,19 +1,20 @@
 """Following, as one long run."""
 
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import dagster as dg
 from pydantic import Field
 
+from assets.display import TABLES_PAGE, counted
 from assets.steps import STARTED_BY_COMMAND, Caller, records_errors
 from assets.storage.catalogue import Catalogue
 from assets.storage.definitions.events import show_tables
+from assets.storage.definitions.results import count_columns, in_words
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.loop import Chore, FollowLoop
 from assets.storage.state.verdicts import UNRESOLVED
-from jobs.storage.control import Summary, finish
+from jobs.actions import Ending, finish
 from resources.clock import MINUTE
 from resources.feeds.address import open_feed
 from resources.services import Databases, Services, Stores
@@ -44,7 +45,7 @@ class _Showing:
                 self.shown[name] = services.now(), report.counts.total, wrong
                 stale.append(report)
         if stale:
-            show_tables(self.context, services, stale)
+            show_tables(self.context, services, stale, with_audits=False)
         for name in self.follower.objections.keys() - self.told if not is_last else ():
             services.progress(self.follower.objections[name])
         self.told = set(self.follower.objections)
@@ -59,7 +60,7 @@ def follow_changes(
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> Iterator[dg.Output[Summary]]:
+) -> Ending:
     services = Services.using(databases, stores).reporting_to(context.log.info)
     follower = Follower(services, catalogue, context.run.run_id)
     is_by_hand, show = STARTED_BY_COMMAND.items() <= context.run.tags.items(), _Showing(context, follower)
@@ -69,7 +70,13 @@ def follow_changes(
             loop.run(config.seconds)
     show(is_last=True)
     caller.send(report := loop.report())
-    yield from finish(report.to_json(), report.failure)
+    yield from finish(
+        f"Followed {counted(report.heartbeat.events, 'event')}: {in_words(report.counts.values()) or 'no change'}.",
+        TABLES_PAGE,
+        failure=report.failure,
+        value=report.to_json(),
+        tables=({"table": name, **count_columns(counts)} for name, counts in report.counts.items()),
+    )
 
 
 # It has no place in the queue of storage runs, which it would hold for good. It gives way to them by the lease.

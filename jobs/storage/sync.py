@@ -6,19 +6,25 @@ from typing import Any, Literal
 import dagster as dg
 from pydantic import Field
 
-from assets.steps import Caller, records_errors
+from assets.display import page_of_tables
+from assets.steps import Caller, as_advice
 from assets.storage.actions import dry_run as action
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue
 from assets.storage.catalogue.sharding import parse_shards
+from assets.storage.definitions import results
 from assets.storage.definitions.checks import CLAIMED, checks_of
+from assets.storage.definitions.keys import select_tables
 from assets.storage.definitions.specs import keys_to_fill
 from assets.storage.definitions.tables import DELETES_TAG, STEP, ConfirmConfig, SyncConfig
+from jobs.actions import Ending, action_job, finish
 from resources.services import Databases, Services, Stores
 from resources.settings import BUCKET
 
 # The instance runs one job with the first tag at a time.
 STORAGE_TAGS = {"edgekeeper/half": "storage", "dagster/max_runtime": 6 * 3600}
+TABLE_HELP = "Its name or its asset key, such as `orders` or `d1/core/orders`."
+TABLES_HELP = "Names, asset keys, migration steps, or `all`."
 
 
 def sync_config(mode: Mode, confirm: Mapping[str, int] = {}) -> dict[str, Any]:
@@ -47,28 +53,40 @@ def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any
 
 
 class DryRunConfig(ConfirmConfig):
-    job: Literal["backfill", "reconcile"] = "backfill"
-    tables: list[str] = Field([], description="Names or migration steps. None is all.")
-    shards: list[str] = Field([], description="0 to f, other, or ranges such as 0-7. None is all.")
+    job: Literal["backfill", "reconcile"] = Field("backfill", description="Which to try. Only `reconcile` deletes.")
+    tables: list[str] = Field([], description=f"{TABLES_HELP} By default all.")
+    shards: list[Any] = Field([], description="0 to f, other, or ranges such as 0-7 or 0...7. By default all.")
 
 
-@dg.op(description="Count what a run would write, and estimate its cost.")
-@records_errors
+@action_job("dry_run", STORAGE_TAGS)
 def plan_changes(
     config: DryRunConfig,
     databases: dg.ResourceParam[Databases],
     stores: dg.ResourceParam[Stores],
     catalogue: dg.ResourceParam[Catalogue],
     caller: dg.ResourceParam[Caller],
-) -> dg.Output[dict[str, Any]]:
-    tables, shards = catalogue.select(config.tables), parse_shards(config.shards) or SHARDS
-    confirm = {catalogue.table(name).name: rows for name, rows in config.confirm.items()}
-    plan = action.dry_run(Services.using(databases, stores), catalogue, Mode(config.job), tables, shards, confirm)
+) -> Ending:
+    """Show what a backfill or reconcile would write, and what that would cost. Writes nothing."""
+    # YAML makes a number of `3`, and Dagster writes a range as `[0...7]`.
+    shards = parse_shards(str(shard).strip("[] ").replace("...", "-") for shard in config.shards) or SHARDS
+    services, tables = Services.using(databases, stores), select_tables(catalogue, config.tables)
+    plan = action.dry_run(services, catalogue, Mode(config.job), tables, shards, config.confirmed(catalogue))
     caller.send(plan)
-    return dg.Output(plan.to_json(), metadata=plan.to_json())
+    changes = results.in_words(report.counts for report in plan.compared)
+    said = f"A {config.job} would have {changes}." if changes else f"A {config.job} would write nothing."
+    yield from finish(
+        " ".join([said, *plan.brakes]),
+        page_of_tables(tables),
+        value=plan.to_json(),
+        tables=results.table_rows(plan.compared),
+        examples=results.example_rows(catalogue, plan.compared),
+        warnings=({"warning": as_advice(text)} for text in [*plan.warnings, *filter(None, [plan.schedule])]),
+        estimate=(
+            {"what": cost.what, "count": cost.count, "list price": cost.price, "free allowance": cost.share}
+            for cost in plan.estimate.values()
+        ),
+    )
 
 
-@dg.job(executor_def=dg.in_process_executor, tags=STORAGE_TAGS)
-def dry_run() -> None:
-    """What a backfill or reconcile would do. It is no asset job, so that it marks no partition as filled."""
-    plan_changes()
+# It is no asset job, so that it marks no partition as filled.
+dry_run = plan_changes

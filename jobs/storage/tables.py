@@ -7,16 +7,18 @@ from assets.display import TABLES_PAGE, counted, table_page
 from assets.storage.actions.diff import differences
 from assets.storage.actions.init import Initialised, initialise
 from assets.storage.catalogue import Catalogue
-from assets.storage.definitions.events import finding_rows, show_tables
+from assets.storage.definitions.events import show_tables
+from assets.storage.definitions.keys import table_name
+from assets.storage.definitions.results import finding_rows
 from assets.storage.state.ownership import TAKE_OVER
 from assets.storage.state.verdicts import UNRESOLVED
 from jobs.actions import Ending, action_job, finish
-from jobs.storage.sync import STORAGE_TAGS
+from jobs.storage.sync import STORAGE_TAGS, TABLE_HELP
 from resources.services import Databases, Services, Stores
 
 
 class DiffConfig(dg.Config):
-    table: str = Field(description="Its name, such as `orders`.")
+    table: str = Field(description=TABLE_HELP)
     expected: bool = Field(False, description="Also list the differences that the phase allows.")
 
 
@@ -28,7 +30,7 @@ def list_differences(
     catalogue: dg.ResourceParam[Catalogue],
 ) -> Ending:
     """List a table's differences from its store, masked, with the ids that `settle` takes. Writes nothing."""
-    table = catalogue.table(config.table)
+    table = catalogue.table(table_name(config.table))
     services = Services.using(databases, stores)
     report, rows = differences(services, catalogue, table, expected=config.expected, reveal=False)
     parity = report.parity

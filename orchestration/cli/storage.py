@@ -162,15 +162,7 @@ def _print_plan(run_id: str, plan: "DryRun", as_json: bool) -> None:
     say()
     print_table(
         ["estimate", "count", "at list price", "free allowance"],
-        (
-            [
-                cost.what,
-                cost.count,
-                f"${cost.dollars:.4f}",
-                f"{cost.count / cost.free_allowance:.1%} of {cost.free_allowance:,} a {cost.per}",
-            ]
-            for cost in plan.estimate.values()
-        ),
+        ([cost.what, cost.count, cost.price, cost.share] for cost in plan.estimate.values()),
     )
     if plan.schedule:
         say(plan.schedule)

@@ -10,6 +10,7 @@ from assets.storage.actions.cadence import shard_ranges
 from assets.storage.actions.status import written_by
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
+from assets.storage.definitions.checks import COMPARING
 from assets.storage.definitions.specs import keys_to_fill
 from jobs.storage.sync import sync_config
 from orchestration.launch import FinishedRun, run_job, run_job_on_executor
@@ -74,6 +75,7 @@ def run_sync(
             runs.add(run_job_on_executor(services.settings, mode.value, **options))
         else:
             runs.add(run_job(services, mode.value, may_fail=True, **options))
+    runs.checks = {key: found for key, found in runs.checks.items() if found["name"] in COMPARING}  # Not the audits.
     if runs.checks:  # Otherwise it never got as far as the tables.
         runs.tables = written_by(services, runs.run_ids, tables)
     return runs

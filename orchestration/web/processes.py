@@ -101,7 +101,8 @@ def _serve_web(code_socket: Path, descriptor: int) -> None:
     from orchestration.web.login import Login, stored_token
     from orchestration.web.metrics import WithMetrics
     from orchestration.web.pages.app import WithPages
-    from resources.dagster_internals import web_app
+    from orchestration.web.run_configs import config_to_store
+    from resources.dagster_internals import screen_run_configs, web_app
     from resources.services import Services
     from resources.settings import load_settings
 
@@ -110,6 +111,7 @@ def _serve_web(code_socket: Path, descriptor: int) -> None:
     while not code_socket.exists():
         time.sleep(POLL_SECONDS)
     with open_instance(settings) as instance, web_app(instance, WORKSPACE_FILE) as app:
+        screen_run_configs(instance, partial(config_to_store, settings))
         services = Services(settings)
         guarded = RequestGuard(WithMetrics(WithPages(app, services, instance), services), login, settings.ui.url)
         # The access log would hold the token.

@@ -1,13 +1,17 @@
 """The assets of the fleet that Dagster can materialise: the servers, the report and the site."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
+from assets.display import REPORT_PAGE
+from assets.fleet.definitions.events import as_metadata, show_checks
 from assets.fleet.definitions.tables import GROUP, SERVERS, ledger_key
 from assets.fleet.discovery.registry_sync import sync_fleet
+from assets.fleet.ledger.table_figures import membership_figures
 from assets.fleet.report.saved import report_file
 from assets.steps import Caller, records_errors
 from resources.services import Databases, Services, Signing
@@ -20,11 +24,15 @@ class RegistrySyncConfig(dg.Config):
 @dg.multi_asset(specs=[SERVERS])
 @records_errors
 def servers(
-    config: RegistrySyncConfig, databases: dg.ResourceParam[Databases], caller: dg.ResourceParam[Caller]
-) -> dg.MaterializeResult[Any]:
-    sync = sync_fleet(Services.using(databases), config.registry_url)
+    context: dg.AssetExecutionContext,
+    config: RegistrySyncConfig,
+    databases: dg.ResourceParam[Databases],
+    caller: dg.ResourceParam[Caller],
+) -> Iterator[dg.MaterializeResult[Any]]:
+    sync = sync_fleet(services := Services.using(databases), config.registry_url)
     caller.send(sync)
-    return dg.MaterializeResult(metadata=sync.to_json())
+    yield dg.MaterializeResult(metadata=as_metadata(membership_figures(services)["servers"]) | sync.to_json())
+    show_checks(context.op_execution_context, services, ["servers"])
 
 
 @dg.asset(
@@ -32,7 +40,8 @@ def servers(
     deps=[ledger_key(table) for table in ("servers", "jobs", "runs", "attestations", "tool_changes")],
     group_name=GROUP,
     kinds={"pandas"},
-    description="One page: the figures of the last 72 hours beside the 72 before, and each server's status.",
+    description=f"The figures of the last 72 hours beside the 72 before. [Open the report]({REPORT_PAGE})",
+    metadata={"report": dg.MetadataValue.url(REPORT_PAGE)},
 )
 @records_errors
 def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult[Any]:
@@ -42,7 +51,12 @@ def probe_report(databases: dg.ResourceParam[Databases]) -> dg.MaterializeResult
     figures = report.document["current"]
     numbers = {name: value for name, value in figures.items() if isinstance(value, int | float)}
     return dg.MaterializeResult(
-        metadata={**numbers, "figures": dg.MetadataValue.md(report.markdown()), "page": dg.MetadataValue.path(page)}
+        metadata={
+            **numbers,
+            "figures": dg.MetadataValue.md(report.markdown()),
+            "page": dg.MetadataValue.path(page),
+            "report": dg.MetadataValue.url(REPORT_PAGE),
+        }
     )
 
 

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from assets.display import SERVERS_PAGE, link
 from assets.fleet.ledger.tables import asset_path
 from resources.ops.schema import ops_columns
 
@@ -17,11 +18,12 @@ def _table(name: str, description: str, *sources: str | dg.AssetKey) -> dg.Asset
     columns = [dg.TableColumn(column, declared) for column, declared in ops_columns()[name].items()]
     return dg.AssetSpec(
         ledger_key(name),
-        description=description,
+        description=f"{description} [The servers]({SERVERS_PAGE})",
         deps=[ledger_key(source) if isinstance(source, str) else source for source in sources],
         group_name=GROUP,
         kinds={"sqlite"},
-        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": f"ops.{name}"},
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": f"ops.{name}"}
+        | link(SERVERS_PAGE),
     )
 
 

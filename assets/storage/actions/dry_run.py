@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from assets.storage.actions.pace import Pace, pace_of
@@ -35,6 +35,14 @@ class Cost:
     per: str
     fits_free_allowance: bool
 
+    @property
+    def price(self) -> str:
+        return f"${self.dollars:.4f}"
+
+    @property
+    def share(self) -> str:
+        return f"{self.count / self.free_allowance:.1%} of {self.free_allowance:,} a {self.per}"
+
 
 @dataclass(frozen=True)
 class DryRun:
@@ -43,9 +51,11 @@ class DryRun:
     warnings: list[str]
     estimate: dict[str, Cost]
     schedule: str | None = None  # How often the tables of namespaces will be compared, and at what price.
+    compared: list[TableReport] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"estimate": {name: vars(cost) for name, cost in self.estimate.items()}}
+        plain = {name: value for name, value in vars(self).items() if name != "compared"}
+        return plain | {"estimate": {name: vars(cost) for name, cost in self.estimate.items()}}
 
 
 def dry_run(
@@ -73,6 +83,7 @@ def dry_run(
         [f"{each.table.name}: {warning}." for each in compared for warning in _warnings(each)],
         _estimate(report, pace),
         _daily_price(pace) if pace else None,
+        list(compared),
     )
 
 

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from assets.storage.actions.written import WrittenRows
 from assets.storage.agreement import Place
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.catalogue.schema import Key, Record
@@ -37,6 +38,7 @@ class TableReport:
     parity: Parity  # Of the whole table, with the shards that this run left out.
     counts: Counts  # In a dry run, what would be.
     objection: str | None  # The brake's.
+    written: WrittenRows = field(default_factory=WrittenRows)
 
 
 class TableRun:
@@ -44,7 +46,7 @@ class TableRun:
         self.known, self.table, self.phase, self.comparison = known, known.table, known.phase, comparison
         self.fresh = list(comparison.shards)  # The shards of the last pass.
         self.planned: list[Finding] = []
-        self.counts = Counts()
+        self.counts, self._rows = Counts(), WrittenRows()
         self.inserted: set[Key] = set()
         self.has_made_room = False
         # The brake's.
@@ -97,6 +99,7 @@ class TableRun:
         """For a dry run. Returns the rows as they would be."""
         changes = [found.change for found in self.planned if found.change and not found.is_refused]
         self.counts.add(changes, self.planned_cascade)
+        self._rows.add(found for found in self.planned if not found.is_refused)
         self._again.clear()
         return {change.key: change.after for change in changes}
 
@@ -132,6 +135,7 @@ class TableRun:
         self._again |= {change.place[0] for change in applied.incomplete if change.place}
         self.has_made_room = bool(done)
         self.counts.add(applied.done, applied.cascaded.total())
+        self._rows.add(repaired)
         self.comparison.count_as_repaired(repaired)
 
     def shards_to_compare_again(self, has_made_room: bool) -> set[str]:
@@ -183,7 +187,9 @@ class TableRun:
             yield insert_rows(REFUSALS, rows, table_id=known.id).prefix_with("OR REPLACE")
 
     def report(self) -> TableReport:
-        return TableReport(self.table, self.phase, self.comparison, self.known.parity, self.counts, self.objection)
+        return TableReport(
+            self.table, self.phase, self.comparison, self.known.parity, self.counts, self.objection, self._rows
+        )
 
     def _review(self) -> None:
         self.comparison.question_losses(self.fresh)

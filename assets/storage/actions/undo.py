@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cache
+from operator import add
 from typing import Any
 
 import sqlalchemy as sa
@@ -77,6 +78,21 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str,
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
     compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=run_id))
     return UndoReport(results, list(compared.tables.values()))
+
+
+def undo_runs(
+    services: Services, catalogue: Catalogue, undone_runs: Sequence[str], run_id: str, since: int
+) -> UndoReport:
+    """One after another. The journal numbers a writer's steps, so each but the first gets an id of its own."""
+    total = UndoReport({}, [])
+    for number, undone_run in enumerate(undone_runs, start=1):
+        report = undo(services, catalogue, undone_run, f"{run_id}.{number}" if number > 1 else run_id, since)
+        total.compared += report.compared
+        for name, new in report.tables.items():
+            old = total.tables.get(name, Undone())
+            counts = Counts(*map(add, astuple(old.counts), astuple(new.counts)))
+            total.tables[name] = Undone(counts, old.objects + new.objects, old.left + new.left)
+    return total
 
 
 def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str, list[Table]]:

@@ -22,11 +22,11 @@ def audits_for(settings: Settings, catalogue: Catalogue | None) -> Iterator[Audi
         return
     if catalogue.accounts:
         yield erasure_audit(catalogue)
-    audits = [*size_audits(catalogue), *catalogue.audits]
+    audits = [*_size_audits(catalogue), *catalogue.audits]
     yield from (audit for audit in audits if audit.database == OPS or is_named(settings, audit.database))
 
 
-def size_audits(catalogue: Catalogue) -> list[Audit]:
+def _size_audits(catalogue: Catalogue) -> list[Audit]:
     """A database is no asset, so its check shows on its first table."""
     first_tables = {table.database: table.name for table in reversed(catalogue.schemas)}
     return [_size_audit(database, table) for database, table in first_tables.items()]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 import dagster as dg
 
+from assets.display import TABLES_PAGE, link, table_page
 from assets.storage.catalogue import SHARDS, Catalogue, Schema, Table
 from assets.storage.compare.listing import UNDECLARED, namespace_path
 from assets.storage.definitions.keys import OTHER_OBJECTS, namespace_key, prefix_key, table_key
@@ -80,13 +81,17 @@ def table_spec(catalogue: Catalogue, table: Schema) -> dg.AssetSpec:
         )
         for column in table.columns
     ]
+    description = table.description or f"One row per {', '.join(table.key)}."
     filled = table if isinstance(table, Table) else None
     return dg.AssetSpec(
         table_key(table),
-        description=table.description or f"One row per {', '.join(table.key)}.",
+        description=f"{description} [Its phase, parity and differences]({table_page(table.name)})"
+        if filled
+        else description,
         group_name=table.database,
         kinds={"d1"},
-        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name},
+        metadata={"dagster/column_schema": dg.TableSchema(columns), "dagster/table_name": table.name}
+        | link(table_page(table.name) if filled else TABLES_PAGE),
         tags={"kind": filled.kind.value} | ({"step": filled.step} if filled.step else {}) if filled else {},
         deps=list(_dependencies(catalogue, filled)) if filled else None,
         partitions_def=SHARD_PARTITIONS if filled and filled.sharding else None,

@@ -6,16 +6,20 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from assets import display
 from assets.checks import CheckResult
-from assets.steps import records_errors
-from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, sync
+from assets.steps import OUTCOME, records_errors
+from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, TableReport, sync
 from assets.storage.catalogue import SHARDS, Catalogue, Phase
 from assets.storage.catalogue.sharding import WHOLE
+from assets.storage.changes import Counts
 from assets.storage.compare.listing import Listing, namespace_path
+from assets.storage.definitions import results
 from assets.storage.definitions.checks import CLAIMED, checks_of, claim_checks, evaluate, evaluate_claims
-from assets.storage.definitions.events import table_events, table_figures
-from assets.storage.definitions.keys import table_key
+from assets.storage.definitions.events import show_audits, table_events, table_figures
+from assets.storage.definitions.keys import table_key, table_name
 from assets.storage.definitions.specs import prefix_specs, table_spec
+from resources.dagster_internals import log_with_metadata
 from resources.errors import EdgekeeperError
 from resources.services import Databases, Services, Stores
 from resources.settings import BUCKET
@@ -30,6 +34,9 @@ Figures = dict[str, Any]
 
 class ConfirmConfig(dg.Config):
     confirm: dict[str, int] = Field({}, description="By table: the number of rows that the brake has asked about.")
+
+    def confirmed(self, catalogue: Catalogue) -> dict[str, int]:
+        return {catalogue.table(table_name(name)).name: rows for name, rows in self.confirm.items()}
 
 
 class SyncConfig(ConfirmConfig):
@@ -71,7 +78,7 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
                 mode=Mode.RECONCILE if deletes else Mode.BACKFILL,
                 tables=tables,
                 shards=shards,
-                confirm={catalogue.table(name).name: rows for name, rows in config.confirm.items()},
+                confirm=config.confirmed(catalogue),
                 counted={path: shards if spec.partitions_def else SHARDS for path, spec in whole.items()},
                 run_id=context.run.run_id,
             )
@@ -80,15 +87,38 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
                 figures = _listed(report.listing, path, shards if spec.partitions_def else [WHOLE])
                 yield from _materialised(context, spec.key, figures)
             yield from _tables_materialised(context, report)
-            others = [compared for name, compared in report.cascaded_into.items() if name not in report.tables]
+            others = [each for name, each in report.cascaded_into.items() if name not in report.tables]
             for event in table_events(services, others):
                 context.log_event(event)
         has_listed_all = all(path in counted for path in _paths(catalogue, BUCKET)) and len(shards) == len(SHARDS)
         yield from _check_results(services, catalogue, context, report, has_listed_all=has_listed_all)
-        if report and (objections := [table.objection for table in report.tables.values() if table.objection]):
-            raise EdgekeeperError(" ".join(objections))
+        if report:
+            compared = [*report.tables.values(), *report.cascaded_into.values()]
+            show_audits(
+                context.op_execution_context,
+                services,
+                {*selected, *(table_key(each.table) for each in compared)},
+                compared,
+            )
+            _show_what_was_written(context, catalogue, list(report.tables.values()))
+            if objections := [table.objection for table in report.tables.values() if table.objection]:
+                raise EdgekeeperError(" ".join(objections))
 
     return sync_tables
+
+
+def _show_what_was_written(context: dg.AssetExecutionContext, catalogue: Catalogue, reports: list[TableReport]) -> None:
+    changed = [report for report in reports if report.counts.total]
+    said = f"Compared {display.counted(len(reports), 'table')}: "
+    said += f"{results.in_words(report.counts for report in changed) or 'nothing was written'}."
+    shown = display.tables(
+        tables=results.table_rows(changed),
+        shards=results.shard_rows(changed),
+        examples=results.example_rows(catalogue, changed),
+        unresolved=results.unresolved_rows(reports),
+    )
+    page = display.link(display.page_of_tables([report.table for report in reports]))
+    log_with_metadata(context.op_execution_context, "What this run wrote.", {OUTCOME: said, **shown, **page})
 
 
 def _check_results(
@@ -139,7 +169,6 @@ def _listed(listing: Listing, path: str, shards: Sequence[str]) -> dict[str, Fig
 
 
 def _tables_materialised(context: dg.AssetExecutionContext, report: SyncReport) -> Iterator[Any]:
-    """What was written is the run's total, on each of its partitions."""
     for name, found in report.tables.items():
         if found.phase is Phase.NONE:
             context.log.warning(f"{name} has no phase, so it was compared and not written.")
@@ -149,10 +178,17 @@ def _tables_materialised(context: dg.AssetExecutionContext, report: SyncReport) 
         if bookmark := report.bookmarks.get(found.table.database):
             figures["time_travel_bookmark"] = bookmark
         by_shard = {
-            shard: figures | ({"dagster/partition_row_count": findings.table_count} if shard else {})
-            for shard, findings in found.comparison.shards.items()
+            shard: figures | (_shard_figures(found, shard) if shard else {}) for shard in found.comparison.shards
         }
         yield from _materialised(context, table_key(found.table), by_shard)
+
+
+def _shard_figures(report: TableReport, shard: str) -> Figures:
+    """Which shard's deletes took other rows along is not known, so the first with a delete shows them all."""
+    by_shard = report.written.by_shard
+    first = min((name for name, counts in by_shard.items() if counts.deleted), default=None)
+    counts = vars(by_shard.get(shard, Counts())) | {"cascaded": report.counts.cascaded * (shard == first)}
+    return counts | {"dagster/partition_row_count": report.comparison.shards[shard].table_count}
 
 
 def _materialised(context: dg.AssetExecutionContext, key: dg.AssetKey, by_shard: dict[str, Figures]) -> Iterator[Any]:

@@ -1,8 +1,8 @@
 """The steps of an erasure. Each run searches afresh for what is left, so one that was killed is simply run again."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -13,8 +13,9 @@ from assets.storage.apply.lease import Lease
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue import Catalogue, account_digest
 from assets.storage.catalogue.account_data import RowValues
+from assets.storage.catalogue.source import MASK
 from assets.storage.erasure.purge import purge_records
-from assets.storage.erasure.scope import one_scope
+from assets.storage.erasure.scope import accounts_of, one_scope
 from assets.storage.erasure.search import AccountSearch, Found
 from assets.storage.erasure.tombstone import Tombstone
 from assets.storage.erasure.writes import change_rows, erasing_writer
@@ -29,6 +30,7 @@ OBJECTS_PER_DELETE = 1000
 MAX_PASSES = 5
 
 _UNREADABLE_SHOWN = 20
+_EXAMPLES_PER_TABLE = 2
 
 _Item = tuple[str, str, Hashable]  # What it is counted as, its prefix or table, and its key.
 
@@ -45,9 +47,10 @@ class Erasure:
     kept: dict[str, str]  # By table: what is left there, and why.
     unreadable: list[str]
     problem: str | None  # Why it has not finished, or why a preview may be short.
+    examples: Sequence[dict[str, str]] = ()  # Only in a preview.
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "problem"}
+        fields = {name: value for name, value in vars(self).items() if name not in ("problem", "examples")}
         return {name: dict(value) if isinstance(value, Counter) else value for name, value in fields.items()}
 
 
@@ -56,7 +59,8 @@ def preview(services: Services, catalogue: Catalogue, scope: str) -> Erasure:
     found = search.run(Tombstone.read(services, scope).related_ids)
     unread = len(found.data.unreadable)
     problem = f"{unread:,} of the objects could not be read, so there may be more." if unread else None
-    return _summary(catalogue, found, _items(found), erased=False, problem=problem)
+    summary = _summary(catalogue, found, _items(found), erased=False, problem=problem)
+    return replace(summary, examples=list(_examples(catalogue, found)))
 
 
 def erase(services: Services, catalogue: Catalogue, scope: str, run_id: str) -> Erasure:
@@ -162,6 +166,15 @@ def _summary(
     )
     reference, unreadable = account_digest(last.data.scope), _unreadable(catalogue, last)
     return Erasure(reference, erased, objects, rows, mentions, last.kept, unreadable, problem)
+
+
+def _examples(catalogue: Catalogue, found: Found) -> Iterator[dict[str, str]]:
+    """Of the filled tables, masked as in a check. A run's record outlives the account, so its id is left out."""
+    account = accounts_of(catalogue).id_of(found.data.scope)
+    for table in catalogue.tables:
+        for key in found.rows.get(table, [])[:_EXAMPLES_PER_TABLE]:
+            parts = (MASK if account in part else part for part in catalogue.mask_row_key(table, key))
+            yield {"table": table.name, "row": ", ".join(parts)}
 
 
 def _unreadable(catalogue: Catalogue, found: Found) -> list[str]:
