@@ -71,5 +71,5 @@ def test_the_wheel_and_the_git_url_both_work(tmp_path):
             return server.graphql(query)["repositoriesOrError"].get("nodes")
 
         [repository] = wait_until(repositories, "the code location")
-        assert any(str(tmp_path / "git") in word for word in server.child("daemon").cmdline()[1:])
+        assert server.child("daemon").cmdline()[0].startswith(str(tmp_path / "git"))
     assert {"probe_round", "housekeeping"} <= {job["name"] for job in repository["jobs"]}
