@@ -11,6 +11,7 @@ import dagster as dg
 
 from assets.advice import for_the_browser
 from resources.cluster.broker import NO_WORKER, WORKER_DIED
+from resources.dagster_internals import PlainFailure
 from resources.errors import OUT_OF_MEMORY, EdgekeeperError, UsageError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -105,9 +106,9 @@ def _as_failure() -> Iterator[None]:
     try:
         yield
     except EdgekeeperError as error:
-        raise dg.Failure(as_advice(str(error)), {_EXIT_STATUS: error.exit_status}) from error
+        raise PlainFailure(as_advice(str(error)), {_EXIT_STATUS: error.exit_status}) from error
     except MemoryError as error:
         traceback.clear_frames(
             error.__traceback__
         )  # Frees what filled the memory, so that the failure can be recorded.
-        raise dg.Failure(OUT_OF_MEMORY, {_EXIT_STATUS: EdgekeeperError.exit_status}) from error
+        raise PlainFailure(OUT_OF_MEMORY, {_EXIT_STATUS: EdgekeeperError.exit_status}) from error

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import dagster as dg
 import sqlalchemy as sa
 from dagster._core.events import EngineEventData
+from dagster._core.execution.plan import objects as plan_objects
 from dagster._core.scheduler.instigation import TickStatus
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
@@ -27,6 +28,7 @@ from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager
 from dagster._core.storage.root import LocalArtifactStorage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from dagster._core.storage.tags import GRPC_INFO_TAG
+from dagster._utils.error import SerializableErrorInfo, serializable_error_info_from_exc_info  # type: ignore[attr-defined]
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -101,6 +103,22 @@ def celery_app(options: dict[str, Any], task_class: type) -> Any:
     app = make_app(CeleryExecutor.for_cli(**options).app_args())
     create_task(app, base=task_class)
     return app
+
+
+# Failures
+
+
+class PlainFailure(dg.Failure):
+    """Recorded as its sentence alone. Dagster would bury that under a class name and forty lines of stack."""
+
+
+def _error_info(exc_info: Any) -> SerializableErrorInfo:
+    if isinstance(failure := exc_info[1], PlainFailure):
+        return SerializableErrorInfo(f"{failure.description}\n", [], PlainFailure.__name__)
+    return serializable_error_info_from_exc_info(exc_info)
+
+
+vars(plan_objects)["serializable_error_info_from_exc_info"] = _error_info
 
 
 # The history

@@ -126,24 +126,20 @@ def _opening_run(context: dg.OpExecutionContext, services: Services) -> str:
     return (latest_opener(services, run_ids) if run_ids[1:] else None) or context.run_id
 
 
-def _shown(job: dict[str, Any]) -> dict[str, Any]:
+def _shown(job: dict[str, Any]) -> dict[str, str]:
+    """Three columns, since a run's log has little room."""
     secrets = url_secrets(job["url"])
-    reasons = [job["problem"] or REASON_MEANINGS.get(job["reason"], job["reason"])]
-    reasons += [job["unsigned_reason"] and f"unsigned: {job['unsigned_reason']}"]
-    return {
-        "server": masked(job["url"], secrets),
-        "health": job["health"],
-        "status": job["status"] or job["ending"] or "still open",
-        "reason": masked("; ".join(filter(None, reasons)), secrets),
-        "ms": job["latency_ms"],
-    }
+    reason = job["problem"] or REASON_MEANINGS.get(job["reason"], job["reason"])
+    reason = reason or (job["unsigned_reason"] and f"unsigned: {job['unsigned_reason']}")
+    status = f"{job['health']}, {job['status'].replace('_', ' ')}" if job["status"] else job["ending"] or "still open"
+    return {"server": masked(job["url"], secrets), "status": status, "reason": masked(reason or "", secrets)}
 
 
 def _outcome(summary: RoundSummary, runs: dict[str, int], rows: list[dict[str, Any]]) -> str:
     if not rows:
         return "No server was ready for a check."
     if len(rows) == 1:
-        found = ", ".join(filter(None, dict.fromkeys(rows[0][part] for part in ("health", "status", "reason"))))
+        found = "; ".join(filter(None, [rows[0]["status"], rows[0]["reason"]]))
         return f"Checked {rows[0]['server']}: {found.rstrip('.')}."
     listed = f" The first {len(rows)} are listed." if summary.jobs > len(rows) else ""
     found = f"{runs['up']:,} up, {runs['down']:,} down, {runs['unknown']:,} not known"

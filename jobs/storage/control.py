@@ -96,7 +96,7 @@ def try_gate(
     show_tables(context, services, report.compared, with_gate=True)
     caller.send(report)
     closed = [f"{found.table.name}: {found.blockers[0]}" for found in report.gates if not found.is_open]
-    others = f", and {counted(len(closed) - 1, 'more table')}" if closed[1:] else ""
+    others = f". It is closed for {counted(len(closed) - 1, 'more table')}" if closed[1:] else ""
     yield from finish(
         f"The gate is open for {', '.join(found.table.name for found in report.gates)}.",
         page_of_tables([found.table for found in report.gates]),

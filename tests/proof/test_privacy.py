@@ -36,6 +36,7 @@ OTHER_CONFIGS = {job: {"target": SERVER} for job in ("opt_out", "opt_in")}
 OTHER_CONFIGS |= {"diff": {"table": "identities", "expected": True}, "revoke_key": {"key_id": "0"}}
 OTHER_CONFIGS |= dict.fromkeys(["write_back", "publish", "doctor", "backup", "create_tables", "take_over"])
 OTHER_CONFIGS |= dict.fromkeys(["show_keys", "rotate_key"])
+OTHER_CONFIGS |= {"follow": {"seconds": 0}}
 
 
 def plant(migration):

@@ -18,7 +18,7 @@ def _table(name: str, description: str, *sources: str | dg.AssetKey) -> dg.Asset
     columns = [dg.TableColumn(column, declared) for column, declared in ops_columns()[name].items()]
     return dg.AssetSpec(
         ledger_key(name),
-        description=f"{description} [The servers]({SERVERS_PAGE})",
+        description=f"{description} Each round brings it up to date. [See the servers]({SERVERS_PAGE})",
         deps=[ledger_key(source) if isinstance(source, str) else source for source in sources],
         group_name=GROUP,
         kinds={"sqlite"},

@@ -65,7 +65,7 @@ def round_figures(services: Services, dagster_run_id: str) -> TableFigures:
 
 def round_servers(services: Services, dagster_run_id: str, most: int) -> list[dict[str, Any]]:
     """The servers that a round took, with what it found: first those that are not up."""
-    found = runs.c["status", "health", "problem", "reason", "latency_ms"]
+    found = runs.c["status", "health", "problem", "reason"]
     query = sa.select(servers.c.url, jobs.c.ending, *found, attestations.c.unsigned_reason)
     query = query.where(is_in_round(dagster_run_id)).select_from(
         jobs.join(servers, servers.c.id == jobs.c.server_id)

@@ -69,7 +69,7 @@ def test_a_failed_shard_fails_the_run_in_the_closing_op(fleet, probe_round):
     fleet.watched.before = refuse
     (failure,) = probe_round().get_step_failure_events()
     assert failure.step_key == "close_round"
-    assert "2 of 2 shards failed. Database ops: the disk is full." in failure.step_failure_data.error.cause.message
+    assert failure.step_failure_data.error.to_string() == "2 of 2 shards failed. Database ops: the disk is full.\n"
 
 
 def test_a_tick_runs_for_due_or_abandoned_work_whatever_an_earlier_run_is_doing(fleet):
