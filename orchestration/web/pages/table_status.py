@@ -49,7 +49,7 @@ class TableStatus:
         parity = self.parity
         if parity.problem:
             return "Written by another installation", "bad"
-        if found := parity.describe(UNRESOLVED):
+        if found := self._in_words(UNRESOLVED):
             return found, "warn" if parity.holds else "bad"
         if parity.uncompared:
             return "Partly compared" if parity.shards else "Not compared", "none"
@@ -94,8 +94,8 @@ class TableStatus:
             return
         if parity.uncompared:
             yield Todo("warn", name, "Not every shard has been compared yet", "Fill", link("tables", name, "repair"))
-        if found := parity.describe(_TO_SETTLE):
-            text, href = f"To mend or settle: {found}", f"{page}#differences"
+        if found := self._in_words(_TO_SETTLE):
+            text, href = f"{found} to settle", f"{page}#differences"
             yield Todo("bad" if parity.count(_FAIL_PARITY) else "warn", name, text, "Review and settle", href)
         if found := parity.describe(sorted(DRIFT)):
             yield Todo("bad", name, f"Out of parity: {found}", "Repair", link("tables", name, "repair"))
@@ -103,7 +103,12 @@ class TableStatus:
             yield Todo("warn", name, gap, "Open the table", page)
         if self.awaits_gate and self.gate.is_open:
             preview = link("tables", name, "phase", phase=Phase.CUT_OVER)
-            yield Todo("good", name, "Its gate is open", "Cut over", preview)
+            yield Todo("good", name, "Its gate to cut-over is open", "Cut over", preview)
+
+    def _in_words(self, outcomes: Sequence[Outcome]) -> str:
+        """Of the outcomes, only `conflict` is a noun."""
+        plural = "conflicts" if self.parity.outcomes[Outcome.CONFLICT] > 1 else "conflict"
+        return self.parity.describe(outcomes).replace("conflict", plural)
 
 
 def table_statuses(services: Services, tables: Sequence[Table]) -> list[TableStatus]:

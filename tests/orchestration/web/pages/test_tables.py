@@ -97,7 +97,7 @@ def test_a_long_list_is_cut_and_comes_a_page_at_a_time(blog, pages):
 
 def test_conflicts_are_settled_and_the_settling_is_undone(blog, pages):
     in_conflict(blog, "a", "b")
-    assert "posts To mend or settle: 2 conflict. Review and settle" in pages.text("")
+    assert "posts 2 conflicts to settle. Review and settle" in pages.text("")
     first, _ = values_of(pages.html("tables/posts"), 'name="conflict" value=')
     assert "Settle 1" in pages.text("tables/posts/settle", side="r2", conflict=first)
 
@@ -139,7 +139,7 @@ def test_the_overview_leads_from_an_empty_table_to_its_open_gate(blog, pages):
     for _ in range(8):
         blog.clock.advance(DAY)
         blog.run("check")
-    assert "posts Its gate is open. Cut over" in pages.text("")
+    assert "posts Its gate to cut-over is open. Cut over" in pages.text("")
 
 
 def test_a_mistake_is_named_and_launches_nothing(pages):
