@@ -52,11 +52,11 @@ def app_at_work(settings: Settings) -> Iterator[None]:
 
     def work() -> None:
         with Services(settings) as services:
-            app, users = App(services), services.bucket.children("users/")[0]
+            app, user = App(services), services.bucket.children("users/")[0][0]
             for number in cycle(range(_RECORDINGS)):
                 if stopping.wait(_SECONDS_BETWEEN_WRITES):
                     return
-                user, stem = users[number % len(users)], f"VoiceDrop-live-{number}"
+                stem = f"VoiceDrop-live-{number}"
                 app.recordings.save(user, f"{stem}.m4a", b"audio")
                 article = {"title": f"Walk {number}", "body": "Along the river.", "createdAt": to_iso(wall_clock())}
                 app.articles.save(user, stem, article)

@@ -14,6 +14,7 @@ from resources.errors import EdgekeeperError
 
 ACTION_TAG = "edgekeeper/button"  # A run's tag: what the button that launched it said.
 
+_FIRST_IN_THE_QUEUE = {"dagster/priority": "10"}  # A person is waiting.
 _REPOSITORY = {"repositoryLocationName": "edgekeeper", "repositoryName": "__repository__"}
 _LAUNCH = """mutation ($run: ExecutionParams!) { launchRun(executionParams: $run) {
     __typename
@@ -65,7 +66,8 @@ class GraphqlLauncher:
         if launch.checks is not None:
             checks = [{"assetKey": {"path": key.asset_key.path}, "name": key.name} for key in launch.checks]
             selector["assetCheckSelection"] = checks
-        tags = [{"key": name, "value": value} for name, value in {**launch.tags, ACTION_TAG: launch.title}.items()]
+        given = {**launch.tags, **_FIRST_IN_THE_QUEUE, ACTION_TAG: launch.title}
+        tags = [{"key": name, "value": value} for name, value in given.items()]
         run = {"selector": selector, "runConfigData": launch.run_config, "executionMetadata": {"tags": tags}}
         answer = self._ask(_LAUNCH, run=run)["launchRun"]
         if "run" not in answer:

@@ -34,6 +34,11 @@ def run_state(run: dg.DagsterRun) -> tuple[str, str]:
     return _STATES.get(run.status, ("Running", "none"))
 
 
+def _rows(table: dg.TableMetadataValue) -> list[Mapping[str, Any]]:
+    """Dagster stores a record's fields in the order of their names."""
+    return [{column.name: record.data.get(column.name) for column in table.schema.columns} for record in table.records]
+
+
 def read_outcome(instance: dg.DagsterInstance, run_id: str) -> RunOutcome | None:
     if not (run := instance.get_run_by_id(run_id)):
         return None
@@ -43,7 +48,7 @@ def read_outcome(instance: dg.DagsterInstance, run_id: str) -> RunOutcome | None
         outcome.sentence = recorded_outcome(instance, run_id)
         for entry in instance.all_logs(run_id, of_type=dg.DagsterEventType.STEP_OUTPUT)[-1:]:
             outcome.tables = {
-                label: [record.data for record in value.records]
+                label: _rows(value)
                 for label, value in entry.get_dagster_event().step_output_data.metadata.items()
                 if isinstance(value, dg.TableMetadataValue) and value.records
             }

@@ -7,6 +7,7 @@ import httpx
 import psutil
 
 from tests.support.command import EDGEKEEPER, Command
+from tests.support.pages import text_of
 from tests.support.servers import answers, free_port, http_server, running, wait_until
 
 
@@ -34,6 +35,8 @@ def test_the_demo_ignores_every_setting_and_opens_the_ui_with_its_history(tmp_pa
                 run["jobName"] for run in runs["runsOrError"]["results"] if run["status"] == "SUCCESS"
             }
             assert len(graphql(port, "{ assetNodes { id } }")["assetNodes"]) > 40
+            overview = text_of(httpx.get(f"http://127.0.0.1:{port}/edgekeeper/", trust_env=False, timeout=60).text)
+            assert re.search("tides.+Down since.+1 conflict to settle.+invoices.+drifted.+invites Its gate", overview)
             family = psutil.Process(demo.pid).children(recursive=True)
             listening = [
                 c for c in psutil.net_connections() if c.status == "LISTEN" and c.pid in {p.pid for p in family}
