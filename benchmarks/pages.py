@@ -49,7 +49,7 @@ def fill_table(migration, rows):
 
 def fill_fleet(fleet, servers):
     """Some are checked by real rounds. The rest are given a status and 30 days of health; a sixth are down."""
-    fleet.shape(shards=0)
+    fleet.shape(shards=0, concurrency=50)
     checked = fleet.add_many(CHECKED)
     fleet.round()
     for url in checked[:WATCHED]:

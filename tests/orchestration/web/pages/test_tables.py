@@ -6,6 +6,7 @@ import pytest
 from assets.storage.state.differences import LISTED_PER_OUTCOME
 from resources.clock import DAY
 from tests.support.blog import POSTS_SQL, Blog
+from tests.support.fleet import Fleet
 from tests.support.pages import Pages, text_of, values_of
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -154,3 +155,18 @@ def test_a_mistake_is_named_and_launches_nothing(pages):
     assert pages.client.post("actions/repair", json={"table": "posts"}).status_code == 400
     assert pages.client.post("actions/repair", data={"table": "posts"}).status_code == 415
     assert pages.launcher.launched == []
+
+
+@pytest.mark.real
+def test_the_queries_of_every_page_run_on_d1(real_settings, clock, instance):
+    with closing(Blog(real_settings, clock, POSTS_SQL)) as blog:
+        in_conflict(blog, "a")
+        fleet, pages = Fleet(real_settings, clock), Pages(blog.services, instance)
+        [url] = fleet.add_many(1)
+        fleet.round()
+        assert "1 conflict to settle" in pages.text("")
+        assert "title Object's secret Row secret" in text_of(reveal(pages))
+        [undo] = [link for link in values_of(pages.html("tables/posts"), "href=") if "/undo" in link]
+        assert "posts insert a" in pages.text(f"http://127.0.0.1{undo}")
+        assert f"{url} Up" in pages.text("servers", q="S0")
+        assert "Signed envelope" in pages.text("server", url=url)
