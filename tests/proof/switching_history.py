@@ -22,7 +22,7 @@ kind = "moved"
 source = "lists/{list}.json"
 each = "body.items"
 key = ["list", "id"]
-brake = "100%"
+brake = 10_000
 columns.list = "key.list"
 columns.id = "item.id"
 columns.value = { from = "item.value", type = "integer" }
@@ -32,7 +32,7 @@ name = "lists"
 kind = "moved"
 source = "lists/{id}.json"
 key = ["id"]
-brake = "100%"
+brake = 10_000
 columns.id = "key.id"
 columns.value = { from = "body.value", type = "integer" }
 """)["table"]
