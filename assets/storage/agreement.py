@@ -8,15 +8,15 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from assets.storage.catalogue import WRITE_TIME, Schema
-from assets.storage.catalogue.schema import Record, as_read
+from assets.storage.catalogue.schema import READ_EXACTLY, Record, as_read
 from assets.storage.fit import TableFit
 from assets.storage.introspection import folded
-from resources.digest import digest
+from resources.digest import short_digest
 
 ABSENT = ""
 UNKNOWN = "?"  # That side existed, and counts as changed whatever it holds now.
 EVERY_COLUMN = -1
-_DIGITS = 16
+_SAME = "="  # As stored, for a row whose digest is its source's.
 
 Place = tuple[str, str]
 """Where a row's agreement is kept: its shard, and its key's digest."""
@@ -41,14 +41,15 @@ class Agreement(NamedTuple):
         return bool(self.source or self.row)
 
     def encode(self) -> str:
-        return f"{self.source}:{self.row}:{self.mark}:{self.objects}:{self.filled:x}" if self else ""
+        source, row, mark, objects, filled = self
+        return f"{source}:{_SAME if row == source else row}:{mark}:{objects}:{filled:x}" if source or row else ""
 
     @classmethod
     def decode(cls, text: str | None) -> "Agreement":
         if not text:
             return NO_AGREEMENT
         source, row, mark, objects, filled = text.split(":")
-        return cls(source, row, mark, objects, int(filled, 16))
+        return cls(source, source if row == _SAME else row, mark, objects, int(filled, 16))
 
     def doubted(self) -> "Agreement":
         """Only that the row was seen, so that it does not come back unasked if the app deletes it."""
@@ -63,11 +64,9 @@ NO_AGREEMENT = Agreement()
 UNUSED = Agreement(ABSENT, UNKNOWN, Mark.WRITTEN_BACK)  # An implied row, such as a tag, that write-back left no source.
 
 
-def short_digest(value: object) -> str:
-    return digest(value)[:_DIGITS]
-
-
 def filled_columns(record: Record | None) -> int:
+    if record and None not in record:
+        return (1 << len(record)) - 1
     return sum([1 << position for position, value in enumerate(record or ()) if value is not None])
 
 
@@ -79,25 +78,27 @@ class Digests:
         self._columns: list[tuple[str, int, Any]] = sorted(
             (name, at, fit.default(at)) for at, name in enumerate(table.names) if folded(name) not in stamped
         )
+        self._has_defaults = any(default is not None for *_, default in self._columns)
+        self._last: tuple[Record, str] = (), ""  # Most rows equal the source that was digested just before.
 
     def source(self, wanted: Record) -> str:
-        wanted = self._fit.in_one_spelling(wanted)
-        return short_digest(
-            [
-                (name, value if type(value) is str else as_read(value))
-                for name, at, default in self._columns
-                if (value := wanted[at]) != default and value is not WRITE_TIME
-            ]
-        )
+        self._last = wanted, (found := self._digest(wanted, WRITE_TIME))
+        return found
 
     def row(self, stored: Record | None) -> str:
         if stored is None:
             return ABSENT
-        stored = self._fit.in_one_spelling(stored)
+        wanted, source = self._last
+        if stored == wanted and not (self._has_defaults and None in stored):
+            return source
+        return self._digest(stored, None)
+
+    def _digest(self, record: Record, empty: object) -> str:
+        record = self._fit.in_one_spelling(record)
         return short_digest(
-            [
-                (name, value if type(value) is str else as_read(value))
+            {
+                name: value if type(value) in READ_EXACTLY else as_read(value)
                 for name, at, default in self._columns
-                if (value := stored[at]) is not None and value != default
-            ]
+                if (value := record[at]) != default and value is not empty
+            }
         )

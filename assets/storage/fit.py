@@ -9,7 +9,7 @@ from typing import Any
 
 from assets.storage.affinity import COLLATIONS, Affinity, as_stored
 from assets.storage.catalogue import Column, Invalid, Schema, Values
-from assets.storage.catalogue.schema import DATABASE_DEFAULT, Key, Record, row_digest
+from assets.storage.catalogue.schema import DATABASE_DEFAULT, Key, Record, key_digest
 from assets.storage.introspection import Introspection, TableInfo, folded
 from resources.database.statements import to_json
 
@@ -71,7 +71,7 @@ class TableFit:
 
     def key_digest(self, key: Key) -> str:
         """What a row's agreement is kept under."""
-        return row_digest(self.identity(key))
+        return key_digest(self.identity(key) if self.has_collated_key else key)
 
     def in_one_spelling(self, record: Record) -> Record:
         if not self._spellings:

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from resources.database.base import ROW_REFUSED, Database, Result
@@ -65,7 +66,7 @@ class SqliteDatabase(Database):
             if not self.path.exists():
                 raise UsageError(f"Database {self.name} does not exist at {self.path}. Run `edgekeeper init`.")
             connection = sqlite3.connect(self.path, timeout=15, isolation_level=None, check_same_thread=False)
-            connection.text_factory = lambda raw: raw.decode(errors="replace")  # As D1 reads invalid UTF-8.
+            connection.text_factory = partial(str, encoding="utf-8", errors="replace")  # As D1 reads invalid UTF-8.
             for limit, value in _D1_LIMITS.items():
                 connection.setlimit(limit, value)
             connection.create_function("unhex", 1, _unhex, deterministic=True)  # D1 has it; SQLite from 3.41.

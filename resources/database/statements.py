@@ -138,7 +138,19 @@ def insert_rows(table: sa.TableClause, rows: Sequence[Mapping[str, Any]], /, **c
     `common` gives further columns that have one value in every row.
     """
     columns = list(rows[0]) if rows else [table.c[0].name]
-    source = json_rows(columns, [[row[column] for column in columns] for row in rows])
+    return insert_tuples(table, columns, [[row[column] for column in columns] for row in rows], **common)
+
+
+def insert_tuples(
+    table: sa.TableClause, columns: Sequence[str], rows: Sequence[Sequence[Any]], /, **common: Any
+) -> Insert:
+    """`insert_rows`, without a dict for each row. A column that is NULL in all of them is not sent."""
+    by_column = dict(zip(columns, zip(*rows, strict=True), strict=False))
+    nulls = [name for name, values in list(by_column.items())[1:] if values.count(None) == len(rows)]
+    if nulls:
+        columns, common = [name for name in columns if name not in nulls], dict.fromkeys(nulls) | common
+        rows = list(zip(*map(by_column.__getitem__, columns), strict=True))
+    source = json_rows(columns, rows)
     return insert(table).from_select(
         [*columns, *common], sa.select(source, *map(sa.literal, common.values())).where(sa.true())
     )

@@ -161,7 +161,8 @@ class Oracle:
 
     def _is_also_a_runs(self, row):
         """The app wrote the very row that a run inserted, or sent without learning its fate: it may be either's."""
-        inserts = "SELECT after_digest FROM journal WHERE action = 'insert' AND state != 'skipped'"
+        inserts = "SELECT after_digest FROM journal_rows AS entry JOIN journal_requests AS request ON id = request"
+        inserts += " WHERE action = 'insert' AND coalesce(entry.state, request.state) != 'skipped'"
         sent = self.world.databases["ops"].execute(inserts).rows
         return row not in self._handed_over and (row_digest(tuple(row.values())),) in sent
 

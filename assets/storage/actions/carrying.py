@@ -77,7 +77,7 @@ class Carrying:
         is_any = False
         for store, edits in by_object.items():
             keys = [key for key in sorted(edits) if any(edit.known in chosen for edit in edits[key])]
-            for batch in in_batches(keys, listed := compared.listing.of[store].objects):
+            for batch in in_batches(keys, listed := compared.listing.objects_in(store)):
                 is_any = True
                 self._drafting.learn_from(store, listed)
                 self._carry_batch(store, {key: edits[key] for key in batch}, listed)

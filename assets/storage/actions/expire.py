@@ -9,7 +9,7 @@ from assets.storage.changes import Change, ChangeSet
 from assets.storage.preflight import usable_tables
 from assets.storage.state.brake_counts import BRAKE_COUNTS, MEMORY_MS
 from assets.storage.state.clean_days import COMPARED_DAYS
-from assets.storage.state.journal import BOOKMARKS, JOURNAL, PARTS, STEPS, UNDO_MS, without_entry
+from assets.storage.state.journal import BOOKMARKS, JOURNAL, PARTS, REQUESTS, UNDO_MS, of_requests, without_entry
 from assets.storage.state.object_journal import OBJECTS, OBJECTS_KEY
 from assets.storage.state.run_counts import RUN_COUNTS
 from resources.clock import DAY, HOUR
@@ -29,16 +29,16 @@ def expire_storage(services: Services, catalogue: Catalogue, run_id: str) -> tup
     removed = {table.name: _expire_rows(services, catalogue, table, run_id) for table in expiring}
     past = _time_that_has_surely_come(services)
     for records, is_old, key in (
-        (JOURNAL, JOURNAL.c.written_at < past - UNDO_MS, ["run_id", "step", "row_key"]),
+        (JOURNAL, of_requests(REQUESTS.c.written_at < past - UNDO_MS), ["request", "row_key"]),
         (OBJECTS, OBJECTS.c.written_at < past - UNDO_MS, OBJECTS_KEY),
-        (PARTS, without_entry(), ["run_id", "step", "row_key", "position"]),
-        (STEPS, STEPS.c.written_at < past - UNDO_MS - HOUR, ["run_id", "step"]),
+        (PARTS, without_entry(), ["request", "row_key", "position"]),
+        (REQUESTS, REQUESTS.c.written_at < past - UNDO_MS, ["id"]),
         (RUN_COUNTS, RUN_COUNTS.c.written_at < past - UNDO_MS, ["run_id", "table_id"]),
         (BOOKMARKS, BOOKMARKS.c.taken_at < past - _TIME_TRAVEL_MS, ["run_id", "database_id"]),
         (BRAKE_COUNTS, BRAKE_COUNTS.c.written_at < past - MEMORY_MS, ["table_id", "written_at", "run_id", "step"]),
         (COMPARED_DAYS, COMPARED_DAYS.c.day < past // DAY - 30, ["epoch", "table_name", "day", "shard"]),
     ):
-        removed[records.name] = delete_all(services.ops, records, is_old, key)
+        removed["journal" if records is JOURNAL else records.name] = delete_all(services.ops, records, is_old, key)
     if not (tables := [table for table in catalogue.tables if table.expires or removed.get(table.name)]):
         return removed, []
     compared = sync(services, catalogue, SyncRequest(mode=Mode.EXPIRE, tables=tables, run_id=run_id))

@@ -73,7 +73,7 @@ def record_apps_last_write(services: Services, catalogue: Catalogue, compared: S
         recorded, store = read_phases(services, [table])[table.name], services.store(table.store)
         recent = [
             listed
-            for listed in compared.listing.of[table.store].objects.values()
+            for listed in compared.listing.objects_in(table.store).values()
             if listed.uploaded > max(since, recorded.since)
             and any(source.pattern.fullmatch(listed.key) for source in table.sources)
         ]

@@ -37,7 +37,6 @@ from resources.services import Services
 __all__ = ["Mode", "SyncReport", "SyncRequest", "TableReport", "sync"]
 
 MAX_PASSES = 5  # For one table. The last writes nothing, so that every write that needs it has been compared again.
-_LARGE_TABLE = 100_000  # Objects.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,30 +138,52 @@ class _Sync:
     def converge(self, tables: Sequence[Table], first: MappingPass) -> list[TableReport]:
         """Compare, record what agreed, plan, brake and apply. Then again, for the shards that need it."""
         request, waits = self.request, self.request.mode is not Mode.CATCH_UP
-        found = first.compare(tables, cached=request.cached, waits=waits)
-        runs = {each.table: self._table_run(each) for each in found}
-        compared = list(runs.values())
-        for passes_left in reversed(range(MAX_PASSES)):
-            if not passes_left:
-                self._record_agreements(compared)
-                break
-            for run in compared:
-                run.plan(request.conflicts, is_dry=request.dry_run)
-            if request.mode is not Mode.SETTLE:
-                apply_brake(self.services, compared, request.confirm)
-            self._record_agreements(
-                compared, [r.known for r in compared if self._keyed and r.planned and not r.objection]
-            )
-            if request.dry_run:
-                first.lookups.assumed |= {run.table.name: run.count_as_planned() for run in compared if run.planned}
-            elif self.writer:
-                self._apply(self.writer, compared)
+        runs: dict[Table, TableRun] = {}
+        for found in self._first_comparisons(tables, first, waits=waits):
+            for each in found:
+                runs[each.table] = runs[each.table].go_on(each) if each.table in runs else self._table_run(each)
+            self._act(list(runs.values()), first)
+        for passes_left in reversed(range(MAX_PASSES - 1)):
             if not (scope := _scope_to_compare_again(list(runs.values()))):
                 break
             for later in self._later_pass(scope).compare(scope, cached=request.cached, waits=waits):
                 runs[later.table].take(later)
-            compared = [runs[table] for table in scope]
+            if passes_left:
+                self._act([runs[table] for table in scope], first)
+            else:
+                self._record_agreements([runs[table] for table in scope])
         return self._conclude(list(runs.values()))
+
+    def _first_comparisons(
+        self, tables: Sequence[Table], first: MappingPass, *, waits: bool
+    ) -> Iterator[list[Comparison]]:
+        """A large table is first filled a shard at a time, so that only one shard's rows are in memory."""
+        request, state = self.request, self.state
+        is_bulk = request.writes and all(
+            table.sharding
+            and first.listing.is_large(table)
+            and not (state[table].is_filled or state[table].may_have_prior_rows)
+            and not any(state.introspection.refers(table, other) for other in tables)
+            and not state[table].refers_to_itself
+            for table in tables
+        )
+        if is_bulk and isinstance(first, ComparisonPass):
+            for shard in [shard for shard in SHARDS if shard in request.shards]:
+                yield first.compare(tables, cached=request.cached, waits=waits, shards=[shard])
+        else:
+            yield first.compare(tables, cached=request.cached, waits=waits)
+
+    def _act(self, compared: Sequence[TableRun], first: MappingPass) -> None:
+        request = self.request
+        for run in compared:
+            run.plan(request.conflicts, is_dry=request.dry_run)
+        if request.mode is not Mode.SETTLE:
+            apply_brake(self.services, compared, request.confirm)
+        self._record_agreements(compared, [r.known for r in compared if self._keyed and r.planned and not r.objection])
+        if request.dry_run:
+            first.lookups.assumed |= {run.table.name: run.count_as_planned() for run in compared if run.planned}
+        elif self.writer:
+            self._apply(self.writer, compared)
 
     def _record_agreements(self, runs: Sequence[TableRun], about_to_be_written: Collection[TableState] = ()) -> None:
         """Before any write, so that a row which was seen is known to have been, whatever becomes of the run."""
@@ -213,14 +234,13 @@ def _scope_to_compare_again(runs: Sequence[TableRun]) -> dict[Table, list[str]]:
 
 def _stages(tables: Sequence[Table], listing: Listing, introspection: Introspection) -> Iterator[list[Table]]:
     """Tables share their round trips, but a large one's plan is held in memory only with those that it refers to."""
-    sizes = {table: sum(len(listing.members[table.name, shard]) for shard in table.shards()) for table in tables}
     linked = {
         one: [t for t in tables if introspection.refers(one, t) or introspection.refers(t, one)] for one in tables
     }
     waiting = list(tables)
     while waiting:
         ready = [table for table in waiting if not any(other.name in table.after for other in waiting)]
-        stage = [table for table in ready if sizes[table] <= _LARGE_TABLE] or ready[:1]
+        stage = [table for table in ready if not listing.is_large(table)] or ready[:1]
         for table in stage:
             stage += [other for other in linked[table] if other in ready and other not in stage]
         waiting = [table for table in waiting if table not in stage]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -71,6 +72,15 @@ class TableRun:
         self.written: set[Place] = set()  # Kept only where reads lag.
         self._review()
 
+    def go_on(self, more: Comparison) -> Self:
+        """With further shards, which are compared for the first time."""
+        self.comparison.shards |= more.shards
+        self.fresh, self.planned, self._sent = list(more.shards), [], []
+        self.inserted = self.inserted if self._again else set()
+        self._again |= {found.shard for found in more.having(Outcome.EXTRA, *_MAY_BE_HALF_WRITTEN) if self._is_live}
+        self._review()
+        return self
+
     def take(self, later: Comparison) -> None:
         self.comparison.update(later)
         self.fresh = list(later.shards)
@@ -119,9 +129,8 @@ class TableRun:
         repaired = [found for found in self._sent if found.change in done]
         for found in [found for found in self._sent if found.change not in done]:
             self._note_failure(found, applied.refused.get(found.change) if found.change else None)
-        for change in applied.done:
-            self.inserted.update([change.key] if change.before is None else [])
-            self.counted.update([change.key] if change.counted else [])
+        self.inserted.update([change.key for change in applied.done if change.before is None])
+        self.counted.update([change.key for change in applied.done if change.counted])
         shards = {found.shard for found in repaired}
         self._repaired_shards |= {found.shard for found in repaired if found.change and not found.change.is_expiry}
         # The app may have changed the source, and its own row, between our read and our write.

@@ -1,7 +1,7 @@
 """Taking a run back from its journal: all columns, and the rows that its deletes took along."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import cache
 from operator import add
@@ -15,7 +15,7 @@ from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
 from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
-from assets.storage.catalogue import Catalogue, Column, Schema, Table
+from assets.storage.catalogue import SHARDS, Catalogue, Column, Schema, Table
 from assets.storage.catalogue.schema import Key
 from assets.storage.changes import Action, Applied, Change, ChangeSet, Counts
 from assets.storage.images import read_images_by_key
@@ -24,13 +24,23 @@ from assets.storage.plan.undo import NamedValues, RowChangedError, is_certain, o
 from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.agreements import NOT_STORED, read_agreements, store_agreements
 from assets.storage.state.identity import for_tables
-from assets.storage.state.journal import JOURNAL, UNDO_MS, JournalEntry, WriteStatus, read_entries, set_status
+from assets.storage.state.journal import (
+    JOURNAL,
+    REQUESTS,
+    UNDO_MS,
+    JournalEntry,
+    WriteStatus,
+    read_entries,
+    read_requests,
+    set_status,
+)
 from assets.storage.state.object_journal import OBJECTS
 from resources.database.paging import in_pages
 from resources.errors import UsageError
 from resources.services import Services
 
 _SHORTEST_ID = 8  # As the UI shows a run's.
+_FEW_REQUESTS = 20  # Each has up to 5,000 rows.
 _CHANGED = "the row has changed since"
 
 
@@ -101,7 +111,7 @@ def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str
         sa.select(journal.c.run_id, journal.c.table_name)
         .where(journal.c.run_id.between(typed, last), for_tables(services, journal, catalogue.tables))
         .distinct()
-        for journal in (JOURNAL, OBJECTS)
+        for journal in (REQUESTS, OBJECTS)
     )
     found = of_rows.rows + of_objects.rows
     runs = {run for run, _ in found if run == typed} or {run for run, _ in found}
@@ -124,7 +134,26 @@ class _Undoing:
 
     def revert(self, tables: Sequence[Table]) -> dict[str, Undone]:
         self._results |= {table.name: Undone() for table in tables}
-        rows = self._read_rows(tables)
+        requests = read_requests(self._services, self._undone_run, tables)
+        requests = [request for request in requests if request["written_at"] >= self._since]
+        for portion in self._portions(tables, requests):
+            entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, requests, portion)]
+            self._revert(self._with_histories(entries))
+            self._rows.clear()
+        return dict(self._results)
+
+    def _portions(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> list[sa.ColumnElement[bool]]:
+        """A large run is taken back a shard at a time, unless a foreign key ties some of its rows to others."""
+        infos = [self._writer.state[table].info for table in tables]
+        if (
+            len(requests) <= _FEW_REQUESTS
+            or any(i.parents or i.children for i in infos)
+            or any(t.lookups for t in tables)
+        ):
+            return [sa.true()]
+        return [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]
+
+    def _revert(self, rows: Sequence[_JournalledRow]) -> None:
         unapplied = {e.step.number for row in rows if row.current for e in row.history if _is_open_delete(e)}
         gone = self._gone({row.first.owner for row in rows if row.first.before})
         changes: dict[tuple[Schema, Table], list[Change]] = defaultdict(list)
@@ -150,15 +179,9 @@ class _Undoing:
         ]
         for each, applied in apply_exactly(self._writer, sets).items():
             self._note(each, applied)
-        return dict(self._results)
 
-    def _read_rows(self, tables: Sequence[Table]) -> list[_JournalledRow]:
+    def _with_histories(self, entries: Sequence[tuple[JournalEntry, Table]]) -> list[_JournalledRow]:
         """One run can write a row more than once."""
-        entries = [
-            (entry, table)
-            for table in tables
-            for entry in read_entries(self._services, self._undone_run, table, self._since)
-        ]
         rows: dict[tuple[str, str, frozenset[tuple[str, Any]]], _JournalledRow] = {}
         for entry, table in sorted(entries, key=lambda each: each[0].step.number):
             if entry.status is not WriteStatus.UNDONE:

@@ -159,7 +159,7 @@ class WriteRequest:
         intent = list(run.bookmark(self.database))
         if known and run.is_journalled:
             for entries in self._journal:
-                intent += journal.record_step(services, run.run_id, known.table, known.recorded.epoch, entries)
+                intent += journal.record_step(known, run.run_id, entries)
         if known and known.table.kind is Kind.MOVED and self._places:
             intents = {place: self._changes[key].agreement for key, place in self._places.items()}
             intent.append(agreements.record_intents(known.id, intents))
@@ -182,9 +182,19 @@ class WriteRequest:
             digests = {key: row_digest(row) for key, row in read_back.items()}
             result.append(journal.record_read_back(self.run.run_id, step.number, digests))
         if known and self._places:
-            agreed = {self._places[key]: self._agreed(key, read_back.get(key)) for key in applied & self._places.keys()}
-            result += agreements.store_agreements(known.id, {place: new.encode() for place, new in agreed.items()})
-            if is_certain and (skipped := [place for key, place in self._places.items() if key not in applied]):
+            agreed = {
+                place: (
+                    self._agreed(key, read_back[key]) if key in read_back else self._changes[key].agreement
+                ).encode()
+                for key, place in self._places.items()
+                if is_all or key in applied
+            }
+            result += agreements.store_agreements(known.id, agreed)
+            if (
+                is_certain
+                and not is_all
+                and (skipped := [place for key, place in self._places.items() if key not in applied])
+            ):
                 result += agreements.drop_intents(known.id, skipped)
         result += [] if is_all else self._count(applied)
         result += [records.confirm_serial(known, serial)] if known and serial else []
@@ -196,9 +206,9 @@ class WriteRequest:
     def _places(self) -> dict[Key, Place]:
         return {key: change.place for key, change in self._changes.items() if change.place}
 
-    def _agreed(self, key: Key, read_back: Record | None) -> Agreement:
+    def _agreed(self, key: Key, read_back: Record) -> Agreement:
         change, known = self._changes[key], self.known
-        if not (known and read_back and self.target is known.table) or change.agreement.row in (ABSENT, UNKNOWN):
+        if not (known and self.target is known.table) or change.agreement.row in (ABSENT, UNKNOWN):
             return change.agreement
         if change.origin and (planned := change.origin.after):
             read_back = tuple(planned[at] if at in self.target.lookups else v for at, v in enumerate(read_back))

@@ -17,13 +17,14 @@ from assets.storage.catalogue.mapping import WRITE_TIME, Invalid
 from resources import javascript
 from resources.clock import to_iso
 from resources.database.statements import MAX_VALUE_BYTES, RawText, to_json
-from resources.digest import digest
+from resources.digest import digest, short_digest
 
 Record = tuple[Any, ...]
 """A row's values, in the order of its table's columns."""
 Key = tuple[Any, ...]
 
 MAX_KEY_CHARACTERS = 10_000
+READ_EXACTLY = frozenset({str, int, type(None)})
 
 NUMERAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _TYPES = {"TEXT": sa.TEXT, "INTEGER": sa.INTEGER, "REAL": sa.REAL}
@@ -38,9 +39,24 @@ DATABASE_DEFAULT = _Unknown.DATABASE_DEFAULT
 """In a row that is to be inserted, a value that only the database can work out. It is never compared."""
 
 
-def row_digest(record: Record | None) -> str:
+def row_digest(record: Record | None, characters: int = 8) -> str:
     """The same for a row as written and as read back, where D1 has made 5 of 5.0 or lost a fraction's last digit."""
-    return digest(record and tuple([value if type(value) is str else as_read(value) for value in record]))
+    return short_digest(record and _as_read(record), characters)
+
+
+def key_digest(key: Key) -> str:
+    """Longer, since it must differ from that of every other row, and not only from its own row's earlier ones."""
+    return row_digest(key, 11)
+
+
+def first_format_digest(record: Record) -> str:
+    """As version 0.1 made it, which knew only 15 digits of a large integer."""
+    is_large = [type(value) is int and abs(value) > javascript.MAX_SAFE_INTEGER for value in record]
+    return digest(tuple(f"{v:.15g}" if large else v for v, large in zip(_as_read(record), is_large, strict=True)))
+
+
+def _as_read(record: Record) -> Record:
+    return record if READ_EXACTLY.issuperset(map(type, record)) else tuple(map(as_read, record))
 
 
 def as_read(value: Any) -> Any:
@@ -100,6 +116,8 @@ class Column:
 
     def store(self, value: Any) -> Any:
         """The value as it will be read back, so that a second run finds nothing to change."""
+        if type(value) is str and self.type == "TEXT" and value.isascii() and not self.lookup:
+            return value
         if type(value) is int and self.type == "INTEGER" and -(2**63) <= value < 2**63:
             return value
         if self.lookup and len(self.lookup.by) > 1:

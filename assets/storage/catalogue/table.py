@@ -55,6 +55,7 @@ class Table(Schema):
     # The bucket, or the name of a namespace under `kv`. It holds the objects of `sources` and of `also_reads`.
     store: str = field(default=BUCKET, metadata=_IN_TOML)
     also_reads: Sequence[Source] = ()  # Further objects that the mapping may look at.
+    reads_only_itself: bool = False  # The mapping looks at no object but its unit's.
     reads_every_object: bool = False  # The mapping reads each of its sources, so none is looked at first.
     after: Sequence[str] = ()  # Tables whose rows go into this one's, and which are therefore written first.
     # The column values that follow from a key's parts. By default, the parts that are named like a column.
@@ -100,7 +101,11 @@ class Table(Schema):
         return {column.name: column.store(values[column.name]) for column in self.columns if column.name in values}
 
     def shard_of(self, record: Record) -> str:
-        return self.sharding.of(record[self.names.index(self.sharding.column)]) if self.sharding else WHOLE
+        return self.sharding.of(record[self._shard_position]) if self.sharding else WHOLE
+
+    @cached_property
+    def _shard_position(self) -> int:
+        return self.names.index(self.sharding.column) if self.sharding else 0
 
     def owner_of(self, record: Record) -> Any:
         return record[self.names.index(self.owner)] if self.owner else None

@@ -4,22 +4,27 @@ An entry says: with these objects, these answers to the mapping's questions, and
 were these. Rows are read and digested on every run, so one that was tampered with misses the cache.
 """
 
-import json
+import marshal
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from dataclasses import asdict
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Kind, Outcome
-from assets.storage.catalogue.schema import Key, Record
+from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action
 from assets.storage.compare.unit import TrackedUnit
-from assets.storage.findings import DRIFT, Finding
+from assets.storage.findings import DRIFT, Finding, ShardFindings
+from assets.storage.state.agreements import AgreementRows
 from assets.storage.state.state import State, TableState
+from assets.storage.state.verdicts import Coverage
 from resources import javascript
 from resources.digest import digest
 from resources.settings import Settings
@@ -61,14 +66,15 @@ def cache_salt(state: State, known: TableState) -> str:
     return digest((_code_digest(), known.table.mapping_version, rules))
 
 
-def _name(unit: TrackedUnit) -> str:
-    return digest([(listed.key, listed.uploaded, listed.version, listed.metadata) for listed in unit.objects])
+def _versions(unit: TrackedUnit) -> list[tuple[str, int, str, str]]:
+    return [(o.key, o.uploaded, o.version, digest(o.metadata) if o.metadata else "") for o in unit.objects]
 
 
-def _row_digest(row: Record | None, agreed: str | None) -> str:
-    """Without the agreement's `objects`, which names just one of them where several make the same row."""
-    parts = agreed.split(":") if agreed else []
-    return digest((row, agreed and parts[:3] + parts[4:]))
+def _is_alike(agreed: str | None, remembered: str) -> bool:
+    """Apart from `objects`, which names just one of them where several make the same row."""
+    if agreed == remembered or agreed is None:
+        return agreed is not None
+    return Agreement.decode(agreed)._replace(objects="") == Agreement.decode(remembered)._replace(objects="")
 
 
 class NoCache:
@@ -80,68 +86,101 @@ class NoCache:
     def remember(self, unit: TrackedUnit, stored: StoredRow, result: UnitFindings) -> None:
         pass
 
-    def save(self) -> None:
-        pass
-
 
 class ShardCache(NoCache):
+    """Has an entry for each unit, and a summary that answers for the whole shard if nothing in it has changed."""
+
     def __init__(self, known: TableState, shard: str, salt: str, *, is_trusted: bool) -> None:
         self._file = known.services.settings.home / "cache" / digest((known.id, shard))
-        self._salt, self._is_moved = salt, known.table.kind is Kind.MOVED
-        self._earlier: dict[str, str] = {}
-        self._entries: dict[str, str] = {}
-        self._digest = ""
-        with suppress(OSError, ValueError):
-            self._digest, _, lines = self._file.read_text("ascii").partition("\n")
-            if is_trusted and self._digest == digest((self._salt, lines)):
-                self._earlier = dict(line.split("\t") for line in lines.splitlines())
+        self._table, self._shard, self._salt, self._is_trusted = known.table, shard, salt, is_trusted
+        self._is_moved = known.table.kind is Kind.MOVED
+        self._entries: dict[str, Any] = {}
+        self._has_news = False
+        self.is_self_contained = True  # Every outcome follows from the listing, the rows and the agreements alone.
+
+    @cached_property
+    def entries(self) -> dict[str, Any]:
+        """As last saved. Each goes once it has been recalled."""
+        return self._load(self._file) or {}
 
     def recall(self, unit: TrackedUnit, stored: StoredRow, agreed: Callable[[Key], str | None]) -> UnitFindings | None:
         """May raise `FetchRequired`."""
-        if not self._earlier or (entry := self._earlier.get(name := _name(unit))) is None:
+        source = unit.objects[0].key
+        if (entry := self.entries.get(source)) is None or entry[0] != _versions(unit):
             return None
-        questions, answers, is_incomplete, matched, rows = json.loads(entry)
-        findings, source = [], unit.objects[0].key
-        for key, row_digest, outcome, reason, conflict, source_digest, ahead in rows:
-            key = key and tuple(key)
-            if key and _row_digest(stored(key), agreed(key) if self._is_moved else "") != row_digest:
+        _, questions, answers, is_incomplete, matched, rows = entry
+        findings = []
+        for key, row, agreement, outcome, reason, conflict, source_digest, ahead in rows:
+            if key and (row_digest(stored(key)) != row or (self._is_moved and not _is_alike(agreed(key), agreement))):
                 return None
             findings.append(Finding(_OUTCOMES[outcome], unit.shard, source, key, reason, conflict, agreement=None))
             findings[-1].source_digest, findings[-1].ahead = source_digest, ahead and Action(ahead)
-        if questions and digest([unit.lookups.answer(tuple(question)) for question in questions]) != answers:
+        if questions and digest([unit.lookups.answer(question) for question in questions]) != answers:
             return None
-        self._entries[name] = self._earlier.pop(name)
+        self._entries[source] = self.entries.pop(source)
+        self.is_self_contained &= not questions
         return UnitFindings(findings, is_incomplete, matched)
 
     def remember(self, unit: TrackedUnit, stored: StoredRow, result: UnitFindings) -> None:
         """As it will be once drift is repaired and agreements are stored. Until then it does not match."""
+        self.is_self_contained &= unit.is_cacheable and not unit.asked
         if not ((unit.bodies or unit.heads) and unit.is_cacheable):
             return
         rows: list[tuple[object, ...]] = []
         for found in result.findings:
-            if found.outcome in (Outcome.EXTRA, Outcome.UNREADABLE):
+            outcome, key, ahead = found.outcome, found.key, found.ahead
+            if outcome is Outcome.EXTRA or outcome is Outcome.UNREADABLE:
                 return
-            row, agreement = found.key and stored(found.key), found.agreement
-            outcome: Outcome
-            outcome, reason, conflict = found.outcome, found.reason, found.conflict
             if outcome in DRIFT and found.change:
                 row, agreement = found.change.after, found.change.agreement
                 outcome, reason = found.outcome_once_repaired, found.reason_once_repaired
-            agreed = agreement.encode() if agreement and self._is_moved else ""
+                ahead = Action.UPDATE if found.is_ahead_once_repaired else None
+            else:
+                row, agreement, reason = key and stored(key), found.agreement or NO_AGREEMENT, found.reason
+            seen = key and row_digest(row), agreement.encode() if self._is_moved else ""
             source_digest = "" if outcome is Outcome.SAME else found.source_digest
-            ahead = Action.UPDATE if found.is_ahead_once_repaired and found.outcome in DRIFT else found.ahead
-            seen = found.key and _row_digest(row, agreed)
-            rows.append((found.key, seen, outcome, reason, conflict, source_digest, ahead))
+            rows.append((key, *seen, str(outcome), reason, found.conflict, source_digest, ahead and str(ahead)))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
-        self._entries[_name(unit)] = json.dumps([list(unit.asked), answers, *result[1:], rows])
+        self._entries[unit.objects[0].key] = _versions(unit), list(unit.asked), answers, *result[1:], rows
+        self._has_news = True
 
-    def save(self) -> None:
-        lines = "".join(f"{name}\t{entry}\n" for name, entry in sorted(self._entries.items()))
-        checksum = digest((self._salt, lines))
-        if checksum == self._digest or not (lines or self._digest):
-            return
-        with suppress(OSError):  # A full disk must not fail a run for the sake of a cache.
-            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._file.parent) as scratch:
-                (fresh := Path(scratch, "entries")).write_text(f"{checksum}\n{lines}", "ascii")
-                fresh.replace(self._file)
+    def recall_whole(self, listing: str, rows: list[Record], agreements: AgreementRows) -> ShardFindings | None:
+        summary = self._load(self._file.with_suffix(".summary"))
+        if not summary or summary[0] != listing or summary[1] != self._contents(rows, agreements):
+            return None
+        _, _, coverage, notes = summary
+        others = [Finding(Outcome.EXPECTED, self._shard, source, reason=reason) for source, reason in notes]
+        return ShardFindings(listing, len(rows), Coverage(**coverage), len(rows), others)
+
+    def save(self, result: ShardFindings, settled: tuple[list[Record], AgreementRows] | None) -> None:
+        """`settled`: the rows and the agreements as they will be, if every row will then be the same as its source."""
+        summary = None
+        if settled and self.is_self_contained:
+            notes = [(found.source, found.reason) for found in result.others if not found.key]
+            summary = result.listing, self._contents(*settled), asdict(result.coverage), notes
+        self._store(self._file.with_suffix(".summary"), summary)
+        if self._has_news or self.entries or not self._is_trusted:
+            self._store(self._file, self._entries)
+
+    def _contents(self, rows: list[Record], agreements: AgreementRows) -> str:
+        with suppress(TypeError):  # Keys of mixed types have no order, and their shard is then compared by its units.
+            rows = sorted(rows, key=self._table.key_of)
+        return digest((rows, sorted(agreements)))
+
+    def _load(self, file: Path) -> Any:
+        with suppress(OSError, ValueError, EOFError):
+            checksum, _, content = file.read_bytes().partition(b"\n") if self._is_trusted else (b"", b"", b"")
+            return marshal.loads(content) if checksum == self._checksum(content) else None
+
+    def _store(self, file: Path, value: Any) -> None:
+        with suppress(OSError, ValueError):  # A full disk must not fail a run for the sake of a cache.
+            if not value:
+                return file.unlink(missing_ok=True)
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+                content = marshal.dumps(value)
+                (fresh := Path(scratch, "entries")).write_bytes(self._checksum(content) + b"\n" + content)
+                fresh.replace(file)
+
+    def _checksum(self, content: bytes) -> bytes:
+        return f"{self._salt} {sys.implementation.cache_tag} {zlib.crc32(content)} {len(content)}".encode()

@@ -1,10 +1,12 @@
 """One listing of each store, sorted into the tables and shards that need it."""
 
+import marshal
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain
 from typing import Any, NamedTuple
 
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
@@ -15,6 +17,8 @@ from resources.settings import BUCKET
 from resources.stores.base import Level, Listed
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
+_LARGE_TABLE = 100_000  # Objects.
+_PACKED_FROM = 250_000  # Objects in hand. A million take 400 MB as they are, and a quarter of that packed.
 
 Scope = Mapping[Table, Sequence[str]]
 """The shards of each table that a run covers."""
@@ -40,8 +44,9 @@ class Listing:
         """`counted` names further prefixes, with their shards, that are listed only to be counted."""
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
+        self.packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)  # The members that wait packed.
         self.expired: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # They would be members.
-        self.digests: Counter[tuple[str, str]] = Counter()
+        self.digests: dict[tuple[str, str], int] = defaultdict(int)
         self.of: dict[str, StoreListing] = {}
         whole = {name for name in catalogue.namespaces if namespace_path(name) in counted}
         prefixes = {path: shards for path, shards in counted.items() if path not in map(namespace_path, whole)}
@@ -51,9 +56,32 @@ class Listing:
                 self.of[name] = _BucketListing(self, name, tables, prefixes)
             else:
                 self.of[name] = _NamespaceListing(self, name, tables, is_whole=name in whole)
+            self.of[name].finish()
 
     def digest(self, table: Table, shard: str) -> str:
         return f"{self.digests[table.name, shard] % 2**64:x}"
+
+    def is_large(self, table: Table) -> bool:
+        places = [(table.name, shard) for shard in table.shards()]
+        return any(place in self.packed for place in places) or sum(len(self.members[p]) for p in places) > _LARGE_TABLE
+
+    def take_members(self, table: Table, shard: str) -> Collection[Listed]:
+        members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
+        if not (packed := self.packed.get((table.name, shard))):
+            return members
+        found = {listed.key: listed for listed in chain(_unpacked(packed), members)}
+        objects |= found
+        return found.values()
+
+    def release(self) -> None:
+        """Once the members that were taken have been compared."""
+        for store in self.of.values():
+            store.release()
+
+    def objects_in(self, store: str) -> Mapping[str, Listed]:
+        """With those that wait packed."""
+        packed = (pages for (name, _), pages in self.packed.items() if self.catalogue.table(name).store == store)
+        return {listed.key: listed for pages in packed for listed in _unpacked(pages)} | self.of[store].objects
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
         """How many, and one of their keys. Each is told of in one shard of the table."""
@@ -83,6 +111,8 @@ class StoreListing:
         self.unclaimed_examples: dict[_Place, str] = {}
         self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
         self._members, self._expired, self._digests = whole.members, whole.expired, whole.digests
+        self._whole, self._tables, self._has_packed = whole, list(scope), False
+        self._may_pack = self.store.traits.has_folders and all(table.reads_only_itself for table in scope)
         self._children: dict[str, Level] = {}
         self._ticker = Ticker(whole.services.progress, "Listed {:,} objects")
         self._readers: dict[str, list[_Reader]] = defaultdict(list)
@@ -114,6 +144,21 @@ class StoreListing:
             self._children[path] = self.store.children(path)
         return self._children[path]
 
+    def finish(self) -> None:
+        if self._has_packed:
+            self._pack()
+
+    def _pack(self) -> None:
+        for place in [(table.name, shard) for table in self._tables for shard in table.shards()]:
+            if members := self._members.pop(place, None):
+                self._whole.packed[place].append(marshal.dumps(list(map(tuple, members))))
+        self._has_packed = True
+        self.objects.clear()
+
+    def release(self) -> None:
+        if self._has_packed:
+            self.objects.clear()
+
     def _has_expired(self, listed: Listed) -> bool:
         return (expires_at := listed.expires_at) is not None and expires_at <= self._now
 
@@ -135,9 +180,13 @@ class StoreListing:
             weight = 0
             for table, source, is_own in readers:
                 if found := source.pattern.fullmatch(key):
-                    weight = weight or int.from_bytes(blake2b(ascii((*listed,)).encode(), digest_size=8).digest())
+                    weight = weight or _weight(listed)
                     self.objects[key] = listed
-                    if (shard := shard_by_key(table, found.groupdict(), is_own=is_own)) is not None:
+                    if is_own and (by := table.sharding) and by.part:
+                        shard: str | None = by.of(found[by.part])
+                    else:
+                        shard = shard_by_key(table, found.groupdict(), is_own=is_own)
+                    if shard is not None:
                         self._digests[table.name, shard] += weight
                         if is_own:
                             self._members[table.name, shard].append(listed)
@@ -145,6 +194,8 @@ class StoreListing:
                 self.unclaimed[place] += 1
                 self.unclaimed_examples[place] = min(key, self.unclaimed_examples.get(place, key))
         self._ticker.show(self.counts.total())
+        if self._may_pack and len(self.objects) > _PACKED_FROM:
+            self._pack()
 
     def _take_expired(self, listed: Listed, readers: Iterable[_Reader]) -> None:
         for table, source, is_own in readers:
@@ -229,6 +280,17 @@ class _BucketListing(StoreListing):
 
     def _is_left_over(self, parent: str, key: str) -> bool:
         return leading_hex(key, str(self._prefixes[parent].lead)) == OTHER if parent else key not in self._prefixes
+
+
+def _weight(listed: Listed) -> int:
+    """Their sum is a shard's digest, whatever the order."""
+    key, size, uploaded, version, metadata = listed
+    described = f"{version} {size} {uploaded} {metadata} {key}".encode(errors="surrogatepass")
+    return int.from_bytes(blake2b(described, digest_size=8).digest())
+
+
+def _unpacked(pages: Iterable[bytes]) -> Iterator[Listed]:
+    return map(Listed._make, chain.from_iterable(map(marshal.loads, pages)))
 
 
 def shard_by_key(table: Table, parts: Mapping[str, str], *, is_own: bool) -> str | None:

@@ -42,6 +42,8 @@ def _moved(sides: Sides) -> Finding:
         return _without_account(sides)
     if stored and not columns:
         return sides.found(Outcome.SAME, sides.row.remark, sides.agreeing(stored))
+    if not (stored or agreement or sides.row.before_write or sides.is_cut_over):  # Most rows of a backfill.
+        return sides.drift(after := sides.taking([]), sides.row.remark, sides.agreeing(after, is_inserted=True))
     if agreement.mark == Mark.ACCOUNT_GONE and not stored:
         if agreement.source == sides.source:
             return _went_with_account(sides)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache as cache_of
 from itertools import islice
 from typing import Any
 
@@ -20,8 +21,8 @@ from assets.storage.compare.rows import compare_row
 from assets.storage.compare.sides import Sides
 from assets.storage.compare.sourceless import EXPIRING, compare_sourceless
 from assets.storage.compare.unit import TrackedUnit
-from assets.storage.findings import Finding, ShardFindings, is_named_by
-from assets.storage.state.agreements import NOT_STORED, Revision, StoredAgreement
+from assets.storage.findings import DRIFT, Finding, ShardFindings, is_named_by
+from assets.storage.state.agreements import NOT_STORED, AgreementRows, Revision, StoredAgreement
 from assets.storage.state.state import TableState
 from assets.storage.state.verdicts import Coverage
 from resources.errors import ObjectTooLargeError, StoreError
@@ -50,6 +51,7 @@ class ShardComparison:
         self._take_rows(rows)
         self.has_shared_rows = False
         self._agreements, self._cache, self._now, self._pending_after = agreements, cache, now, pending_after
+        self._as_read, self._key_digest = dict(agreements), cache_of(known.fit.key_digest)
         self._is_moved = known.table.kind is Kind.MOVED
         self._made: dict[Key, Finding] = {}
         self._rowless: list[Finding] = []
@@ -84,7 +86,6 @@ class ShardComparison:
         return result.findings
 
     def finish(self, listing: Listing) -> ShardFindings:
-        self._cache.save()
         matched = [name for position, name in enumerate(self.table.names) if self._matched >> position & 1]
         coverage = Coverage(self._units, matched, *listing.unclaimed_beside(self.table, self.name))
         coverage.has_shared_rows = self.has_shared_rows
@@ -107,10 +108,32 @@ class ShardComparison:
         review_ahead(self.known, self._made.items(), self.stored)
         result.add([*self._made.values(), *self._rowless])
         for finding in [*self._made.values(), *protected] if self._is_moved else ():
-            if revision := self._revision(self._fit.key_digest(finding.key or ()), finding.agreement):
+            if finding.agreement is NO_AGREEMENT and not self._agreements:  # As in a first backfill.
+                continue
+            if revision := self._revision(self._key_digest(finding.key or ()), finding.agreement):
                 (result.losses if finding.is_loss else result.revisions).append(revision)
         result.revisions += self._left_over()
         return result
+
+    def once_settled(self) -> tuple[list[Record], AgreementRows] | None:
+        """The rows and agreements as they will be after their repair, if each row will then be `same`."""
+        if self._protected or self._repeated or self.table.expiry or self.table.expires:
+            return None
+        if any(found.outcome is not Outcome.EXPECTED or found.conflict for found in self._rowless):
+            return None
+        rows, agreements = [], []
+        for key, found in self._made.items():
+            if found.outcome is Outcome.SAME:
+                row, agreement = self.stored[key], found.agreement
+            elif found.outcome in DRIFT and found.change and found.change.after and not found.reason_once_repaired:
+                row, agreement = found.change.after, found.change.agreement
+            else:
+                return None
+            rows.append(row)
+            if self._is_moved:
+                name = self._key_digest(key)
+                agreements.append((name, self._as_read[name].agreed if agreement is None else agreement.encode(), ""))
+        return rows, agreements
 
     def _sourceless(self, key: Key, record: Record, agreement: Agreement) -> Finding:
         found = compare_sourceless(self.known, self.name, record, agreement, self._now)
@@ -161,6 +184,7 @@ class ShardComparison:
             raise Invalid(TOO_MANY_ROWS)
         unit.mark_mapped()
         findings, is_incomplete, matched = [], False, 0
+        every_column = 0 if self.table.optional else (1 << len(self.table.names)) - 1
         needed: list[LookupKey] = []  # Of all rows at once, or each row would cost a request of its own.
         for position, item in enumerate(made):
             try:
@@ -172,7 +196,7 @@ class ShardComparison:
                     continue
                 row = item if isinstance(item, Row) else Row(item)
                 findings.append(self._compare_row(unit, row))
-                if not self.table.optional:
+                if matched != every_column:
                     matched |= filled_columns(tuple(map(row.values.get, self.table.names)))
             except FetchRequired as required:
                 needed += required.questions
@@ -186,15 +210,15 @@ class ShardComparison:
 
     def _compare_row(self, unit: TrackedUnit, row: Row) -> Finding:
         wanted = self._fit.record(row.values)
-        stored = self._stored_row(self.table.key_of(wanted))
-        key = self.table.key_of(wanted := self._fit.spelled_as(wanted, stored))
-        is_over = (time := expiry_of(self.table, wanted)) is not None and unit.has_passed(time)
+        if stored := self._stored_row(key := self.table.key_of(wanted)):
+            key = self.table.key_of(wanted := self._fit.spelled_as(wanted, stored))
+        is_over = self.table.expires and (time := expiry_of(self.table, wanted)) and unit.has_passed(time)
         if row.is_expired or (is_over and (not stored or self._has_expired(stored))):
             self._expired.add(self._fit.identity(key))
             unit.is_cacheable &= stored is None  # No cache entry says why a row goes.
             return self._unmapped(unit, Outcome.EXPECTED, EXPIRED)
         agreement = self._agreement(key, stored, wanted)
-        return compare_row(Sides(self.known, unit, row, wanted, key, stored, agreement, self._now))
+        return compare_row(Sides(self.known, unit, row, wanted, key, self._key_digest, stored, agreement, self._now))
 
     def _invalid_row(self, unit: TrackedUnit, problem: Invalid) -> Finding:
         if not problem.row:
@@ -273,13 +297,13 @@ class ShardComparison:
 
     def _agreed(self, key: Key) -> str | None:
         """None while a write is unconfirmed, which no cache entry can speak for."""
-        stored = self._agreements.get(self._fit.key_digest(key), NOT_STORED)
+        stored = self._agreements.get(self._key_digest(key), NOT_STORED)
         return None if stored.intent else stored.agreed
 
     def _agreement(self, key: Key, row: Record | None, wanted: Record | None = None) -> Agreement:
         if not self._is_moved:
             return NO_AGREEMENT
-        stored = self._agreements.get(self._fit.key_digest(key), NOT_STORED)
+        stored = self._agreements.get(self._key_digest(key), NOT_STORED)
         return self.known.agreement(self.name, stored, row, wanted)
 
     def _revision(self, digest: str, agreement: Agreement | None) -> Revision | None:

@@ -1,5 +1,6 @@
 """A row that an object calls for, beside the stored row, and the findings that can be made of the two."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ class Sides:
     row: Row  # As the mapping gave it.
     wanted: Record  # As it would be stored.
     key: Key
+    key_digest: Callable[[Key], str]
     stored: Record | None
     agreement: Agreement
     now: int
@@ -51,6 +53,8 @@ class Sides:
     def taking(self, columns: list[str]) -> Record:
         """The row with the source's values in these columns. A trigger may keep a time that comes with the write."""
         table, stamped = self.known.table, self.known.info.stamped
+        if not self.stored:
+            return table.with_time(self.wanted, self.now)
         times = [
             name
             for name, new in zip(table.names, self.wanted, strict=True)
@@ -148,7 +152,7 @@ class Sides:
 
     def _change(self, after: Record | None, agreement: Agreement) -> Change:
         owner = self.owner if isinstance(self.owner, str) else None
-        place = self.unit.shard, self.known.fit.key_digest(self.key)
+        place = self.unit.shard, self.key_digest(self.key)
         return Change(self.key, self.stored, after, place, owner, agreement, self.agreement)
 
 

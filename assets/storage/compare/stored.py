@@ -33,9 +33,9 @@ class StoredRows:
         for database in dict.fromkeys(table.database for table in scope):
             scans = {table: _shard_scan(state[table], scope[table]) for table in scope if table.database == database}
             for table, rows in read_together(services.database(database), scans):
-                by_shard = defaultdict(list)
+                by_shard, shard_of = defaultdict(list), table.shard_of
                 for row in rows if len(rows[0]) == len(table.names) else [row[: len(table.names)] for row in rows]:
-                    by_shard[table.shard_of(row)].append(row)
+                    by_shard[shard_of(row)].append(row)
                 for shard in by_shard.keys() & scope[table]:
                     self._packed[table, shard].append(marshal.dumps(by_shard[shard]))
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from assets.storage.agreement import short_digest
 from assets.storage.catalogue import Invalid, Phase, Search, Table, Unit
 from assets.storage.compare.lookups import FetchRequired, LookupKey, Lookups
 from resources.clock import SECOND
+from resources.digest import short_digest
 from resources.errors import StoreError
 from resources.stores.base import MAX_OBJECT_BYTES, Fetched, Listed, too_large
 from resources.stores.metadata import NO_METADATA, Metadata
@@ -75,21 +75,25 @@ class TrackedUnit(Unit):
     def mark_mapped(self) -> None:
         """Call when the mapping has given its rows: what it has looked at so far is what they are made from."""
         self._version = ""
-        self._made_from = [*self._objects, *(answer for answer in self.asked.values() if isinstance(answer, Listed))]
+        self._made_from = self._with_consulted()
 
     def version(self) -> str:
         """Of all that its rows were made from. It tells an edit from a change of the mapping."""
         if not self._version:
             versions = [listed.version or self._version_read(listed) for listed in self._made_from]
-            self._version = short_digest([versions, self._described] if self._described else versions)
+            self._version = short_digest([versions, self._described] if self._described else versions, 4)
         return self._version
 
     def _version_read(self, listed: Listed) -> str:
         return read.version if isinstance(read := self.bodies.get(listed.key), Fetched) else ""
 
     def last_upload(self) -> int:
-        consulted = (answer for answer in self.asked.values() if isinstance(answer, Listed))
-        return max(listed.uploaded for listed in (*self._objects, *consulted))
+        return max([listed.uploaded for listed in self._with_consulted()])
+
+    def _with_consulted(self) -> list[Listed]:
+        if not self.asked:
+            return self._objects
+        return [*self._objects, *(answer for answer in self.asked.values() if isinstance(answer, Listed))]
 
     def find(self, key: str) -> Listed | None:
         for source in (*self.table.also_reads, *self.table.sources):

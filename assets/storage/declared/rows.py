@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from assets.storage.catalogue import Invalid, Note, Row, Unit, parse_csv, parse_json, parse_jsonl, parse_text
 from assets.storage.catalogue.formats import Line
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS
-from assets.storage.declared.entry import TableEntry
+from assets.storage.declared.entry import ColumnEntry, TableEntry
 from assets.storage.declared.values import Unfit
 from resources.stores.metadata import AnyCase
 
@@ -27,6 +27,7 @@ class Element(NamedTuple):
 class EntryMapping:
     def __init__(self, entry: TableEntry) -> None:
         self._entry = entry
+        self._columns = {name: (c, c.value.__call__, c.convert, _plain_type(c)) for name, c in entry.columns.items()}
         self._roots = {path[0] for path in entry.paths}
         self._known = [name for name in entry.from_key if name in entry.key]
         self._needs_object = ("body",) not in entry.paths
@@ -72,7 +73,10 @@ class EntryMapping:
         if "body" in roots:
             fetched = unit.read()
             scope["body"], lines = self.parse(listed.key, fetched.body)
-            scope |= {"etag": fetched.etag, "is_csv": self._entry.format_of(listed.key) == "csv"}
+            scope["etag"], scope["is_csv"] = (
+                fetched.etag,
+                lines is not None and self._entry.format_of(listed.key) == "csv",
+            )
         elif "etag" in roots:
             scope["etag"] = unit.etag()
         if not _METADATA.isdisjoint(roots):
@@ -150,18 +154,27 @@ class EntryMapping:
     def _values(self, names: Iterable[str], scope: Mapping[str, Any], *, with_defaults: bool = True) -> dict[str, Any]:
         values = {}
         for name in names:
-            column = self._entry.columns[name]
+            column, read, convert, plain_type = self._columns[name]
+            value: Any = read(scope)
+            if value.__class__ is plain_type and (plain_type is str or -(2**63) <= value < 2**63):
+                values[name] = value
+                continue
             try:
-                values[name] = column.convert(value := column.value(scope))
+                values[name] = stored = convert(value)
             except Unfit as error:
                 raise Invalid(f"{name} is {error}") from None
-            if values[name] is None and (column.required or name in self._entry.key):
+            if stored is None and (column.required or name in self._entry.key):
                 raise Invalid(f"no value for {name}")
             # A `null` that the app wrote stays NULL, where a missing field takes the table's own DEFAULT.
-            is_null = values[name] is None and not scope.get("is_csv") and column.value.is_null(scope)
+            is_null = stored is None and not scope.get("is_csv") and column.value.is_null(scope)
             if not with_defaults and column.is_missing(value) and not is_null:
                 del values[name]
         return values
+
+
+def _plain_type(column: ColumnEntry) -> type | None:
+    """That of the values which are stored just as they are."""
+    return None if column.lookup or column.decimal else {"text": str, "integer": int}.get(column.type)
 
 
 def _only_object(line: Line) -> Line:

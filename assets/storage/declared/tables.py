@@ -136,7 +136,8 @@ def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] |
         derive=mapping.derive,
         from_key=mapping.from_key,
         reads_every_object=mapping.reads_every_object,
-        sharding=_sharding(entry),
+        sharding=_with_part(entry, _sharding(entry)),
+        reads_only_itself=True,
         timestamp=entry.timestamp,
         owner=entry.owner,
         brake=entry.brake,
@@ -160,6 +161,13 @@ def _column(entry: TableEntry, name: str, personal_parts: set[str]) -> Column:
         assumes_ms=column.type == "time" and not column.stored,
         lookup=Lookup(**column.lookup.model_dump()) if column.lookup else None,
     )
+
+
+def _with_part(entry: TableEntry, sharding: Sharding | None) -> Sharding | None:
+    column = entry.columns[sharding.column] if sharding else None
+    if sharding and column and column.type == "text" and column.value.path:
+        return replace(sharding, part=column.value.path[1])
+    return sharding
 
 
 def _sharding(entry: TableEntry) -> Sharding | None:

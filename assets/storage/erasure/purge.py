@@ -13,7 +13,7 @@ from assets.storage.erasure.scope import accounts_of
 from assets.storage.introspection import folded
 from assets.storage.state.clean_days import REPAIRS
 from assets.storage.state.differences import DIFFERENCES
-from assets.storage.state.journal import JOURNAL, PARTS, STEPS, parts_of_entry, without_entry
+from assets.storage.state.journal import JOURNAL, PARTS, REQUESTS, of_requests, parts_of_entry, without_entry
 from assets.storage.state.notices import NOTICES
 from assets.storage.state.object_journal import delete_copies
 from assets.storage.state.verdicts import VERDICTS
@@ -68,6 +68,5 @@ def _journalled_with(table: Table, columns: Sequence[str], values: Collection[Ke
         )
         for name in columns
     ]
-    target = sa.select(STEPS.c.target).where(STEPS.c.run_id == journal.run_id, STEPS.c.step == journal.step)
-    is_its_row = sa.func.lower(sa.func.coalesce(target.scalar_subquery(), journal.table_name)) == folded(table.name)
+    is_its_row = of_requests(sa.func.lower(REQUESTS.c.target) == folded(table.name))
     return is_its_row & among([sa.cast(field, sa.Text) for field in fields], [list(map(str, v)) for v in values])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from assets.storage.catalogue.schema import row_digest
+from assets.storage.catalogue.schema import Record, first_format_digest, row_digest
 from assets.storage.changes import Action
 from assets.storage.introspection import TableInfo, folded
 from assets.storage.state.journal import JournalEntry, WriteStatus
@@ -42,10 +42,11 @@ def _is_as_left(entry: JournalEntry, row: NamedValues | None, info: TableInfo, *
     if entry.action is Action.DELETE or row is None:
         return entry.action is Action.DELETE and row is None
     if entry.read_back_digest and is_last:
-        return _digest(row, entry.step.read_back) == entry.read_back_digest
+        return row_digest(_cells(row, entry.step.read_back)) == entry.read_back_digest
     if entry.action is Action.INSERT and _has_other_values(entry, row, info):
         return False
-    return entry.after_digest in (None, _digest(row, entry.step.written))
+    digest = first_format_digest if entry.step.is_first_format else row_digest
+    return entry.after_digest in (None, digest(_cells(row, entry.step.written)))
 
 
 def _has_other_values(insert: JournalEntry, row: NamedValues, info: TableInfo) -> bool:
@@ -69,5 +70,5 @@ def _is_as_found(entry: JournalEntry, row: NamedValues | None) -> bool:
     return all(row.get(name, value) == value for name, value in entry.before.items())
 
 
-def _digest(row: NamedValues, columns: Sequence[str]) -> str:
-    return row_digest(tuple([row.get(folded(name)) for name in columns]))
+def _cells(row: NamedValues, columns: Sequence[str]) -> Record:
+    return tuple([row.get(folded(name)) for name in columns])

@@ -4,6 +4,8 @@ import marshal
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -11,7 +13,7 @@ import sqlalchemy as sa
 from assets.storage.agreement import Agreement, Place
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together
-from resources.database.statements import Statement, among, insert_rows, json_rows
+from resources.database.statements import Statement, among, insert_rows, insert_tuples, json_rows
 from resources.ops.schema import ops_table
 
 AGREEMENTS = ops_table("agreements")
@@ -44,33 +46,32 @@ class Revision(NamedTuple):
     new: str
 
 
+AgreementRows = list[
+    tuple[str, str, str]
+]  # Each a key's digest, the agreement and the intent, in the order of the first.
+
+
 class AgreementPages:
     """The agreements of a run's scope. They wait packed until their shard's turn."""
 
     def __init__(self, ops: Database, shards: Mapping[str, Collection[str]]) -> None:
         """`shards` is by table id."""
         self._packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
-        columns = AGREEMENTS.c
+        columns, query = AGREEMENTS.c, sa.select(*AGREEMENTS.c["shard", "key_digest", "agreed", "intent"])
         scans = {
             table_id: Scan(
-                sa.select(*columns["shard", "key_digest", "agreed", "intent"]).where(
-                    columns.table_id == table_id, columns.shard.between(min(chosen), max(chosen))
-                ),
+                query.where(columns.table_id == table_id, columns.shard.in_(chosen)),
                 [columns.shard, columns.key_digest],
             )
             for table_id, chosen in shards.items()
             if chosen
         }
         for table_id, page in read_together(ops, scans):
-            by_shard: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-            for shard, key, agreed, intent in page:
-                by_shard[shard][key] = agreed, intent
-            for shard in by_shard.keys() & shards[table_id]:
-                self._packed[table_id, shard].append(marshal.dumps(by_shard[shard]))
+            for shard, rows in groupby(page, itemgetter(0)):
+                self._packed[table_id, shard].append(marshal.dumps(list(map(itemgetter(1, 2, 3), rows))))
 
-    def take(self, table_id: str, shard: str) -> dict[str, StoredAgreement]:
-        pages = map(marshal.loads, self._packed.pop((table_id, shard), ()))
-        return {key: StoredAgreement(*stored) for page in pages for key, stored in page.items()}
+    def take(self, table_id: str, shard: str) -> AgreementRows:
+        return list(chain.from_iterable(map(marshal.loads, self._packed.pop((table_id, shard), ()))))
 
 
 def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> dict[Place, StoredAgreement]:
@@ -84,9 +85,8 @@ def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> di
 
 def record_intents(table_id: str, intents: Mapping[Place, Agreement]) -> Statement:
     # Empty text would be no intent at all, and not one that leaves no agreement.
-    encoded = {place: intent.encode() or f"::{intent.mark}::0" for place, intent in intents.items()}
-    rows = [{"shard": shard, "key_digest": key, "intent": text} for (shard, key), text in encoded.items()]
-    statement = insert_rows(AGREEMENTS, rows, table_id=table_id, agreed="")
+    rows = sorted([(*place, intent.encode() or f"::{intent.mark}::0") for place, intent in intents.items()])
+    statement = insert_tuples(AGREEMENTS, ["shard", "key_digest", "intent"], rows, table_id=table_id, agreed="")
     return statement.on_conflict_do_update(_PLACE, set_={"intent": statement.excluded.intent})
 
 
@@ -102,9 +102,9 @@ def store_agreements(table_id: str, agreed: Mapping[Place, str]) -> Iterator[Sta
     """For the holder of the lease, who knows that no write is under way."""
     for page in in_pages([place for place, text in agreed.items() if not text]):
         yield sa.delete(AGREEMENTS).where(_at(table_id, page))
-    for page in in_pages([place for place, text in agreed.items() if text]):
-        rows = [{"shard": shard, "key_digest": key, "agreed": agreed[shard, key]} for shard, key in page]
-        yield insert_rows(AGREEMENTS, rows, table_id=table_id, intent="").prefix_with("OR REPLACE")
+    for rows in in_pages(sorted([(*place, text) for place, text in agreed.items() if text])):
+        statement = insert_tuples(AGREEMENTS, ["shard", "key_digest", "agreed"], rows, table_id=table_id, intent="")
+        yield statement.prefix_with("OR REPLACE")
 
 
 def offer_agreements(table_id: str, revisions: Sequence[Revision]) -> list[Statement]:

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Schema, Table
 from resources.database.statements import among
-from resources.digest import digest
+from resources.digest import digest, short_digest
 from resources.services import Services
 from resources.settings import BUCKET
 
@@ -18,7 +18,7 @@ def migration_id(services: Services, table: Schema) -> str:
 
 
 def table_id(services: Services, table: Schema) -> str:
-    return digest((migration_id(services, table), table.name))[:16]
+    return short_digest((migration_id(services, table), table.name), 7)
 
 
 def for_tables(services: Services, records: sa.FromClause, tables: Iterable[Schema]) -> sa.ColumnElement[bool]:

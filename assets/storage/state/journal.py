@@ -5,29 +5,33 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from json.encoder import encode_basestring
 from typing import Any
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import UNKNOWN, Agreement, Mark, Place
+from assets.storage.agreement import Place
 from assets.storage.catalogue import Table
-from assets.storage.catalogue.schema import Key, row_digest
+from assets.storage.catalogue.schema import Key, key_digest
 from assets.storage.changes import Action
+from assets.storage.introspection import folded
 from assets.storage.state.identity import for_tables, migration_id
+from assets.storage.state.state import TableState
 from resources.clock import DAY
 from resources.database.paging import Scan, in_pages, read_all
-from resources.database.statements import Statement, among, insert_rows, json_rows, to_json, untagged
+from resources.database.statements import Statement, among, insert_rows, insert_tuples, json_rows, to_json, untagged
+from resources.digest import digest
 from resources.ops.schema import ops_table
 from resources.services import Services
 
-JOURNAL = ops_table("journal")
-STEPS = ops_table("journal_steps")
-PARTS = ops_table("journal_parts")
+JOURNAL = ops_table("journal_rows")
+REQUESTS = ops_table("journal_requests")
+PARTS = ops_table("journal_row_parts")
 BOOKMARKS = ops_table("bookmarks")
 UNDO_MS = 7 * DAY
 
 CHARACTERS_PER_PART = 300_000  # Under D1's limit for a value, however they are escaped.
-_ENTRY_KEY = ["run_id", "step", "row_key"]
+_REQUESTS_AT_ONCE = 50
 
 
 class WriteStatus(StrEnum):
@@ -68,89 +72,112 @@ class JournalEntry:
     written_at: int = 0
 
 
-def record_step(
-    services: Services, run_id: str, table: Table, epoch: str, entries: Sequence[JournalEntry]
-) -> Iterator[Statement]:
+def record_step(known: TableState, run_id: str, entries: Sequence[JournalEntry]) -> Iterator[Statement]:
     """The entries all belong to one step. Their parts come first, so that no entry is ever stored incomplete."""
     step, rows, parts = entries[0].step, [], []
+    has_own_digests = bool(known.table.lookups or known.fit.has_collated_key)
     for entry in entries:
-        key, before = to_json(entry.key), entry.before and to_json(entry.before)
+        key, before = _key_text(entry.key), entry.before and to_json(entry.before)
         if before and len(before) > CHARACTERS_PER_PART:
-            before, *rest = (before[at : at + CHARACTERS_PER_PART] for at in range(0, len(before), CHARACTERS_PER_PART))
-            parts += [{"row_key": key, "position": position, "text": text} for position, text in enumerate(rest)]
-        shard, key_digest = entry.place or (None, None)
-        rows.append(
-            {
-                "row_key": key,
-                "owner": entry.owner,
-                "before_row": before,
-                "after_digest": entry.after_digest,
-                "shard": shard,
-                "key_digest": None if key_digest == row_digest(entry.key) else key_digest,
-                "agreement": entry.agreement,
-            }
-        )
-    place = {"run_id": run_id, "step": step.number}
-    columns = to_json({"key": step.key, "written": step.written, "read_back": step.read_back})
-    described = {"target": step.target, "columns": columns, "caused_by": step.caused_by, "written_at": services.now()}
-    yield insert_rows(STEPS, [place | described]).on_conflict_do_nothing()
+            before, *rest = map(str, in_pages(before, CHARACTERS_PER_PART))
+            parts += [(key, position, text) for position, text in enumerate(rest)]
+        shard, place = entry.place or (None, None)
+        own_digest = place if has_own_digests else None
+        rows.append((key, shard, entry.after_digest, entry.owner, before, entry.agreement or None, own_digest))
+    request = _request_id(run_id, step.number)
+    described = {
+        "id": request,
+        "run_id": run_id,
+        "step": step.number,
+        "pair": migration_id(known.services, known.table),
+        "table_name": known.table.name,
+        "epoch": known.recorded.epoch,
+        "action": entries[0].action,
+        "target": step.target,
+        "columns": to_json({"key": step.key, "written": step.written, "read_back": step.read_back}),
+        "caused_by": step.caused_by,
+        "state": WriteStatus.INTENDED,
+        "written_at": known.services.now(),
+    }
+    yield insert_rows(REQUESTS, [described]).on_conflict_do_nothing()
     if parts:
-        yield insert_rows(PARTS, parts, **place).on_conflict_do_nothing()
-    common = place | {"pair": migration_id(services, table), "table_name": table.name, "epoch": epoch}
-    common |= {"action": entries[0].action, "was_authored": 0, "state": WriteStatus.INTENDED}
+        yield insert_tuples(PARTS, ["row_key", "position", "text"], parts, request=request).on_conflict_do_nothing()
+    columns = ["row_key", "shard", "after_digest", "owner", "before_row", "agreement", "key_digest"]
     for page in in_pages(rows):
-        yield insert_rows(JOURNAL, page, **common, written_at=services.now()).on_conflict_do_nothing()
+        yield insert_tuples(JOURNAL, columns, page, request=request).on_conflict_do_nothing()
 
 
 def set_status(run_id: str, step: int, status: WriteStatus, keys: Collection[Key] | None = None) -> Statement:
-    """For these keys, or else for all of the step that is still only intended."""
-    chosen = (
-        JOURNAL.c.state == WriteStatus.INTENDED
-        if keys is None
-        else among([JOURNAL.c.row_key], [(to_json(key),) for key in keys])
+    """For these keys, or else for all the others if the step is still only intended."""
+    if keys is None:
+        is_intended = (REQUESTS.c.id == _request_id(run_id, step)) & (REQUESTS.c.state == WriteStatus.INTENDED)
+        return sa.update(REQUESTS).where(is_intended).values(state=status)
+    chosen = among([JOURNAL.c.row_key], [(_key_text(key),) for key in keys])
+    return (
+        sa.update(JOURNAL)
+        .where(of_requests(REQUESTS.c.run_id == run_id, REQUESTS.c.step == step), chosen)
+        .values(state=status)
     )
-    return sa.update(JOURNAL).where(JOURNAL.c.run_id == run_id, JOURNAL.c.step == step, chosen).values(state=status)
 
 
 def record_read_back(run_id: str, step: int, digests: Mapping[Key, str]) -> Statement:
-    given = json_rows(["row_key", "digest"], [(to_json(key), digest) for key, digest in digests.items()])
-    mine = [JOURNAL.c.run_id == run_id, JOURNAL.c.step == step, JOURNAL.c.row_key == given.c.row_key]
+    given = json_rows(["row_key", "digest"], [(_key_text(key), digest) for key, digest in digests.items()])
+    mine = [JOURNAL.c.request == _request_id(run_id, step), JOURNAL.c.row_key == given.c.row_key]
     return sa.update(JOURNAL).where(*mine).values(read_back_digest=given.c.digest)
 
 
-def read_entries(services: Services, run_id: str, table: Table, since: int = 0) -> Iterator[JournalEntry]:
-    """What a run did or may have done in this table's name, in order."""
-    steps, parts = _read_steps(services, run_id), _read_parts(services, run_id)
-    query = sa.select(JOURNAL).where(
-        JOURNAL.c.run_id == run_id, for_tables(services, JOURNAL, [table]), JOURNAL.c.state != WriteStatus.SKIPPED
-    )
-    query = query.where(JOURNAL.c.written_at >= since)
+def of_requests(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Picks the entries of the requests that meet the conditions."""
+    return JOURNAL.c.request.in_(sa.select(REQUESTS.c.id).where(*conditions))
+
+
+def read_requests(services: Services, run_id: str, tables: Sequence[Table]) -> list[dict[str, Any]]:
+    query = sa.select(REQUESTS).where(REQUESTS.c.run_id == run_id, for_tables(services, REQUESTS, tables))
+    return [
+        dict(zip(REQUESTS.c.keys(), row, strict=True)) for row in read_all(services.ops, Scan(query, [REQUESTS.c.id]))
+    ]
+
+
+def read_entries(
+    services: Services, table: Table, requests: Sequence[Mapping[str, Any]], *conditions: sa.ColumnElement[bool]
+) -> Iterator[JournalEntry]:
+    """What these requests did or may have done in this table's name."""
+    own = {
+        request["id"]: (_step(table, request), request) for request in requests if request["table_name"] == table.name
+    }
     length = sa.func.coalesce(sa.func.length(JOURNAL.c.before_row), 0) + sa.func.length(JOURNAL.c.row_key)
-    for values in read_all(services.ops, Scan(query, [JOURNAL.c.step, JOURNAL.c.row_key], length)):
-        row = dict(zip(JOURNAL.c.keys(), values, strict=True))
-        before = row["before_row"] and json.loads(row["before_row"] + "".join(parts[row["step"], row["row_key"]]))
-        step = steps.get(row["step"]) or Step(row["step"], table.name, table.key, table.names, is_first_format=True)
-        if isinstance(before, list):  # Version 0.1 stored the declared columns, without their names.
-            before = dict(zip(map(str.lower, table.names), before, strict=False))
-        key = tuple(map(untagged, json.loads(row["row_key"])))
-        yield JournalEntry(
-            step,
-            key,
-            Action(row["action"]),
-            before and {name: untagged(value) for name, value in before.items()},
-            row["after_digest"],
-            row["owner"],
-            None if row["shard"] is None else (row["shard"], row["key_digest"] or row_digest(key)),
-            Agreement(UNKNOWN, UNKNOWN, Mark.OURS).encode() if row["was_authored"] else row["agreement"] or "",
-            WriteStatus(row["state"]),
-            row["read_back_digest"],
-            row["epoch"],
-            row["written_at"],
-        )
+    for ids in in_pages(sorted(own), _REQUESTS_AT_ONCE):
+        parts, query = _read_parts(services, ids), sa.select(JOURNAL).where(JOURNAL.c.request.in_(ids), *conditions)
+        has_rows = any(own[each][1]["action"] != Action.INSERT for each in ids)
+        scan = Scan(query, [JOURNAL.c.request, JOURNAL.c.row_key], length if has_rows else None)
+        for request_id, text, shard, after, owner, saved, agreement, place, read_back, state in read_all(
+            services.ops, scan
+        ):
+            step, request = own[request_id]
+            if (status := WriteStatus(state or request["state"])) is WriteStatus.SKIPPED:
+                continue
+            before = saved and json.loads(saved + "".join(parts.get((request_id, text), ())))
+            if isinstance(before, list):  # Version 0.1 stored the declared columns, without their names.
+                before = dict(zip(map(folded, table.names), before, strict=False))
+            key = tuple(map(untagged, json.loads(text)))
+            yield JournalEntry(
+                step,
+                key,
+                Action(request["action"]),
+                before and {name: untagged(value) for name, value in before.items()},
+                after,
+                owner,
+                None if shard is None else (shard, place or key_digest(key)),
+                agreement or "",
+                status,
+                read_back,
+                request["epoch"],
+                request["written_at"],
+            )
 
 
 def parts_of_entry() -> sa.ColumnElement[bool]:
-    return sa.and_(*(JOURNAL.c[name] == PARTS.c[name] for name in _ENTRY_KEY))
+    return (JOURNAL.c.request == PARTS.c.request) & (JOURNAL.c.row_key == PARTS.c.row_key)
 
 
 def without_entry() -> sa.ColumnElement[bool]:
@@ -158,17 +185,29 @@ def without_entry() -> sa.ColumnElement[bool]:
     return ~sa.exists().where(parts_of_entry())
 
 
-def _read_steps(services: Services, run_id: str) -> dict[int, Step]:
-    query = sa.select(*STEPS.c["step", "target", "columns", "caused_by"]).where(STEPS.c.run_id == run_id)
-    return {
-        number: Step(number, target, **json.loads(columns), caused_by=caused_by)
-        for number, target, columns, caused_by in read_all(services.ops, Scan(query, [STEPS.c.step]))
-    }
+def _request_id(run_id: str, step: int) -> int:
+    """Worked out, and not counted, so that a repeated request stores nothing twice. It takes six bytes."""
+    return int(digest((run_id, step))[:12], 16) >> 1
 
 
-def _read_parts(services: Services, run_id: str) -> dict[tuple[int, str], list[str]]:
-    query = sa.select(*PARTS.c["step", "row_key", "position", "text"]).where(PARTS.c.run_id == run_id)
+def _key_text(key: Key) -> str:
+    """`to_json`, with a shorter way for the usual key."""
+    return (
+        f"[{encode_basestring(key[0])}]" if len(key) == 1 and type(key[0]) is str and key[0].isascii() else to_json(key)
+    )
+
+
+def _step(table: Table, request: Mapping[str, Any]) -> Step:
+    if request["columns"] is None:
+        return Step(request["step"], table.name, table.key, table.names, is_first_format=True)
+    return Step(request["step"], request["target"], **json.loads(request["columns"]), caused_by=request["caused_by"])
+
+
+def _read_parts(services: Services, requests: Sequence[int]) -> dict[tuple[int, str], list[str]]:
+    scan = Scan(
+        sa.select(PARTS).where(PARTS.c.request.in_(requests)), PARTS.c["request", "row_key", "position"].values()
+    )
     parts = defaultdict(list)
-    for step, key, _, text in read_all(services.ops, Scan(query, PARTS.c["step", "row_key", "position"].values()), 10):
-        parts[step, key].append(text)
+    for request, key, _, text in read_all(services.ops, scan, 10):
+        parts[request, key].append(text)
     return parts

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from assets.storage.agreement import ABSENT, UNKNOWN, Agreement, Digests, Mark, Place, filled_columns
+from assets.storage.agreement import ABSENT, NO_AGREEMENT, UNKNOWN, Agreement, Digests, Mark, Place, filled_columns
 from assets.storage.catalogue import Catalogue, Column, Kind, Outcome, Phase, Schema, Table, account_digest
-from assets.storage.catalogue.schema import Record, row_digest
+from assets.storage.catalogue.schema import Record, first_format_digest
 from assets.storage.fit import TableFit
-from assets.storage.introspection import Introspection, TableInfo
+from assets.storage.introspection import Introspection, TableInfo, folded
 from assets.storage.state import ownership
 from assets.storage.state.agreements import ADOPTIONS, AUTHORED, Adoption, StoredAgreement
 from assets.storage.state.identity import for_tables, table_id
@@ -71,6 +71,10 @@ class TableState:
         return self.introspection.of(self.table) or TableInfo(self.table.name, "", [], [])
 
     @cached_property
+    def _layout(self) -> str:
+        return layout_of(self.table)
+
+    @cached_property
     def fit(self) -> TableFit:
         return TableFit(self.table, self.introspection)
 
@@ -79,10 +83,15 @@ class TableState:
         return Digests(self.table, self.fit, self.info.stamped)
 
     @property
+    def refers_to_itself(self) -> bool:
+        parents = [*(key.parent for key in self.info.parents), *(each.table for each in self.table.lookups.values())]
+        return self.info.name in map(folded, parents)
+
+    @property
     def is_up_to_date(self) -> bool:
         """Whether it is tracked, and as it is declared now."""
         tracking = self.tracking
-        return bool(tracking and (tracking.kind, tracking.layout) == (self.table.kind, layout_of(self.table)))
+        return tracking is not None and tracking.kind == self.table.kind and tracking.layout == self._layout
 
     @property
     def agreed_at(self) -> int | None:
@@ -128,16 +137,18 @@ class TableState:
             return None
         if self.tracking is None:
             return None if self.phase is Phase.NONE else Adoption.AUTHORED
-        return self.adoptions.get(shard, None if self.is_up_to_date else Adoption.UNRECORDED)
+        return self.adoptions.get(shard) or (None if self.is_up_to_date else Adoption.UNRECORDED)
 
     def agreement(
         self, shard: str, stored: StoredAgreement, row: Record | None, wanted: Record | None = None
     ) -> Agreement:
         """What is to be believed about one row, given what `ops` holds. `wanted` is empty if it has no source."""
-        agreement = Agreement.decode(stored.agreed)
+        agreement = Agreement.decode(stored.agreed) if stored.agreed else NO_AGREEMENT
         if stored.intent:
             agreement = self._after_intent(agreement, Agreement.decode(stored.intent), row, wanted)
-        if agreement.is_ours and self.phase is Phase.CUT_OVER:  # Every row is now the app's, also if it goes back.
+        if (
+            agreement.mark == Mark.OURS and self.phase is Phase.CUT_OVER
+        ):  # Every row is now the app's, also if it goes back.
             agreement = agreement._replace(mark=Mark.NONE)
         adoption = self.adoption(shard)
         if adoption is None or agreement.mark == Mark.ACCOUNT_GONE:
@@ -148,9 +159,9 @@ class TableState:
             # With the old agreements gone, nothing says which of the missing rows the app has deleted.
             may_be_deleted = adoption is Adoption.UNRECORDED and self.is_filled and self.phase is not Phase.R2_ONLY
             return agreement.doubted() if row or may_be_deleted else agreement
-        if row and row_digest(row) in self._authored:
+        if row and first_format_digest(row) in self._authored:
             return Agreement(UNKNOWN, self.digests.row(row), Mark.OURS, filled=filled_columns(row))
-        if wanted and not row and row_digest(wanted) in self._authored:
+        if wanted and not row and first_format_digest(wanted) in self._authored:
             return Agreement(self.digests.source(wanted), ABSENT)
         return agreement
 

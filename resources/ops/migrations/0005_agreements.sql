@@ -59,32 +59,8 @@ CREATE TABLE IF NOT EXISTS run_counts (
   PRIMARY KEY (run_id, table_id)
 ) WITHOUT ROWID;
 
--- One request's writes to one table. Entries in `journal` that have no step here are from version 0.1.
-CREATE TABLE IF NOT EXISTS journal_steps (
-  run_id TEXT NOT NULL,
-  step INTEGER NOT NULL,
-  target TEXT NOT NULL,
-  columns TEXT NOT NULL,
-  caused_by INTEGER,
-  written_at INTEGER NOT NULL,
-  PRIMARY KEY (run_id, step)
-) WITHOUT ROWID;
-
--- The rest of a `before_row` that is too long for one value.
-CREATE TABLE IF NOT EXISTS journal_parts (
-  run_id TEXT NOT NULL,
-  step INTEGER NOT NULL,
-  row_key TEXT NOT NULL,
-  position INTEGER NOT NULL,
-  text TEXT NOT NULL,
-  PRIMARY KEY (run_id, step, row_key, position)
-) WITHOUT ROWID;
-
 CREATE TABLE IF NOT EXISTS housekeeping_times (at INTEGER PRIMARY KEY);
 
-ALTER TABLE journal ADD COLUMN shard TEXT;
-ALTER TABLE journal ADD COLUMN agreement TEXT;
-ALTER TABLE journal ADD COLUMN read_back_digest TEXT;
 ALTER TABLE verdicts ADD COLUMN coverage TEXT;
 ALTER TABLE verdicts ADD COLUMN problem TEXT;
 ALTER TABLE repairs ADD COLUMN example TEXT;

@@ -16,3 +16,6 @@ CREATE TABLE IF NOT EXISTS journal_objects (
   PRIMARY KEY (run_id, step, object_key, position)
 );
 CREATE INDEX IF NOT EXISTS journal_objects_by_key ON journal_objects (object_key, written_at);
+
+-- The migration before this one has copied it.
+DROP TABLE IF EXISTS journal;

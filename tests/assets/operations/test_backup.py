@@ -54,7 +54,7 @@ def test_a_restored_installation_is_the_same_and_carries_on(either_settings, clo
         add_servers(old.services, map(parse_server_url, fleet.urls))
         asyncio.run(run_round_here(old.services))
         before = contents(old.services)
-        assert before["journal"]
+        assert before["journal_rows"]
         assert len(before["attestations"]) == 4
 
         back_up(old.services, file := tmp_path / "backup.sqlite")

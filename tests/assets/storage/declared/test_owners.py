@@ -68,7 +68,9 @@ def test_rows_and_objects_go_by_the_owner_and_a_returning_user_is_moved_again(de
     assert erased(app, account_digest("1")).erased
     assert keys(app) == ["notes/c.json", "notes/d.json"]
     assert (app.column("notes", "id"), app.column("note_tags", "note")) == (["c"], ["c"])
-    assert app.sql("SELECT count(*) FROM journal", "ops").scalar() == 2  # The other user's rows can still be undone.
+    assert (
+        app.sql("SELECT count(*) FROM journal_rows", "ops").scalar() == 2
+    )  # The other user's rows can still be undone.
     app.put("notes/e.json", {"author": 1})
     app.reconcile()
     assert app.column("notes", "id") == ["c", "e"]

@@ -65,7 +65,7 @@ def test_rows_that_once_cascaded_leave_the_journal(services):
     database.execute("INSERT INTO drafts VALUES ('p', 'secret')")
     services.bucket.delete([f"{ANN}posts/p", f"{BOB}posts/q"])
     reconcile(services)
-    journalled = "SELECT count(*) FROM journal WHERE before_row LIKE '%secret%'"
+    journalled = "SELECT count(*) FROM journal_rows WHERE before_row LIKE '%secret%'"
     assert services.ops.execute(journalled).scalar() == 2
     assert erase(services, CATALOGUE, ANN, "run").erased
     assert services.ops.execute(journalled).scalar() == 0

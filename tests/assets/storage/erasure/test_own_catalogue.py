@@ -88,7 +88,7 @@ def test_a_column_that_is_the_accounts_key_part_finds_rows_without_an_object(sho
     assert shop.erase().kept == {}
 
     assert shop.sql("SELECT * FROM orders") == [("bob", "1")]
-    assert "ann" not in str(shop.sql("SELECT * FROM journal", "ops"))
+    assert "ann" not in str(shop.sql("SELECT * FROM journal_rows", "ops"))
 
 
 def test_rows_without_an_owner_are_found_by_their_objects_also_after_a_kill(shop_with):

@@ -161,7 +161,7 @@ def test_a_lost_reply_is_counted_once_and_settled_by_its_row(m):
     m.put(f"{ADA}articles/new.json", article())
     m.databases["core"].after = once(fail(TransientDatabaseError("lost")), sending("INSERT"))
     assert m.backfill("articles", run_id="lossy").tables["articles"].counts.inserted == 1
-    assert m.sql("SELECT state FROM journal WHERE run_id = 'lossy'", "ops").rows == [("applied",)]
+    assert m.sql("SELECT state FROM journal_requests WHERE run_id = 'lossy'", "ops").rows == [("applied",)]
 
 
 @pytest.mark.parametrize("error", [Killed(), DatabaseError("database or disk is full")], ids=["killed", "full disk"])

@@ -224,7 +224,7 @@ def test_expiring_hits_are_no_drift_and_housekeeping_removes_them(m):
         m.clock.advance(8 * DAY)
         expire_storage(m.services, m.catalogue, run_id)
     assert "203.0.113.9" not in str(
-        [m.sql(f"SELECT * FROM {t}", "ops").rows for t in ("journal", "verdicts", "repairs")]
+        [m.sql(f"SELECT * FROM {t}", "ops").rows for t in ("journal_rows", "verdicts", "repairs")]
     )
 
 
