@@ -9,8 +9,10 @@ from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_jobs
 from jobs.storage.write_back import write_back
 from orchestration.storage import accounts, following
+from orchestration.storage.switching import row_changes
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
 from resources.cluster.executor import cluster_executor
+from resources.feeds.address import has_feed
 from resources.settings import Settings
 
 
@@ -23,7 +25,7 @@ def definitions(settings: Settings) -> dg.Definitions:
         assets=[table_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
         jobs=[*sync_jobs(catalogue, executor), dry_run, write_back, *CONTROL_JOBS],
         schedules=[reconcile_schedule()],
-        sensors=[change_sensor()],
+        sensors=[change_sensor(), *([row_changes] if settings.bucket and not has_feed(settings) else [])],
     )
     return dg.Definitions.merge(
         migration, following.definitions(settings, catalogue), accounts.definitions(settings, catalogue)

@@ -19,7 +19,16 @@ from tests.proof.declared_oracle import MOVED, ListsOracle
 from tests.proof.history import History
 from tests.proof.world import World
 
-WORK = {"request": 30, "backfill": 4, "reconcile": 10, "undo": 4, "wait": 3, "settle": 3, "reconcile_and_undo": 2}
+WORK = {
+    "follow": 4,
+    "request": 30,
+    "backfill": 4,
+    "reconcile": 10,
+    "undo": 4,
+    "wait": 3,
+    "settle": 3,
+    "reconcile_and_undo": 2,
+}
 MISTAKES = ["deploy", "any_phase", "any_phase", "other_home", "lose_ops", "restore", "rewind", "lifecycle_rule"]
 STEPS = WORK | {name: MISTAKES.count(name) for name in MISTAKES} | {"save_copies": 2}
 

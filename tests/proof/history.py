@@ -7,6 +7,7 @@ from random import Random
 
 from assets.storage.actions.undo import undo
 from assets.storage.apply.lease import LEASE_MS
+from assets.storage.follow.follower import Follower
 from resources.clock import MINUTE
 from resources.errors import EdgekeeperError, StoreError, TransientDatabaseError, UsageError
 from tests.support.seams import Killed
@@ -37,7 +38,7 @@ class History:
     def __init__(self, world):
         world.empty()
         self.world, self.lines, self.tally, self.runs = world, [], Counter(), []
-        self.log = self.lines.append
+        self.log, self.keys = self.lines.append, set()
 
     def failure(self, steps):
         try:
@@ -55,9 +56,19 @@ class History:
 
     def take(self, name, random):
         getattr(self, name)(random)
+        self.keys.update(self.world.objects)
 
     def request(self, random):
         self.app.act(random)
+
+    def follow(self, random):
+        """Events are lost, and come late or again: any keys that ever had an object may be named."""
+        keys = [key for key in sorted(self.keys) if random.random() < 0.7]
+        self.log(f"events name {keys}")
+        self.tally["batches of events"] += 1
+        self._disturbed(
+            "reconcile", random, lambda run_id: Follower(self.services, self.world.catalogue, run_id).step(keys)
+        )
 
     def wait(self, random):
         self.log("two minutes pass")

@@ -11,6 +11,9 @@ from assets.storage.actions.settle import Side, settle
 from assets.storage.actions.sync import Mode, SyncRequest, sync
 from assets.storage.actions.write_back import WriteBackRequest, write_back
 from assets.storage.catalogue import Phase
+from assets.storage.follow.follower import Follower
+from assets.storage.follow.regular_write_back import RegularWriteBack
+from resources.clock import MINUTE
 from resources.database.statements import Compiled
 from tests.proof.history import History
 from tests.proof.world import World
@@ -40,7 +43,16 @@ SCHEMA = [
     "CREATE TABLE lists (id TEXT PRIMARY KEY, value INTEGER)",
     "CREATE TABLE items (list TEXT REFERENCES lists ON DELETE CASCADE, id TEXT, value INTEGER, PRIMARY KEY (list, id))",
 ]
-STEPS = {"request": 14, "reconcile": 3, "follow": 4, "write_back": 6, "check": 1, "deploy": 3, "settle": 1}
+STEPS = {
+    "request": 14,
+    "reconcile": 3,
+    "follow": 4,
+    "write_back": 2,
+    "next_minute": 5,
+    "check": 1,
+    "deploy": 3,
+    "settle": 1,
+}
 STORE, D1 = "store", "d1"
 
 
@@ -111,7 +123,7 @@ class TwoVersions:
 
     def __init__(self, world, oracle, log):
         self.world, self.oracle, self.log = world, oracle, log
-        self.sides, self.serials, self.events = [STORE], count(1), []
+        self.sides, self.serials = [STORE], count(1)
 
     def act(self, random, *, is_stepped=False, removes=False):
         self.world.clock.advance(1)
@@ -141,7 +153,6 @@ class TwoVersions:
             store.put(key, json.dumps(document | {"value": value, "note": value}).encode())
         else:
             store.delete([key])
-        self.events.append(key)
         self.oracle.observe_object("app", key)
 
     def _write_row(self, name, value):
@@ -154,7 +165,7 @@ class TwoVersions:
 
 class SwitchingHistory(History):
     open_world = partial(World, tables=TABLES, schema=SCHEMA)
-    writes_objects = True
+    writes_objects, following = True, None
 
     @staticmethod
     def plan(random):
@@ -189,12 +200,25 @@ class SwitchingHistory(History):
     def check(self, random):
         self._disturbed("check", random, partial(self._sync, Mode.CHECK))
 
-    def follow(self, random):
-        """Events are lost, repeated and out of order."""
-        self._disturbed("reconcile", random, partial(self._sync, Mode.RECONCILE))
-
     def write_back(self, random):
         self._disturbed("write-back", random, self._write_back)
+
+    def next_minute(self, random):
+        self._disturbed("write-back", random, self._write_back_regularly)
+
+    def _write_back_regularly(self, run_id):
+        """A follower that was killed remembers nothing."""
+        self.world.clock.advance(10 * MINUTE)
+        follower, chore = self.following or (
+            new := Follower(self.services, self.catalogue, run_id),
+            RegularWriteBack(new),
+        )
+        self.following = None
+        try:
+            chore.run_if_due()
+        finally:
+            follower.release()
+        self.following = follower, chore
 
     def settle(self, random):
         """Taking the object's side is a choice to lose the row's. Keeping D1's takes effect at the next write-back."""
@@ -222,7 +246,7 @@ class SwitchingHistory(History):
             self._watch("reconcile")
             self._sync(Mode.RECONCILE, f"last-{turn}")
             self._watch("write-back")
-            self._write_back(f"last-back-{turn}")
+            self._write_back_regularly(f"last-back-{turn}")
         reports = self._sync(Mode.CHECK, "end").tables.values()
         reported = {f.key for report in reports for f in report.comparison.having("conflict", "invalid")}
         store, d1 = self.oracle.sides.values()

@@ -29,6 +29,7 @@ def test_a_declared_app_loses_and_revives_nothing_whatever_the_operator_gets_wro
         *(f"steps: {mistake}" for mistake in MISTAKES),
         "requests that wrote one side of two",
         "rows changed by undo",
+        "batches of events",
         "gates open",
         "gates closed",
         "dual-write to cut-over",
@@ -54,6 +55,6 @@ def test_stale_reads_of_kv_overwrite_delete_and_revive_nothing(tmp_path):
 
 
 def test_switching_loses_no_acknowledged_write_and_revives_no_deleted_record(tmp_path):
-    events = ["rows changed by write-back", "rows changed by reconcile", "settled for r2"]
+    events = ["rows changed by write-back", "rows changed by reconcile", "batches of events", "settled for r2"]
 
     assert never_met(SwitchingHistory, tmp_path, 20, events) == []

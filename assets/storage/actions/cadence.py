@@ -136,11 +136,11 @@ class Unanswered:
                     due[parity.table].append(shard)
         self.tried, self.is_waiting = drift, any(noticed.values())
         if due:
-            self.next_at = now + _cost_ms(services, [parity for parity in parities if parity.table in due])
+            self.next_at = now + comparison_cost_ms(services, [parity for parity in parities if parity.table in due])
         return due
 
 
-def _cost_ms(services: Services, parities: Sequence[Parity]) -> int:
+def comparison_cost_ms(services: Services, parities: Sequence[Parity]) -> int:
     """The least time between two comparisons of these tables: for the listing's price, and for the work."""
     covered = [verdict.coverage for parity in parities for verdict in parity.shards.values() if verdict.coverage]
     pages = max((each.pages for each in covered), default=1) if services.bucket.traits.bills_listings else 0

@@ -15,6 +15,7 @@ from assets.storage.agreement import UNUSED
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import Catalogue, Implied, Kind, NoInverse, Outcome, Phase, Table
 from assets.storage.changes import Action
+from assets.storage.compare.key_scope import Keys
 from assets.storage.findings import Finding
 from assets.storage.plan.brake import Harm, objection
 from assets.storage.preflight import usable_tables
@@ -38,6 +39,7 @@ class WriteBackRequest:
     run_id: str
     dry_run: bool = False
     confirm: Mapping[str, int] = field(default_factory=dict)  # By table: the rows that may pass the brake.
+    keys: Keys | None = None  # Only these objects, with no listing.
 
 
 @dataclass
@@ -142,7 +144,8 @@ class _WritingBack:
         return report
 
     def _compare(self) -> SyncReport:
-        request = SyncRequest(mode=Mode.CHECK, tables=self.tables, dry_run=not self.writer, run_id=self.request.run_id)
+        run_id, keys = self.request.run_id, self.request.keys
+        request = SyncRequest(mode=Mode.CHECK, tables=self.tables, dry_run=not self.writer, keys=keys, run_id=run_id)
         compared = sync(self.services, self.catalogue, request, self.writer)
         self.report.compared |= compared.tables if self.writer else {}
         return compared
@@ -155,15 +158,19 @@ class _WritingBack:
             actions = Counter(found.ahead for found in findings)
             if not (deletes := actions[Action.DELETE]):
                 continue
-            rows = known.parity.table_count - actions[Action.INSERT] + deletes
-            earlier, is_emptied = read_count(self.services, known), not known.parity.table_count
-            harm = Harm(rows=deletes, earlier=earlier, table_rows=rows, empties_table=is_emptied, is_in_store=True)
+            in_d1 = known.parity.table_count if self.request.keys is None else self._count_rows(known.table)
+            rows, earlier = in_d1 - actions[Action.INSERT] + deletes, read_count(self.services, known)
+            harm = Harm(rows=deletes, earlier=earlier, table_rows=rows, empties_table=not in_d1, is_in_store=True)
             if (said := objection(known.table, harm)) and deletes > self.request.confirm.get(known.table.name, 0):
                 self.report.refusals[known.table.name] = said
                 held |= _shapes(known.table)
             elif said and self.writer:
                 self.writer.lease.write([sa.delete(BRAKE_COUNTS).where(BRAKE_COUNTS.c.table_id == known.id)])
         return {known: findings for known, findings in ahead.items() if not held & _shapes(known.table)}
+
+    def _count_rows(self, table: Table) -> int:
+        query = sa.select(sa.func.count()).select_from(sa.table(table.name))
+        return int(self.services.database(table.database).execute(query).rows[0][0])
 
     def _keep_unused(self, writer: Writer, earlier: SyncReport, later: SyncReport) -> bool:
         """Our own write must not come back as the deletion of a tag that the app has kept. Returns whether it would."""

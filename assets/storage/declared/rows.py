@@ -73,10 +73,8 @@ class EntryMapping:
         if "body" in roots:
             fetched = unit.read()
             scope["body"], lines = self.parse(listed.key, fetched.body)
-            scope["etag"], scope["is_csv"] = (
-                fetched.etag,
-                lines is not None and self._entry.format_of(listed.key) == "csv",
-            )
+            scope["etag"] = fetched.etag
+            scope["is_csv"] = lines is not None and self._entry.format_of(listed.key) == "csv"
         elif "etag" in roots:
             scope["etag"] = unit.etag()
         if not _METADATA.isdisjoint(roots):
@@ -155,11 +153,11 @@ class EntryMapping:
         values = {}
         for name in names:
             column, read, convert, plain_type = self._columns[name]
-            value: Any = read(scope)
-            if value.__class__ is plain_type and (plain_type is str or -(2**63) <= value < 2**63):
-                values[name] = value
-                continue
             try:
+                value: Any = read(scope)
+                if value.__class__ is plain_type and (plain_type is str or -(2**63) <= value < 2**63):
+                    values[name] = value
+                    continue
                 values[name] = stored = convert(value)
             except Unfit as error:
                 raise Invalid(f"{name} is {error}") from None

@@ -67,7 +67,7 @@ class Follower:
             raise
         self.revisits.take_tries(fresh)
         self._remember_undecided(report, heard_at)
-        self.note(report)
+        self.note(report.tables)
         if not keeps_lease:
             self.release()
         return report
@@ -96,9 +96,9 @@ class Follower:
         phases = read_phases(self.services, self.tables)
         return [table for table in self.tables if phases[table.name].phase is not Phase.NONE]
 
-    def note(self, report: SyncReport) -> None:
+    def note(self, reports: Mapping[str, TableReport]) -> None:
         """Adds a run's work to the totals. What a run over whole shards left pending is looked at again by its key."""
-        for name, compared in report.tables.items():
+        for name, compared in reports.items():
             for found in () if compared.comparison.is_partial else compared.comparison.having(Outcome.PENDING):
                 if found.source:
                     self.revisits.note(found.source, [found], compared.table.database, 0, 0, self.services.now())

@@ -29,7 +29,7 @@ def follow_status(services: Services) -> dict[str, Any] | None:
         "ignored": heartbeat.ignored,
         "seen_at": to_iso(heartbeat.seen_at),
         "run_id": heartbeat.run_id,
-        "problem": heartbeat.problem,
+        "problem": heartbeat.problem or heartbeat.write_back_failure,
     }
 
 
@@ -42,6 +42,8 @@ def keeps_up(services: Services) -> CheckResult:
         return CheckResult(False, f"Nothing has followed the queue yet. {start}", severity=Severity.WARNING)
     figures = {name: status[name] for name in ("lag_seconds", "backlog", "events", "ignored")}
     behind = f"{status['lag_seconds']:,.0f} s behind, with a backlog of {status['backlog']:,}"
+    if status["state"] == "following" and (beat := read_heartbeat(services)) and beat.write_back_failure:
+        return CheckResult(False, beat.write_back_failure, figures)
     if status["lag_seconds"] <= settings.max_lag_seconds:
         return CheckResult(True, f"It is {behind}.", figures)
     if status["state"] == "following":

@@ -14,6 +14,7 @@ from assets.storage.apply.lease import LeaseTakenError
 from assets.storage.apply.records import OwnershipError
 from assets.storage.changes import Counts
 from assets.storage.follow.follower import Follower
+from assets.storage.follow.regular_write_back import RegularWriteBack
 from assets.storage.follow.throttle import Throttle
 from assets.storage.state.followers import Heartbeat, store_heartbeat
 from assets.storage.state.notices import leave_to_full_run
@@ -68,7 +69,8 @@ class FollowLoop:
         self._failures, self._failure = 0, ""
         self._beat = Chore(60 if services.ops.is_metered else 1, self._report)
         self._idle_beat_seconds = 600 if services.ops.is_metered else 60
-        self.chores.append(Chore(60, _collect_garbage))
+        self._write_back = RegularWriteBack(self.follower)
+        self.chores += [Chore(1, self._write_back.run_if_due), Chore(60, _collect_garbage)]
         if self.reconciles:
             self.chores.append(Chore(30 if services.ops.is_metered else 1, self._reconcile_unanswered))
 
@@ -112,7 +114,7 @@ class FollowLoop:
         return 0 if self._heartbeat.backlog else self.feed.poll_seconds / (4 if is_busy else 1)
 
     def report(self) -> FollowReport:
-        failures = [self._heartbeat.problem, *self.follower.objections.values()]
+        failures = [self._heartbeat.problem, *self.follower.objections.values(), self._write_back.failure]
         counts = {table.name: self.follower.counts[table.name] for table in self.follower.tables}
         return FollowReport(self._heartbeat, counts, " ".join(filter(None, failures)) or None)
 
@@ -151,7 +153,7 @@ class FollowLoop:
             shards = {shard for shards in scope.values() for shard in shards}
             request = SyncRequest(mode=Mode.RECONCILE, tables=list(scope), shards=shards, run_id=follower.run_id)
             try:
-                follower.note(sync(self._services, follower.catalogue, request, follower.writer()))
+                follower.note(sync(self._services, follower.catalogue, request, follower.writer()).tables)
             finally:
                 follower.release()
         self._unanswered, self._may_be_unanswered = unanswered, unanswered.is_waiting
@@ -171,6 +173,7 @@ class FollowLoop:
 
     def _report(self) -> None:
         heartbeat, now = self._heartbeat, self._services.now()
+        heartbeat.write_back_failure = self._write_back.failure
         if self._failure and not self._events:  # The feed cannot be asked, so nothing is known of the time since.
             heartbeat.lag_ms = self._stored.lag_ms + (now - self._stored.seen_at if self._stored.seen_at else 0)
         if heartbeat != self._stored or now - heartbeat.seen_at >= self._idle_beat_seconds * SECOND:

@@ -46,9 +46,8 @@ class Revision(NamedTuple):
     new: str
 
 
-AgreementRows = list[
-    tuple[str, str, str]
-]  # Each a key's digest, the agreement and the intent, in the order of the first.
+AgreementRows = list[tuple[str, str, str]]
+"""Each a key's digest, the agreement and the intent, in the order of the first."""
 
 
 class AgreementPages:

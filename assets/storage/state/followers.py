@@ -22,6 +22,7 @@ class Heartbeat:
     events: int = 0  # Dealt with by this run.
     ignored: int = 0  # Of those: malformed, or about another bucket.
     problem: str | None = None  # What keeps it from going on.
+    write_back_failure: str | None = None  # Why its last write-back left rows.
 
     def is_alive(self, now: int) -> bool:
         return not self.is_stopped and now < self.expires_at

@@ -23,7 +23,8 @@ CREATE TABLE IF NOT EXISTS followers (
   backlog INTEGER NOT NULL,
   events INTEGER NOT NULL,
   ignored INTEGER NOT NULL,
-  problem TEXT
+  problem TEXT,
+  write_back_failure TEXT
 ) WITHOUT ROWID;
 
 -- NULL for a holder that keeps its lease to the end. A follower's is 0, and 1 once another writer waits for it.

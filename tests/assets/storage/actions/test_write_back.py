@@ -47,12 +47,12 @@ def test_metadata_is_kept_and_an_undo_puts_every_object_back(either_blog):
     blog.backfill()
     blog.set_phase("cut-over")
     blog.sql("UPDATE posts SET id = replace(id, 'b', 'e'), title = 'New' WHERE id < 'c'")
-    before = {each.key: blog.bucket.get(each.key)[::3] for each in blog.bucket.listing("")}
+    before = {each.key: blog.bucket.get(each.key)[:4:3] for each in blog.bucket.listing("")}
     blog.write_back()
-    assert blog.bucket.get("posts/a.json")[::3] == (b'{"title":"New","price":1.10}', metadata)
+    assert blog.bucket.get("posts/a.json")[:4:3] == (b'{"title":"New","price":1.10}', metadata)
     undone = blog.undo("back")
     assert (undone.left, undone.tables["posts"].objects) == (0, 3)
-    assert {each.key: blog.bucket.get(each.key)[::3] for each in blog.bucket.listing("")} == before
+    assert {each.key: blog.bucket.get(each.key)[:4:3] for each in blog.bucket.listing("")} == before
     assert blog.sync().parity.holds
     assert (blog.undo("undo", "again").left, blog.objects()["posts/e.json"]) == (0, {"title": "New"})
 

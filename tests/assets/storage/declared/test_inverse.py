@@ -172,7 +172,7 @@ def test_text_and_metadata_are_written(either_blog):
     blog = either_blog("CREATE TABLE posts (id TEXT PRIMARY KEY, title TEXT, by TEXT)", toml=toml)
     blog.bucket.put("posts/a.json", b"  old\n", Metadata({"writtenby": "ann", "other": "1"}, {"content_type": "a/b"}))
     written_back(blog, "UPDATE posts SET by = 'ben'", "INSERT INTO posts VALUES ('b', ' new ', 'cy')")
-    assert [blog.bucket.get(f"posts/{post}.json")[::3] for post in "ab"] == [
+    assert [blog.bucket.get(f"posts/{post}.json")[:4:3] for post in "ab"] == [
         (b"  old\n", Metadata({"writtenby": "ben", "other": "1"}, {"content_type": "a/b"})),
         (b" new ", Metadata({"writtenby": "cy"}, {"content_type": "a/b"})),
     ]
