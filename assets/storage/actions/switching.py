@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from assets.storage.actions.carrying import locate
-from assets.storage.actions.sync import SyncReport
+from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, sync
 from assets.storage.catalogue import Catalogue, Invalid, Inverse, NoInverse, Phase
 from assets.storage.catalogue.schema import Record
 from assets.storage.compare.drafts import Drafting, RowName, Rows
@@ -46,15 +46,20 @@ def rows_without_way_back(
             except Invalid as problem:
                 yield known, row, str(problem)
     drafting = Drafting(services, catalogue, state, tables)
+    compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=[k.table for k in tables], dry_run=True))
+    sourceless = {  # The app is live, and may have deleted their objects since they were written.
+        (known, known.fit.identity(found.key))
+        for known in tables
+        for found in compared.tables[known.table.name].comparison.findings
+        if found.key and not found.source
+    }
     for store in dict.fromkeys(store for store, _ in objects):
-        starts = {source.start for known in tables if known.table.store == store for source in known.table.sources}
-        listed = {each.key: each for each in services.store(store).listing(*starts)}
-        drafting.learn_from(store, listed)
+        drafting.learn_from(store, listed := compared.listing.of[store].objects)
         spellings = {key.casefold() for key in listed}
         for key in (key for name, key in objects if name == store and key.casefold() not in spellings):
-            for (known, _), stored in objects[store, key].items():
+            for (known, row_key), stored in objects[store, key].items():
                 may_lack_one = known.table.outlives_objects or known.table.expiry or known.phase.is_read_from_d1
-                if stored and not may_lack_one:
+                if stored and not may_lack_one and (known, row_key) not in sourceless:
                     yield known, stored, "the key that its values make is not the key of its object"
 
     def refused(place: tuple[str, str]) -> dict[RowName, str]:

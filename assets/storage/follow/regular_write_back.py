@@ -86,8 +86,11 @@ def _is_stuck(report: WriteBackReport) -> bool:
     """A conflict is for the table's own checks to show, and a busy object gets its turn next time."""
     findings = (found for compared in report.compared.values() for found in compared.comparison.findings)
     has_written = any(each.written or each.deleted for each in report.tables.values())
-    return bool(report.refusals) or (not has_written and any(f.ahead and _is_unfinished(f) for f in findings))
+    return bool(report.refusals) or (
+        not has_written and any(f.ahead and f.outcome is Outcome.EXPECTED for f in findings)
+    )
 
 
 def _is_unfinished(found: Finding) -> bool:
-    return found.outcome is Outcome.PENDING or bool(found.ahead and found.outcome is Outcome.EXPECTED)
+    """What stands in a row's way may pass with no change to the row or its agreement."""
+    return bool(found.ahead) or found.outcome not in (Outcome.SAME, Outcome.EXPECTED)

@@ -21,7 +21,9 @@ pytestmark = pytest.mark.real
 EITHER_VERSION = """
 import r2 from "./on-r2.js";
 import d1 from "./on-d1.js";
-export default { fetch: (request, env) => ({ r2, d1 })[request.headers.get("Version")].fetch(request, env) };
+export default {
+  fetch: (request, env) => ({ r2, d1 })[request.headers.get("Version") ?? "r2"].fetch(request, env),
+};
 """
 
 
