@@ -2,20 +2,21 @@
 
 import argparse
 import sqlite3
-import tempfile
 import time
 from collections import defaultdict
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 import dagster as dg
 
+from benchmarks.probes.publish import fill as fill_ledger
+from benchmarks.results import print_markdown
 from benchmarks.stopwatch import timed
+from benchmarks.storage.contenders import scratch
 from orchestration.builder import build_definitions
-from orchestration.cli.console import note, print_table
+from orchestration.cli.console import note
 from orchestration.demo.bucket import invent_objects
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
 from orchestration.launch import open_instance
@@ -26,6 +27,7 @@ from tests.support.command import EDGEKEEPER
 
 # The bucket's size, where 1 is 18,407 objects, and the number of servers.
 INPUTS = {"small": (0.05, 30), "large": (5, 100_000)}
+PARTS = ("storage", "fleet")
 ENVIRONMENT = {"EDGEKEEPER_BUCKET": "bucket", "EDGEKEEPER_PROBE__ALLOW": "127.0.0.0/8"}
 
 
@@ -37,7 +39,7 @@ class Session:
 
     def __call__(self, line, *arguments, label=None, statuses=(0,), **environment):
         done = timed([EDGEKEEPER, *line.split(), *arguments], self.folder, ENVIRONMENT | environment, statuses)
-        self._record(label or line, done.seconds, done.megabytes)
+        self._record(label or line, done.seconds, done.cpu_seconds, done.megabytes)
         return done
 
     def tamper(self, statement):
@@ -69,6 +71,8 @@ class Session:
         with SimulatedFleet(plan_fleet(1, seconds=0, mix={ServerKind.MODERN: 1})) as fleet:
             [url] = fleet.urls
             self("probe", url)
+            self("probe --save-baseline tools.json", url, label="probe --save-baseline")
+            self("probe --strict --baseline tools.json", url, label="probe --strict --baseline")
             self("servers add", url)
             self("round", label="round, one server")
             (self.folder / "envelope.json").write_text(self("attestation", url).output)
@@ -77,10 +81,18 @@ class Session:
         urls = (f"https://s{number}.fleet.localhost/mcp\n" for number in range(servers))  # No round follows.
         (self.folder / "servers.txt").write_text("".join(urls))
         self("servers import servers.txt", label="servers import")
-        self("servers list")
         self("plan --seconds 5 --messages", servers, label="plan")
         self("report")
         self("calibrate --seconds 0", label="calibrate")
+
+    def review(self):
+        """In a fleet of which every server has 90 days of history. `publish` has a benchmark of its own."""
+        for line in ("list", "list --json", "list --failing"):
+            self(f"servers {line}")
+        for command in ("show", "approve", "changes", "pause", "resume"):
+            self(f"servers {command}", "https://first.example/mcp")
+        for command in ("init", "doctor", "status", "report"):
+            self(command, label=f"{command}, with a fleet's history", EDGEKEEPER_BUCKET="")
 
     def operate(self):
         self("status")
@@ -103,7 +115,7 @@ class Session:
                 ) as context:
                     start = time.perf_counter()
                     trigger.evaluate_tick(context)
-                    self._record(f"tick of {trigger.name}", time.perf_counter() - start, None)
+                    self._record(f"tick of {trigger.name}", time.perf_counter() - start)
 
     def erase(self):
         scope = f"users/{min(path.name for path in (self.folder / 'bucket/users').iterdir())}/"
@@ -120,30 +132,39 @@ class Session:
 def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
     parser.add_argument("--inputs", nargs="+", choices=list(INPUTS), default=list(INPUTS))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--runs", type=int, default=1)
     options = parser.parse_args(arguments)
     found = defaultdict(lambda: defaultdict(list))
     for name in options.inputs * options.runs:
 
-        def record(label, seconds, megabytes, name=name):
+        def record(label, seconds, cpu_seconds=None, megabytes=None, name=name):
             note(f"{name}: {label}: {seconds:.2f} s")
-            found[label][name].append((seconds, megabytes))
+            found[label][name].append((seconds, cpu_seconds, megabytes))
 
-        with tempfile.TemporaryDirectory(prefix="edgekeeper-bench-") as folder:
-            size, servers = INPUTS[name]
-            fill(Path(folder, "bucket"), size)
-            session = Session(Path(folder), record)
-            session.migrate()
-            session.monitor(servers)
-            session.operate()
-            session.tick()
-            session.erase()
-            session.adopt()
-    headings = [f"{name} {unit}" for name in options.inputs for unit in ("s", "MB")]
+        size, servers = INPUTS[name]
+        with scratch() as folder:
+            session = Session(folder, record)
+            (folder / "bucket").mkdir()
+            if "storage" in options.parts:
+                fill(folder / "bucket", size)
+                session.migrate()
+            if "fleet" in options.parts:
+                session.monitor(servers)
+            if "storage" in options.parts:
+                session.operate()
+                session.tick()
+                session.erase()
+                session.adopt()
+        if "fleet" in options.parts:
+            with scratch() as folder:
+                fill_ledger(folder, servers)
+                Session(folder, record).review()
+    headings = [f"{name.capitalize()}, {unit}" for name in options.inputs for unit in ("s", "CPU s", "MB")]
     rows = (
         [label, *(cell for runs in by_input.values() for cell in medians(runs))] for label, by_input in found.items()
     )
-    print_table(["command", *headings], rows)
+    print_markdown(["Command", *headings], rows)
 
 
 def fill(bucket, size):
@@ -153,8 +174,8 @@ def fill(bucket, size):
 
 
 def medians(runs):
-    seconds, megabytes = zip(*runs, strict=True)
-    return round(median(seconds), 2), megabytes[0] and round(median(megabytes))
+    seconds, cpu_seconds, megabytes = (figures[0] and median(figures) for figures in zip(*runs, strict=True))
+    return seconds, cpu_seconds, megabytes and round(megabytes)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from assets.fleet.ledger.rounds import open_round
 from assets.fleet.ledger.tables import servers
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
 from benchmarks.probes.simulation import checked_twice, overlapping
-from orchestration.cli.console import print_table
+from benchmarks.results import print_markdown
 from orchestration.demo.fleet import DOMAIN
 from resources.clock import HOUR
 from resources.services import Services
@@ -79,7 +79,7 @@ def main():
         (f"Rows read by a claim of 3; baseline: among {SMALL_FLEET:,} servers", large, None, small),
     ]
     print(__doc__)
-    print_table(
+    print_markdown(
         ["", "Ours", "Target", "Baseline", "Ratio"],
         ((label, round(ours, 1), target, round(base), round(base / ours, 1)) for label, ours, target, base in lines),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.probes.rig import add
-from orchestration.cli.console import print_table
+from benchmarks.results import print_markdown
 from resources.clock import DAY, wall_clock
 from resources.services import Services
 from resources.settings import Settings
@@ -66,7 +66,7 @@ def measure(count):
 def main():
     print(__doc__)
     rows = [measure(int(count)) for count in sys.argv[1:] or SIZES]
-    print_table(["Servers", "First, s", "Again, s", "Files", "MiB", "Largest, MiB"], rows)
+    print_markdown(["Servers", "First, s", "Again, s", "Files", "MiB", "Largest, MiB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""21 due servers under Dagster's real scheduler, beside the same number in one plain loop."""
+"""21 due servers under the server's real scheduler, beside the same number in one plain loop."""
 
 import argparse
 import os
@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from assets.fleet.ledger.tables import jobs, rounds, runs
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
-from orchestration.cli.console import print_table
-from orchestration.instance import PACKAGE_ROOT, child_environment
+from benchmarks.results import print_markdown
+from orchestration.instance import PACKAGE_ROOT
 from orchestration.launch import open_instance
 from resources.services import Services
 from resources.settings import Settings
@@ -22,13 +22,18 @@ from tests.support.servers import answers, free_port, running, wait_until
 
 SERVERS = 21
 REPLACED = {"from_first_job": 23, "from_mark": 80}  # Another system, in production.
+SERVER = """
+from orchestration.web.server import serve
+from resources.settings import load_settings
+serve(load_settings(), print, print, "benchmarks.probes.every_minute")
+"""
 
 
 def scheduled_rounds(folder, batches, environment):
-    settings, port = Settings(folder=folder, home=folder / "scheduled", probe={"allow": LOOPBACK}), free_port()
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "benchmarks.probes.every_minute"]
-    command += ["--working-directory", PACKAGE_ROOT, "--host", "127.0.0.1", "--port", port]
-    environment = os.environ | environment | child_environment(settings)
+    port = free_port()
+    settings = Settings(folder=folder, home=folder / "scheduled", probe={"allow": LOOPBACK}, ui={"port": port})
+    command = [sys.executable, "-c", SERVER]
+    environment = os.environ | environment | settings.handed_down() | {"PYTHONPATH": str(PACKAGE_ROOT)}
     with (
         Services(settings) as services,
         open_instance(settings) as instance,
@@ -43,7 +48,7 @@ def scheduled_rounds(folder, batches, environment):
                 wait_until(lambda: 5 < time.time() % 60 < 58, "the last tick to pass")
                 add(services, urls)
                 mark = time.time() // 60 * 60 + 60
-                time.sleep(mark + 10 - time.time())
+                time.sleep(mark + 12 - time.time())
                 yield _measure(services, _finished_run(instance, number), mark)
         except AssertionError as error:
             raise SystemExit(f"{log.read_text()[-5000:]}\n{error}") from None
@@ -96,11 +101,11 @@ def main(ticks=3):
         ("First job to last finish, against our plain loop", "from_first_job", 11, loop),
         ("The same, against the replaced system", "from_first_job", 11, REPLACED["from_first_job"]),
         ("Beyond the round's slowest check", "over_slowest", 1.5, None),
-        ("Tick to last finish, against the replaced system", "from_mark", 20, REPLACED["from_mark"]),
+        ("Tick to last finish, against the replaced system", "from_mark", 11, REPLACED["from_mark"]),
         ("Tick to the end of the Dagster run", "run_end", 20, None),
     ]
     print(__doc__, f"Medians of {ticks} rounds.")
-    print_table(
+    print_markdown(
         ["Seconds", "Ours", "Target", "Baseline", "Ratio"],
         (
             (label, round(typical[name], 2), target, base and round(base, 1), base and round(base / typical[name], 1))
