@@ -2,19 +2,22 @@
 
 import dagster as dg
 
-from orchestration import definitions
+import orchestration.definitions
 
-_real = definitions.defs()
-_round = next(schedule for schedule in _real.schedules if schedule.name == "probe_round")
-_hurried = dg.ScheduleDefinition(
-    _round.name,
-    cron_schedule="* * * * *",
-    job=_round.job,
-    execution_fn=lambda context: _round(databases=context.resources.databases),
-    required_resource_keys={"databases"},
-    default_status=dg.DefaultScheduleStatus.RUNNING,
-)
-defs = dg.Definitions(
-    **{name: getattr(_real, name) for name in ("assets", "asset_checks", "jobs", "sensors", "resources")},
-    schedules=[_hurried],
-)
+
+@dg.definitions
+def defs():
+    real = orchestration.definitions.defs()
+    five_minutes = next(schedule for schedule in real.schedules if schedule.name == "probe_round")
+    hurried = dg.ScheduleDefinition(
+        five_minutes.name,
+        cron_schedule="* * * * *",
+        job=five_minutes.job,
+        execution_fn=lambda context: five_minutes(databases=context.resources.databases),
+        required_resource_keys={"databases"},
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    return dg.Definitions(
+        **{name: getattr(real, name) for name in ("assets", "asset_checks", "jobs", "sensors", "resources")},
+        schedules=[hurried],
+    )

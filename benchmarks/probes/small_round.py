@@ -42,7 +42,8 @@ def scheduled_rounds(folder, batches, environment):
     ):
         try:
             _ = services.ops
-            wait_until(lambda: answers(f"http://127.0.0.1:{port}/server_info"), "Dagster")
+            wait_until(lambda: server.poll() is not None or answers(f"http://127.0.0.1:{port}/server_info"), "Dagster")
+            assert server.poll() is None, "the server ended"
             time.sleep(5)  # The daemon starts a little after the web server.
             for number, urls in enumerate(batches):
                 wait_until(lambda: 5 < time.time() % 60 < 58, "the last tick to pass")

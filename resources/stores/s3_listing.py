@@ -42,7 +42,7 @@ class PrefixListing:
         self.folders: set[str] = set()
 
     async def run(self, spare_chains: Callable[[], int]) -> None:
-        page, pages, may_divide = await self._fetch(self._query), 1, "delimiter" not in self._query
+        page, pages, may_divide = await self._fetch(self._query), 1, True
         while page.token is not None:
             may_divide = may_divide and _are_in_order(page.keys)
             if may_divide and page.objects and pages >= _PAGES_BEFORE_DIVIDING and (chains := spare_chains()) > 1:
@@ -70,7 +70,7 @@ class PrefixListing:
                 return
             page = await self._after(start, page.token)
         last = max(theirs)
-        self._on_page([listed for listed in page.objects if listed.key < last and listed.key not in theirs])
+        self._take(page._replace(objects=[each for each in page.objects if each.key < last and each.key not in theirs]))
 
     async def _guess_starts(self, keys: list[str], most: int) -> list[str]:
         """Finds the first place in which the remaining keys differ, and puts there the characters that these use."""

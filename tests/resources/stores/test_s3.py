@@ -24,6 +24,8 @@ def page(keys, token=None, truncated=None):
     contents = "".join(
         f"<Contents><Key>{key}</Key><Size>1</Size><ETag>&quot;e&quot;</ETag>"
         "<LastModified>2026-07-01T02:03:04.005Z</LastModified></Contents>"
+        if not key.endswith("/")
+        else f"<CommonPrefixes><Prefix>{key}</Prefix></CommonPrefixes>"
         for key in keys
     )
     more = f"<NextContinuationToken>{token}</NextContinuationToken>" if token else ""
@@ -99,6 +101,13 @@ def test_a_long_listing_is_divided_and_gives_each_key_once(keys):
 def test_a_server_with_another_order_or_without_start_after_loses_no_key(keys, options):
     with bucket_at(paging(keys, **options)) as bucket:
         assert sorted(listed.key for listed in bucket.listing("k/")) == HASHES
+
+
+def test_a_long_level_is_divided_and_keeps_its_folders():
+    folders = [f"{key}/" for key in HASHES[::3]]
+    with bucket_at(respond := paging(sorted(HASHES + folders))) as bucket:
+        found, objects = bucket.children("k/")
+    assert (found, sorted(listed.key for listed in objects), len(respond.starts)) == (folders, HASHES, 7)
 
 
 def test_one_failed_chain_fails_the_listing():
