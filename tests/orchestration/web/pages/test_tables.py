@@ -1,12 +1,15 @@
+import json
 import re
 from contextlib import closing
 
 import pytest
 
+from assets.storage.erasure.erase import erase
 from assets.storage.state.differences import LISTED_PER_OUTCOME
 from resources.clock import DAY
-from tests.support.blog import POSTS_SQL, Blog
+from tests.support.blog import POSTS, POSTS_SQL, Blog
 from tests.support.fleet import Fleet
+from tests.support.migration import ADA, article
 from tests.support.pages import Pages, text_of, values_of
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -170,3 +173,19 @@ def test_the_queries_of_every_page_run_on_d1(real_settings, clock, instance):
         assert "posts insert a" in pages.text(f"http://127.0.0.1{undo}")
         assert f"{url} Up" in pages.text("servers", q="S0")
         assert "Signed envelope" in pages.text("server", url=url)
+
+
+def test_a_key_of_kv_is_revealed_by_comparing_its_shard(settings, clock, instance):
+    (settings.folder / "pairs.json").write_text(json.dumps([{"key": "posts/a.json", "value": '{"title": "From KV"}'}]))
+    toml = f'kv.posts = "pairs.json"\n{POSTS}store = "posts"'
+    with closing(Blog(settings, clock, POSTS_SQL, toml=toml)) as blog:
+        blog.run("check")
+        assert "title From KV no row" in text_of(reveal(Pages(blog.services, instance)))
+
+
+def test_erasing_an_account_removes_its_keys_from_the_listed_differences(migration):
+    migration.put(f"{ADA}articles/walk.json", article())
+    migration.run("check", "articles")
+    assert ADA in str(migration.sql("SELECT listed FROM differences", "ops").rows)
+    erase(migration.services, migration.catalogue, ADA, "run")
+    assert migration.sql("SELECT listed FROM differences", "ops").rows == []
