@@ -8,7 +8,6 @@ import dagster as dg
 from assets.fleet.health.watched import WATCHED_CHECK
 from assets.operations.alerts import send_alerts
 from assets.steps import STARTED_BY_COMMAND
-from assets.storage.logs.assets import DAYS
 from jobs.operations.log_summary import log_summary
 from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
 from orchestration.storage.triggers import range_tags
@@ -28,7 +27,9 @@ housekeeping_schedule = dg.ScheduleDefinition(
 )
 
 
-def log_summary_schedule(logs: Sequence[dg.AssetKey]) -> dg.ScheduleDefinition:
+def log_summary_schedule(
+    logs: Sequence[dg.AssetKey], partitions: dg.TimeWindowPartitionsDefinition
+) -> dg.ScheduleDefinition:
     @dg.schedule(
         name=log_summary.name,
         job_name=log_summary.name,
@@ -38,7 +39,7 @@ def log_summary_schedule(logs: Sequence[dg.AssetKey]) -> dg.ScheduleDefinition:
         description=f"Yesterday, and any of the last {_CATCH_UP_DAYS} days that was missed.",
     )
     def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
-        days = DAYS.get_partition_keys(context.scheduled_execution_time)[-_CATCH_UP_DAYS:]
+        days = partitions.get_partition_keys(context.scheduled_execution_time)[-_CATCH_UP_DAYS:]
         done = set(days).intersection(*map(context.instance.get_materialized_partitions, logs))
         first = next((day for day in days if day not in done), days[-1])
         return dg.RunRequest(tags=range_tags(first, days[-1]))

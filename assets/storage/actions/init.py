@@ -11,6 +11,7 @@ from assets.storage.apply import records
 from assets.storage.apply.lease import writer_lease
 from assets.storage.apply.writer import Writer
 from assets.storage.catalogue import Catalogue, Phase, Schema, Table
+from assets.storage.logs.first_day import record_first_day
 from assets.storage.preflight import is_named, schema_problems
 from assets.storage.state.state import TableState, read_state
 from resources.database.sqlite import SqliteDatabase
@@ -44,6 +45,7 @@ def initialise(
     databases = {table.database: services.database(table.database) for table in tables}
     for store in catalogue.stores:
         services.store(store).listing("edgekeeper-preflight/")
+    record_first_day(services, catalogue)
     for database in databases.values():
         if isinstance(database, SqliteDatabase):
             database.create()

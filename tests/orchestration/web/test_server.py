@@ -12,7 +12,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.command import EDGEKEEPER
-from tests.support.servers import http_server, wait_until
+from tests.support.servers import free_port, http_server, wait_until
 from tests.support.ui import launching, ui
 
 
@@ -94,3 +94,9 @@ def test_sigterm_cancels_a_run_that_would_go_on(tmp_path):
         assert server.process.wait(120) == 0
         assert all_end(family)
     assert server.recorded_runs("registry_sync") == ["CANCELED"]
+
+
+def test_a_mistake_that_the_daemon_finds_gets_one_line(edgekeeper, tmp_path):
+    (tmp_path / "edgekeeper.toml").write_text('[[server]]\nurl = "not a URL"\n')
+    (line,) = edgekeeper("ui", "--port", str(free_port()), status=2).stderr.splitlines()
+    assert "[[server]]" in line
