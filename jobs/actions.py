@@ -11,8 +11,9 @@ from resources.errors import EdgekeeperError
 
 Ending = Iterator[dg.Output[Any]]
 
-# A person is waiting for it, so it goes before the runs that schedules have queued.
-QUICK_TAGS = {"dagster/max_runtime": 3600, "dagster/priority": 5}
+ATTENDED = "edgekeeper/attended"
+# A person is waiting for such a run, so it goes before those that schedules have queued, and needs no alert.
+QUICK_TAGS = {"dagster/max_runtime": 3600, "dagster/priority": 5, ATTENDED: "true"}
 
 
 def action_job(name: str, tags: Mapping[str, Any] = QUICK_TAGS) -> Callable[[Callable[..., Ending]], dg.JobDefinition]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from assets.display import counted
+from assets.display import OVERVIEW_PAGE, counted
 from jobs.actions import Ending, action_job, finish
 from resources.clock import Clock, to_iso
 from resources.services import Databases, Services
@@ -26,6 +26,7 @@ def try_connections(settings: dg.ResourceParam[Settings], clock: dg.ResourcePara
     failed, warned = ([each for each in found if each.status == status] for status in ("failed", "warning"))
     yield from finish(
         f"All {len(found)} trials passed" + (f", with {counted(len(warned), 'warning')}." if warned else "."),
+        OVERVIEW_PAGE,
         failure=f"{len(failed)} of {len(found)} failed, first {failed[0].name}: {failed[0].detail}" if failed else None,
         trials=map(vars, found),
     )
@@ -44,4 +45,4 @@ def copy_ops(config: BackupConfig, databases: dg.ResourceParam[Databases]) -> En
         file.parent.mkdir(exist_ok=True)
     copied = back_up(services, file)
     key = " and the signing key" if copied.has_key else ""
-    yield from finish(f"Saved {counted(sum(copied.rows.values()), 'row')}{key} in {file}.")
+    yield from finish(f"Saved {counted(sum(copied.rows.values()), 'row')}{key} in {file}.", OVERVIEW_PAGE)

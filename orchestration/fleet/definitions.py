@@ -7,6 +7,7 @@ from assets.fleet.definitions.checks import ledger_checks, watched_check
 from assets.fleet.definitions.tables import WRITTEN_ELSEWHERE
 from assets.fleet.health.alerting import send_server_alerts
 from assets.fleet.ledger.rounds import has_work
+from jobs.actions import QUICK_TAGS
 from jobs.fleet.calibrate import calibrate
 from jobs.fleet.keys import KEY_JOBS
 from jobs.fleet.round import check_server, plan_round, probe_round
@@ -63,9 +64,7 @@ def definitions(settings: Settings) -> dg.Definitions:
             return dg.SkipReason("Nothing is due, and nothing was left open.")
         return dg.RunRequest(run_config=next_round_config(services))
 
-    check_job = check_server.to_job(
-        executor_def=cluster_executor(settings) or dg.in_process_executor, tags=round_job.tags
-    )
+    check_job = check_server.to_job(executor_def=cluster_executor(settings) or dg.in_process_executor, tags=QUICK_TAGS)
     calibrate_job = calibrate.to_job(executor_def=executor, tags=_tags(minutes=60))
     sync_status = _ON if settings.registry.url else _OFF
     publish_status = _ON if settings.publish.folder else _OFF

@@ -9,6 +9,7 @@ import dagster as dg
 from assets.operations.alerts import HealthStatus
 from assets.steps import recorded_error
 from assets.storage.definitions.checks import COMPARING, GATE
+from jobs.actions import ATTENDED
 from jobs.storage.follow import follow
 from resources.dagster_internals import last_check_results, last_ticks
 from resources.errors import EdgekeeperError
@@ -28,7 +29,7 @@ _STEADY_SECONDS = 60
 def job_statuses(instance: dg.DagsterInstance, jobs: Iterable[str], ui: str) -> Iterator[HealthStatus]:
     for job in jobs:
         failed = instance.get_run_records(dg.RunsFilter(job_name=job, statuses=[dg.DagsterRunStatus.FAILURE]), limit=1)
-        if not failed:
+        if not failed or ATTENDED in failed[0].dagster_run.tags:
             continue
         failure, subject = failed[0].dagster_run, f"job {job}"
         since = dg.RunsFilter(

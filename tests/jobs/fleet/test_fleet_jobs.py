@@ -7,6 +7,7 @@ from assets.fleet.definitions.tables import SERVERS, WRITTEN_ELSEWHERE
 from assets.fleet.health.invariants import audit_double_checks, audit_ledger
 from assets.fleet.site.masking import MASK
 from orchestration.demo.fleet import ServerKind, SimulatedFleet, plan_fleet
+from orchestration.operations.health import job_statuses
 from resources.clock import HOUR, MINUTE
 from tests.support.runs import Launchpad
 
@@ -50,11 +51,12 @@ def test_a_server_is_named_as_the_screens_show_it_and_its_secret_is_never_said(f
     assert launch("pause_server", url=SHOWN).startswith("Several servers are shown as")
 
 
-def test_a_refusal_is_one_sentence_without_a_stack(launch):
+def test_a_refusal_is_one_sentence_without_a_stack_or_an_alert(launch):
     launch("pause_server", url="https://b.example/mcp")
     (failure,) = launch.run.get_step_failure_events()
     said = "https://b.example/mcp is not in the fleet. Add it with the job `add_servers`.\n"
     assert failure.step_failure_data.error.to_string() == said
+    assert list(job_statuses(launch.instance, ["pause_server"], "")) == []
 
 
 def test_a_round_lists_its_servers_and_refreshes_every_asset_of_the_ledger(launch, urls):

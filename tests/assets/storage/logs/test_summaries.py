@@ -117,4 +117,4 @@ def test_one_run_gives_each_day_its_own_figures_and_the_schedule_fills_gaps(migr
     assert "private" not in repr(instance.all_logs(result.run_id))
     days = {event.partition: event.metadata for event in result.asset_materializations_for_node("summarise_llmlogs")}
     assert [days[day]["calls"] for day in (DAY_1, DAY_2, DAY_3)] == [dg.MetadataValue.int(n) for n in (1, 2, 0)]
-    assert days[DAY_2]["summary"].records[0].data["input_tokens"] == 18
+    assert "input_tokens 18," in days[DAY_2]["summary"].records[0].data["figures"]
