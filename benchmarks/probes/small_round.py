@@ -1,4 +1,4 @@
-"""21 due servers under the real server's scheduler, beside the same number in one plain loop."""
+"""21 due servers under the server's real scheduler, beside the same number in one plain loop."""
 
 import argparse
 import os
@@ -12,12 +12,13 @@ import sqlalchemy as sa
 
 from assets.fleet.ledger.tables import jobs, rounds, runs
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
+from benchmarks.results import print_markdown
 from orchestration.instance import PACKAGE_ROOT
 from orchestration.launch import open_instance
 from resources.services import Services
 from resources.settings import Settings
 from tests.support.command import Command
-from tests.support.servers import free_port, running, wait_until
+from tests.support.servers import answers, free_port, running, wait_until
 
 SERVERS = 21
 REPLACED = {"from_first_job": 23, "from_mark": 80}  # Another system, in production.
@@ -29,18 +30,21 @@ serve(load_settings(), print, print, "benchmarks.probes.every_minute")
 
 
 def scheduled_rounds(folder, batches, environment):
-    settings = Settings(folder=folder, home=folder / "scheduled", probe={"allow": LOOPBACK})
+    port = free_port()
+    settings = Settings(folder=folder, home=folder / "scheduled", probe={"allow": LOOPBACK}, ui={"port": port})
+    command = [sys.executable, "-c", SERVER]
     environment = os.environ | environment | settings.handed_down() | {"PYTHONPATH": str(PACKAGE_ROOT)}
-    command = [sys.executable, "-m", "benchmarks.probes.every_minute", free_port()]
     with (
         Services(settings) as services,
         open_instance(settings) as instance,
-        (log := folder / "server.log").open("w") as output,
+        (log := folder / "dagster.log").open("w") as output,
         running(command, cwd=folder, env=environment, stdout=output, stderr=output) as server,
     ):
         try:
             _ = services.ops
-            wait_until(lambda: "Ready" in log.read_text(), "the server")
+            wait_until(lambda: server.poll() is not None or answers(f"http://127.0.0.1:{port}/server_info"), "Dagster")
+            assert server.poll() is None, "the server ended"
+            time.sleep(5)  # The daemon starts a little after the web server.
             for number, urls in enumerate(batches):
                 wait_until(lambda: 5 < time.time() % 60 < 58, "the last tick to pass")
                 add(services, urls)
