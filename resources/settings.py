@@ -96,9 +96,9 @@ class D1Settings(Section):
 class StorageSettings(Section):
     pending_seconds: int = Field(60, ge=0)
     kv_settling_seconds: int = Field(60, ge=0)
-    quiet_seconds: int = Field(
-        86_400, ge=0, le=6 * 86_400
-    )  # The journal, which tells our own writes, lasts seven days.
+    # The journal, which tells our own writes, lasts seven days.
+    quiet_seconds: int = Field(86_400, ge=0, le=6 * 86_400)
+    large_table: int = Field(100_000, ge=1)
     lease_wait_seconds: int = Field(30, ge=0)
 
 

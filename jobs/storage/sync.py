@@ -1,6 +1,6 @@
 """Backfill, reconcile, and their dry run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import dagster as dg
@@ -27,8 +27,9 @@ TABLE_HELP = "Its name or its asset key, such as `orders` or `d1/core/orders`."
 TABLES_HELP = "Names, asset keys, migration steps, or `all`."
 
 
-def sync_config(mode: Mode, confirm: Mapping[str, int] = {}) -> dict[str, Any]:
-    return {"ops": {STEP: {"config": SyncConfig(delete=mode is Mode.RECONCILE, confirm=dict(confirm)).model_dump()}}}
+def sync_config(mode: Mode, confirm: Mapping[str, int] = {}, shards: Sequence[str] = ()) -> dict[str, Any]:
+    config = SyncConfig(delete=mode is Mode.RECONCILE, confirm=dict(confirm), shards=list(shards))
+    return {"ops": {STEP: {"config": config.model_dump()}}}
 
 
 def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any]:

@@ -6,15 +6,13 @@ from typing import Any
 
 import dagster as dg
 
-from assets.storage.actions.cadence import shard_ranges
 from assets.storage.actions.status import written_by
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.definitions.checks import COMPARING
 from assets.storage.definitions.specs import keys_to_fill
-from jobs.storage.sync import sync_config
 from orchestration.launch import FinishedRun, run_job, run_job_on_executor
-from orchestration.storage.triggers import range_tags
+from orchestration.storage.triggers import over_shards
 from resources.errors import EdgekeeperError
 from resources.services import Services
 
@@ -61,20 +59,15 @@ def run_sync(
     shards: Sequence[str] = (),
     confirm: Mapping[str, int] = {},
 ) -> Runs:
-    """With `shards`, one run for each unbroken range of them."""
     runs = Runs()
     keys = keys_to_fill(catalogue, tables, sharded=True if shards else None)
     is_everything = keys == keys_to_fill(catalogue, catalogue.tables)
-    for first, last in shard_ranges(shards or SHARDS):
-        options: dict[str, Any] = {
-            "run_config": sync_config(mode, confirm),
-            "tags": range_tags(first, last) if any(table.sharding for table in tables) else {},
-            "asset_selection": None if is_everything else keys,
-        }
-        if services.settings.cluster.redis:
-            runs.add(run_job_on_executor(services.settings, mode.value, **options))
-        else:
-            runs.add(run_job(services, mode.value, may_fail=True, **options))
+    options = over_shards(mode, (shards or SHARDS) if any(table.sharding for table in tables) else (), confirm)
+    options["asset_selection"] = None if is_everything else keys
+    if services.settings.cluster.redis:
+        runs.add(run_job_on_executor(services.settings, mode.value, **options))
+    else:
+        runs.add(run_job(services, mode.value, may_fail=True, **options))
     runs.checks = {key: found for key, found in runs.checks.items() if found["name"] in COMPARING}  # Not the audits.
     if runs.checks:  # Otherwise it never got as far as the tables.
         runs.tables = written_by(services, runs.run_ids, tables)

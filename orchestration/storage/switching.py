@@ -8,7 +8,7 @@ from assets.storage.actions.cadence import comparison_cost_ms
 from assets.storage.catalogue import Catalogue
 from assets.storage.follow.row_changes import RowChanges, find_row_changes, pause_ms, switching_tables
 from assets.storage.state.state import read_state
-from jobs.storage.write_back import carry_rows_to_store, write_back
+from jobs.storage.write_back import write_back
 from orchestration.storage.triggers import UNDER_WAY
 from resources.clock import HOUR, MINUTE, to_iso
 from resources.services import Databases, Services, Stores
@@ -41,7 +41,7 @@ def row_changes(
     found = changes.digest and f"{changes.digest}@{now // HOUR}"  # What a run has left is tried again hourly.
     if is_due := bool(found) and found != last.get("found"):
         pause = max(pause, comparison_cost_ms(services, [state[table].parity for table in tables]))
-    config = {"ops": {carry_rows_to_store.name: {"config": {"tables": [table.name for table in tables]}}}}
+    config = {"ops": {write_back.nodes[0].name: {"config": {"tables": [table.name for table in tables]}}}}
     return dg.SensorResult(
         [dg.RunRequest(run_config=config)] if is_due else [],
         None if is_due else "No row has changed.",

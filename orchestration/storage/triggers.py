@@ -1,8 +1,10 @@
 """What starts a reconcile: the hour, or a change in a store."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import dagster as dg
 
@@ -12,7 +14,6 @@ from assets.storage.actions.cadence import (
     current_pace,
     due_tables,
     listing_pause,
-    shard_ranges,
 )
 from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
@@ -29,6 +30,14 @@ UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "START
 
 def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]:
     return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def over_shards(mode: Mode, shards: Collection[str], confirm: Mapping[str, int] = {}) -> dict[str, Any]:
+    """A run's config and tags. Dagster's partitions can only be an unbroken range, so other shards go in the config."""
+    chosen = [shard for shard in SHARDS if shard in shards]
+    if chosen and SHARDS.index(chosen[-1]) - SHARDS.index(chosen[0]) == len(chosen) - 1:
+        return {"run_config": sync_config(mode, confirm), "tags": range_tags(chosen[0], chosen[-1])}
+    return {"run_config": sync_config(mode, confirm, chosen), "tags": {}}
 
 
 def reconcile_schedule() -> dg.ScheduleDefinition:
@@ -112,17 +121,10 @@ def unanswered_sensor() -> dg.SensorDefinition:
 
 
 def _requests(catalogue: Catalogue, changed: Mapping[Table, Sequence[str]]) -> Iterator[dg.RunRequest]:
-    """A run for each unbroken range of changed shards, with the tables that changed in it, and one for the rest."""
-    sharded = {table: shards for table, shards in changed.items() if table.sharding}
-    for first, last in shard_ranges(shard for shards in sharded.values() for shard in shards):
-        covered = set(SHARDS[SHARDS.index(first) : SHARDS.index(last) + 1])
-        tables = [table for table, shards in sharded.items() if covered.intersection(shards)]
-        yield dg.RunRequest(
-            run_config=sync_config(Mode.RECONCILE),
-            asset_selection=keys_to_fill(catalogue, tables, sharded=True),
-            tags=range_tags(first, last),
-        )
-    if whole := [table for table in changed if not table.sharding]:
-        yield dg.RunRequest(
-            run_config=sync_config(Mode.RECONCILE), asset_selection=keys_to_fill(catalogue, whole, sharded=False)
-        )
+    """Tables with the same changed shards share a run. None is in two, since each run would read it."""
+    alike = defaultdict[frozenset[str], list[Table]](list)
+    for table, shards in changed.items():
+        alike[frozenset(shards if table.sharding else ())].append(table)
+    for chosen, tables in alike.items():
+        keys = keys_to_fill(catalogue, tables, sharded=bool(chosen))
+        yield dg.RunRequest(asset_selection=keys, **over_shards(Mode.RECONCILE, chosen))

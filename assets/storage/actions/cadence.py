@@ -1,12 +1,11 @@
 """When a reconcile is worth its listing: by the clock, because a store has changed, or for a second look."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from assets.storage.actions.pace import Pace, pace_of
-from assets.storage.catalogue import SHARDS, Catalogue, Outcome, Phase, Table
+from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.compare.listing import Listing
 from assets.storage.findings import DRIFT
 from assets.storage.preflight import usable_tables
@@ -162,10 +161,3 @@ def _second_looks(
         if waiting and now_seen[table.name] != period and now >= latest_sighting(services, table) + wait:
             due[table], now_seen[table.name] = table.shards(), period  # Each range of shards would list all keys.
     return due, now_seen
-
-
-def shard_ranges(shards: Iterable[str]) -> list[tuple[str, str]]:
-    """A Dagster run covers one unbroken range of partitions."""
-    positions = sorted({SHARDS.index(shard) for shard in shards})
-    stretches = [list(group) for _, group in groupby(enumerate(positions), lambda pair: pair[1] - pair[0])]
-    return [(SHARDS[stretch[0][1]], SHARDS[stretch[-1][1]]) for stretch in stretches]

@@ -40,7 +40,7 @@ from resources.errors import UsageError
 from resources.services import Services
 
 _SHORTEST_ID = 8  # As the UI shows a run's.
-_FEW_REQUESTS = 20  # Each has up to 5,000 rows.
+_ROWS_PER_REQUEST = 5000  # At most.
 _CHANGED = "the row has changed since"
 
 
@@ -145,11 +145,8 @@ class _Undoing:
     def _portions(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> list[sa.ColumnElement[bool]]:
         """A large run is taken back a shard at a time, unless a foreign key ties some of its rows to others."""
         infos = [self._writer.state[table].info for table in tables]
-        if (
-            len(requests) <= _FEW_REQUESTS
-            or any(i.parents or i.children for i in infos)
-            or any(t.lookups for t in tables)
-        ):
+        is_small = len(requests) * _ROWS_PER_REQUEST <= self._services.settings.storage.large_table
+        if is_small or any(info.parents or info.children for info in infos) or any(table.lookups for table in tables):
             return [sa.true()]
         return [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]
 

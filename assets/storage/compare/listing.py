@@ -17,8 +17,7 @@ from resources.settings import BUCKET
 from resources.stores.base import Level, Listed
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
-_LARGE_TABLE = 100_000  # Objects.
-_PACKED_FROM = 250_000  # Objects in hand. A million take 400 MB as they are, and a quarter of that packed.
+_PACKED_FROM = 2.5  # Large tables' worth. A million objects take 400 MB as they are, and a quarter of that packed.
 
 Scope = Mapping[Table, Sequence[str]]
 """The shards of each table that a run covers."""
@@ -63,7 +62,8 @@ class Listing:
 
     def is_large(self, table: Table) -> bool:
         places = [(table.name, shard) for shard in table.shards()]
-        return any(place in self.packed for place in places) or sum(len(self.members[p]) for p in places) > _LARGE_TABLE
+        objects = sum(len(self.members[place]) for place in places)
+        return any(place in self.packed for place in places) or objects > self.services.settings.storage.large_table
 
     def take_members(self, table: Table, shard: str) -> Collection[Listed]:
         members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
@@ -103,6 +103,7 @@ class StoreListing:
 
     def __init__(self, whole: Listing, name: str, scope: Scope) -> None:
         self.store = whole.services.store(name)
+        self._packed_from = whole.services.settings.storage.large_table * _PACKED_FROM
         self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
         self.pages = 0  # Each took a request.
         self.counts: Counter[_Place] = Counter()
@@ -194,7 +195,7 @@ class StoreListing:
                 self.unclaimed[place] += 1
                 self.unclaimed_examples[place] = min(key, self.unclaimed_examples.get(place, key))
         self._ticker.show(self.counts.total())
-        if self._may_pack and len(self.objects) > _PACKED_FROM:
+        if self._may_pack and len(self.objects) > self._packed_from:
             self._pack()
 
     def _take_expired(self, listed: Listed, readers: Iterable[_Reader]) -> None:

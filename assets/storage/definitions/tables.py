@@ -11,7 +11,7 @@ from assets.checks import CheckResult
 from assets.steps import OUTCOME, records_errors
 from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, TableReport, sync
 from assets.storage.catalogue import SHARDS, Catalogue, Phase
-from assets.storage.catalogue.sharding import WHOLE
+from assets.storage.catalogue.sharding import WHOLE, parse_shards
 from assets.storage.changes import Counts
 from assets.storage.compare.listing import Listing, namespace_path
 from assets.storage.definitions import results
@@ -20,7 +20,7 @@ from assets.storage.definitions.events import show_audits, table_events, table_f
 from assets.storage.definitions.keys import table_key, table_name
 from assets.storage.definitions.specs import prefix_specs, table_spec
 from resources.dagster_internals import log_with_metadata
-from resources.errors import EdgekeeperError
+from resources.errors import EdgekeeperError, UsageError
 from resources.services import Databases, Services, Stores
 from resources.settings import BUCKET
 
@@ -42,6 +42,9 @@ class ConfirmConfig(dg.Config):
 class SyncConfig(ConfirmConfig):
     delete: bool | None = Field(
         None, description="Also delete the rows whose source has gone. By default, only the job `reconcile` does."
+    )
+    shards: list[str] = Field(
+        [], description="In place of partitions: 0 to f, other, or ranges such as 0-7. None is all."
     )
 
 
@@ -68,6 +71,10 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
         services = Services.using(databases, stores).reporting_to(context.log.info)
         selected, report = context.selected_asset_keys, None
         shards = context.partition_keys if selected and _is_ranged(context) else SHARDS
+        if config.shards:
+            if _is_ranged(context):  # Dagster would show all its partitions as filled.
+                raise UsageError("Choose either partitions or `shards`, and not both.")
+            shards = parse_shards(config.shards)
         counted = {path: spec for path, spec in prefixes.items() if spec.key in selected}
         if selected:
             deletes = context.run.tags.get(DELETES_TAG) == "true" if config.delete is None else config.delete

@@ -162,6 +162,19 @@ def test_the_schedule_slows_down_when_stable_and_speeds_up_after_a_repair(m, ins
     assert scheduled(m, instance) == {"articles"}
 
 
+def test_shards_that_are_not_neighbours_share_one_run(m, instance):
+    m.backfill()
+    for shard in "135":
+        m.put(f"users/anon-{shard}/push-token.json", {"token": "t"})
+    definitions = build_definitions(m.services)
+    context = dg.build_sensor_context(instance, definitions=definitions, resources=definitions.resources)
+    assert len(definitions.resolve_sensor_def("bucket_changes").evaluate_tick(context).run_requests) == 1
+
+    runs = run_sync(m.services, m.catalogue, Mode.RECONCILE, m.catalogue.select(["push_tokens"]), ["1", "5"])
+
+    assert (len(runs.run_ids), runs.failure, runs.tables["push_tokens"]["inserted"]) == (1, None, 2)
+
+
 def test_the_sensor_reconciles_only_what_changed_and_only_once(m, instance):
     definitions, cursor = build_definitions(m.services), None
 
@@ -186,7 +199,11 @@ def test_the_sensor_reconciles_only_what_changed_and_only_once(m, instance):
     m.put("users/anon-3/VoiceDrop-a.m4a")
     m.put("invites/A", {"owner": ADA, "ts": 1})
     m.outcomes("invites")  # A check that sees the change first repairs nothing.
-    assert tick() == [(["3", "3"], {"recordings", "mining_queue"}), (["a", "a"], {"push_tokens"}), ([], {"invites"})]
+    assert sorted(tick()) == [
+        ([], {"invites"}),
+        (["3", "3"], {"recordings", "mining_queue"}),
+        (["a", "a"], {"push_tokens"}),
+    ]
     assert tick() == []
     m.reconcile()
     m.remove("invites/A")

@@ -1,0 +1,71 @@
+"""What saves memory and time on a large table must give the results of a small one."""
+
+import random
+
+import pytest
+import sqlalchemy as sa
+
+from assets.storage.catalogue import SHARDS
+from assets.storage.catalogue.sharding import ByHash
+from resources.settings import StorageSettings
+from tests.support.blog import POSTS_SQL
+
+
+@pytest.fixture
+def large(settings, open_blog):
+    blog = open_blog(settings.model_copy(update={"storage": StorageSettings(large_table=10)}), POSTS_SQL)
+    blog.write(*range(80))
+    return blog
+
+
+def test_it_is_filled_compared_and_undone_a_shard_at_a_time(large):
+    large.put("posts/bad.json", "[")
+    filled = large.sync(mode="backfill", run_id="fill")
+    assert (filled.counts.inserted, filled.parity.outcomes) == (80, {"same": 80, "invalid": 1})
+    assert len(large.databases["core"].statements("INSERT")) >= 16
+
+    large.write(1, 80, title="New")
+    large.delete(2, "bad")
+    assert vars(large.sync().counts) == {"inserted": 1, "updated": 1, "deleted": 1, "cascaded": 0}
+    assert large.titles() == {key[6:-5]: post["title"] for key, post in large.objects().items()}
+
+    undone = large.undo("fill")
+    assert (undone.left, large.titles()) == (1, {"1": "New", "80": "New"})
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (lambda blog: blog.sql("UPDATE posts SET title = 'Other' WHERE id = '7'"), "conflict"),
+        (lambda blog: blog.sql("DELETE FROM posts WHERE id = '7'"), "missing"),
+        (lambda blog: blog.sql("INSERT INTO posts VALUES ('x', 'X')"), "conflict"),
+        (lambda blog: blog.write(7, title="Post 8"), "different"),
+        (lambda blog: blog.delete(7), "extra"),
+    ],
+)
+def test_a_shard_that_is_remembered_whole_still_shows_any_change(large, change, outcome):
+    large.backfill()
+    large.forget_calls()
+    assert (large.sync(mode="check").parity.outcomes, large.bucket.fetched) == ({"same": 80}, [])
+
+    change(large)
+
+    cached, afresh = (large.sync(mode="check", cached=cached, dry_run=True).parity.outcomes for cached in (True, False))
+    assert (cached, cached[outcome]) == (afresh, 1)
+
+
+def test_the_database_picks_every_row_of_a_shard(blog):
+    choices, sharding = random.Random(1), ByHash("id")
+    values = ["", "a" * 300, "nul\0l", 2**63 - 1, -5, 3.0, 2.5, *range(50)]
+    values += ["".join(choices.choices("aZ9-_ é漢😀", k=choices.randrange(1, 9))) for _ in range(150)]
+    values += [f"{choices.getrandbits(128):032x}" for _ in range(150)]
+    table, database = sa.table("keys", sa.column("id")), blog.services.database("core")
+    database.batch(["CREATE TABLE keys (id)", *(sa.insert(table).values(id=value) for value in values)])
+
+    picked = {
+        s: {key for (key,) in database.execute(sa.select(table).where(sharding.narrow(table.c.id, [s]))).rows}
+        for s in SHARDS
+    }
+
+    assert [value for value in values if value not in picked[sharding.of(value)]] == []
+    assert all(sum(value in keys for keys in picked.values()) == 1 for value in values[-150:])
