@@ -5,11 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def collect_seldom() -> None:
+    """Imports and listings make millions of objects and few cycles, which a full collection would only walk again."""
+    gc.set_threshold(2000, 10, 500)
+
+
 @contextmanager
 def few_full_collections() -> Iterator[None]:
-    """Imports and listings make millions of objects and few cycles, which a full collection would only walk again."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(2000, 10, 500)
+    collect_seldom()
     try:
         yield
     finally:

@@ -10,7 +10,7 @@ from assets.fleet.ledger.claims import Claimer
 from assets.fleet.ledger.rounds import open_round
 from assets.fleet.ledger.tables import servers
 from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
-from benchmarks.probes.simulation import checked_twice, overlapping
+from benchmarks.probes.simulation import overlapping
 from benchmarks.results import print_markdown
 from orchestration.demo.fleet import DOMAIN
 from resources.clock import HOUR
@@ -67,8 +67,8 @@ def main():
             started = time.perf_counter()
             summary = edgekeeper.json("round")
             took = time.perf_counter() - started
-        assert summary["runs"] == len(fleet.checks()) == DUE, summary
-        assert not checked_twice(fleet.checks(), gap=600) | overlapping(fleet.checks())
+        assert summary["runs"] == summary["jobs"] == len({check.host for check in fleet.checks()}) == DUE, summary
+        assert not overlapping(fleet.checks())
         large = rows_read_by_a_claim(services)
         small = rows_read_by_a_claim(ledger_of(SMALL_FLEET, folder, workerd.new_database()))
     serial = sum(check.end - check.start for check in fleet.checks())
@@ -78,7 +78,7 @@ def main():
         ("D1 requests; baseline: a claim and a finish for each job", len(requests), 150, ONE_REQUEST_EACH),
         (f"Rows read by a claim of 3; baseline: among {SMALL_FLEET:,} servers", large, None, small),
     ]
-    print(__doc__)
+    print(__doc__, f"Second looks, after a check ran out of time: {len(fleet.checks()) - DUE}.")
     print_markdown(
         ["", "Ours", "Target", "Baseline", "Ratio"],
         ((label, round(ours, 1), target, round(base), round(base / ours, 1)) for label, ours, target, base in lines),

@@ -11,8 +11,9 @@ import dagster as dg
 import sqlalchemy as sa
 
 from assets.fleet.ledger.tables import jobs, rounds, runs
-from benchmarks.probes.rig import LOOPBACK, add, tls_fleet
+from benchmarks.probes.rig import ANSWERING, LOOPBACK, add, tls_fleet
 from benchmarks.results import print_markdown
+from orchestration.demo.fleet import CENSUS
 from orchestration.instance import PACKAGE_ROOT
 from orchestration.launch import open_instance
 from resources.services import Services
@@ -91,8 +92,8 @@ def plain_loop(folder, urls, environment):
     return summary["seconds"]
 
 
-def main(ticks=3):
-    with tls_fleet(SERVERS * ticks) as (folder, fleet, environment), ThreadPoolExecutor() as pool:
+def main(ticks, mix):
+    with tls_fleet(SERVERS * ticks, mix) as (folder, fleet, environment), ThreadPoolExecutor() as pool:
         batches = [fleet.urls[tick::ticks] for tick in range(ticks)]
         looping = pool.submit(plain_loop, folder, batches[0], environment)  # It mostly waits, so it can run meanwhile.
         measured = list(scheduled_rounds(folder, batches, environment))
@@ -118,4 +119,6 @@ def main(ticks=3):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ticks", type=int, default=3, help="rounds to measure, a minute each")
-    main(parser.parse_args().ticks)
+    parser.add_argument("--with-outages", action="store_true", help="16%% of the servers are down, as in the registry")
+    options = parser.parse_args()
+    main(options.ticks, CENSUS if options.with_outages else ANSWERING)

@@ -12,6 +12,7 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
+from assets.gc_tuning import collect_seldom
 from resources.errors import EdgekeeperError, UsageError
 
 WORKSPACE_FILE = "workspace.yaml"
@@ -147,3 +148,5 @@ def _run(role: Role, code_socket: Path, argument: str) -> None:
 
 if __name__ == "__main__":
     _run(Role(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
+elif __name__ == "__mp_main__":  # A run's process, which has yet to import Dagster.
+    collect_seldom()

@@ -21,7 +21,7 @@ from assets.fleet.site.layout import SiteLayout, group_of, slug
 from assets.fleet.site.masking import masked
 from assets.fleet.site.rendering import fleet_environment
 from assets.fleet.site.server_page import ServerPage, Tone, read_server_pages
-from assets.gc_tuning import few_full_collections
+from assets.gc_tuning import collect_seldom
 from assets.pages.rendering import percent
 from resources.clock import Clock
 from resources.errors import EdgekeeperError
@@ -70,6 +70,7 @@ _writers: list["_RangeWriter"] = []  # One in each process of the pool.
 
 
 def _start_process(settings: Settings, clock: Clock, path: Path, layout: SiteLayout) -> None:
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _writers.append(_RangeWriter(Services(settings, clock=clock), path, layout))
@@ -82,8 +83,7 @@ def _end_with_parent() -> None:
 
 
 def _write_in_process(ids: tuple[int, int]) -> WrittenRange:
-    with few_full_collections():
-        return _writers[0].write(ids)
+    return _writers[0].write(ids)
 
 
 class _RangeWriter:
