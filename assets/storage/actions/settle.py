@@ -9,6 +9,7 @@ from assets.storage.apply.writer import open_writer
 from assets.storage.catalogue import Catalogue, Outcome, Phase, Table
 from assets.storage.findings import Finding
 from assets.storage.preflight import usable_tables
+from assets.storage.state.differences import shards_with
 from assets.storage.state.identity import migration_id
 from assets.storage.state.state import SETTLEMENTS
 from resources.database.paging import in_pages
@@ -38,7 +39,8 @@ def settle(
     if not usable_tables(services, [table]):
         raise UsageError(f"Table {table.name} does not exist yet. Run `edgekeeper init`.")
     with open_writer(services, catalogue, [table], run_id, "settle") as writer:
-        known, request = writer.state[table], SyncRequest(mode=Mode.CHECK, tables=[table], cached=False, run_id=run_id)
+        known, shards = writer.state[table], shards_with(services, table, conflicts)
+        request = SyncRequest(mode=Mode.CHECK, tables=[table], shards=shards, cached=False, run_id=run_id)
         if known.phase is Phase.NONE:
             raise UsageError(f"Table {table.name} has no phase. Record one with `edgekeeper phase set`.")
         chosen = _chosen(table, _open(sync(services, catalogue, request, writer).tables[table.name]), conflicts, side)

@@ -13,6 +13,7 @@ from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.actions.undo_objects import undo_objects
 from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
+from assets.storage.apply.batches import ROWS_PER_REQUEST
 from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import SHARDS, Catalogue, Column, Schema, Table
@@ -40,7 +41,6 @@ from resources.errors import UsageError
 from resources.services import Services
 
 _SHORTEST_ID = 8  # As the UI shows a run's.
-_ROWS_PER_REQUEST = 5000  # At most.
 _CHANGED = "the row has changed since"
 
 
@@ -81,12 +81,16 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str,
     undone_run, tables = _find_run(services, catalogue, undone_run)
     with open_writer(services, catalogue, tables, run_id, "undo") as writer:
         writer.cascades = False
-        results = _Undoing(services, catalogue, writer, undone_run, since).revert(tables)
+        undoing = _Undoing(services, catalogue, writer, undone_run, since)
+        results, shards = undoing.revert(tables), undoing.shards
         for table, key, reason in undo_objects(writer, undone_run, tables, since):
+            shards.update(SHARDS)
             results[table.name].objects += not reason
             results[table.name].left += [{"row": catalogue.mask_object_key(key), "reason": reason}] if reason else []
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
-    compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=run_id))
+    compared = sync(
+        services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, shards=shards or SHARDS, run_id=run_id)
+    )
     return UndoReport(results, list(compared.tables.values()))
 
 
@@ -128,6 +132,7 @@ class _Undoing:
     def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str, since: int) -> None:
         self._services, self._catalogue, self._writer, self._undone_run = services, catalogue, writer, undone_run
         self._since = since
+        self.shards = set[str]()  # Those that may have changed.
         self._results: dict[str, Undone] = defaultdict(Undone)
         self._rows: dict[Change, _JournalledRow] = {}
         self._schema = cache(_schema)
@@ -138,14 +143,20 @@ class _Undoing:
         requests = [request for request in requests if request["written_at"] >= self._since]
         for portion in self._portions(tables, requests):
             entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, requests, portion)]
+            self._note_shards(entries)
             self._revert(self._with_histories(entries))
             self._rows.clear()
         return dict(self._results)
 
+    def _note_shards(self, entries: Sequence[tuple[JournalEntry, Table]]) -> None:
+        for entry, table in entries:
+            is_alone = table.sharding and entry.place and not self._writer.state[table].info.triggers
+            self.shards.update(entry.place[:1] if is_alone and entry.place else SHARDS)
+
     def _portions(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> list[sa.ColumnElement[bool]]:
         """A large run is taken back a shard at a time, unless a foreign key ties some of its rows to others."""
         infos = [self._writer.state[table].info for table in tables]
-        is_small = len(requests) * _ROWS_PER_REQUEST <= self._services.settings.storage.large_table
+        is_small = len(requests) * ROWS_PER_REQUEST <= self._services.settings.storage.large_table
         if is_small or any(info.parents or info.children for info in infos) or any(table.lookups for table in tables):
             return [sa.true()]
         return [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]

@@ -12,7 +12,7 @@ from resources.database.paging import CHARACTERS_PER_PAGE, ROWS_PER_PAGE, in_pag
 from resources.database.statements import ROWS_PER_STATEMENT
 
 _CHARACTERS_PER_STATEMENT = 900_000
-_ROWS_PER_REQUEST = 5 * ROWS_PER_STATEMENT
+ROWS_PER_REQUEST = 5 * ROWS_PER_STATEMENT
 _STATEMENTS_PER_REQUEST = 50
 
 
@@ -57,7 +57,7 @@ def requests(groups: Iterable[Group]) -> Iterator[list[Group]]:
     for group in groups:
         rows, size = rows + len(group), size + (more := sum([write.size for write in group]))
         if request and (
-            rows > _ROWS_PER_REQUEST or size > CHARACTERS_PER_PAGE or len(request) >= _STATEMENTS_PER_REQUEST
+            rows > ROWS_PER_REQUEST or size > CHARACTERS_PER_PAGE or len(request) >= _STATEMENTS_PER_REQUEST
         ):
             yield request
             request, rows, size = [], len(group), more

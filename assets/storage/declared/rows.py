@@ -155,7 +155,7 @@ class EntryMapping:
             column, read, convert, plain_type = self._columns[name]
             try:
                 value: Any = read(scope)
-                if value.__class__ is plain_type and (plain_type is str or -(2**63) <= value < 2**63):
+                if value.__class__ is plain_type and (isinstance(value, str) or -(2**63) <= value < 2**63):
                     values[name] = value
                     continue
                 values[name] = stored = convert(value)
@@ -170,7 +170,7 @@ class EntryMapping:
         return values
 
 
-def _plain_type(column: ColumnEntry) -> type | None:
+def _plain_type(column: ColumnEntry) -> Any:
     """That of the values which are stored just as they are."""
     return None if column.lookup or column.decimal else {"text": str, "integer": int}.get(column.type)
 

@@ -1,7 +1,7 @@
 """Which rows the last comparison found wrong, so that a page can list them without comparing."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -62,6 +62,14 @@ def read_differences(services: Services, parity: Parity) -> list[Difference]:
         for outcome, key, *rest in (json.loads(listed) if shard in shards else ())
     ]
     return sorted(found, key=lambda each: (not each.conflict, each.outcome, str(each.key), each.source or ""))
+
+
+def shards_with(services: Services, table: Table, conflicts: Collection[str]) -> set[str]:
+    """Where the last comparison found these conflicts. All the table's shards, unless each is listed."""
+    query = sa.select(*DIFFERENCES.c["shard", "listed"]).where(DIFFERENCES.c.table_id == table_id(services, table))
+    rows = services.ops.execute(query).rows
+    listed = {Difference(*each).conflict: shard for shard, text in rows for each in json.loads(text)}
+    return {listed[name] for name in conflicts} if listed.keys() >= set(conflicts) else set(table.shards())
 
 
 def _first(differences: Iterable[Difference], shards: int) -> Iterator[str]:
