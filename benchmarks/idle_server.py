@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from orchestration.cli.console import print_table
+from benchmarks.results import at_most, print_targets
 from orchestration.demo.bucket import invent_objects
 from resources.clock import HOUR, wall_clock
 from resources.stores.folder import FolderBucket
@@ -20,7 +20,9 @@ from tests.support.servers import wait_until
 from tests.support.ui import ui
 
 MOST_MEGABYTES, MOST_PERCENT, MOST_FOR_FOLLOWING = 450, 3, 170
-_UNDER_WAY = "{ runsOrError(filter: {statuses: [QUEUED, STARTING, STARTED]}) { ... on Runs { results { jobName } } } }"
+_UNDER_WAY = """{ runsOrError(filter: {statuses: [QUEUED, STARTING, STARTED, CANCELING]}) {
+    ... on Runs { results { id jobName } }
+} }"""
 
 
 def prepare(folder):
@@ -34,7 +36,7 @@ def prepare(folder):
 
 
 def under_way(server):
-    return [run["jobName"] for run in server.graphql(_UNDER_WAY)["runsOrError"]["results"]]
+    return server.graphql(_UNDER_WAY)["runsOrError"]["results"]
 
 
 def run_count(server):
@@ -44,7 +46,7 @@ def run_count(server):
 def measure(server, seconds, running):
     """Megabytes and percent of a core, over a time in which no run but those in `running` was under way."""
     while True:
-        wait_until(lambda: under_way(server) == running, f"only these runs to be under way: {running}", 300)
+        wait_until(lambda: [run["jobName"] for run in under_way(server)] == running, f"only {running} to run", 300)
         time.sleep(5)  # A run's process outlasts its last event.
         runs, family = run_count(server), server.family()
         before = sum(sum(process.cpu_times()[:2]) for process in family)
@@ -59,19 +61,21 @@ def main(seconds):
     with tempfile.TemporaryDirectory() as scratch:
         prepare(folder := Path(scratch))
         with ui(EDGEKEEPER, folder, os.environ) as server:
-            server.switch_sensor("following", on=False)
-            for path in ("/", "/edgekeeper/", "/metrics"):  # So that what they import is counted.
+            for path in ("/", "/edgekeeper/", "/edgekeeper/tables", "/metrics"):  # So that their imports count.
                 httpx.get(server.origin + path, headers={"Authorization": f"Bearer {server.token}"}, timeout=60)
-            megabytes, percent = measure(server, seconds, [])
-            server.switch_sensor("following", on=True)
             more, more_percent = measure(server, seconds, ["follow"])
-    rows = [
-        ("Idle, MB", round(megabytes), MOST_MEGABYTES),
-        ("Idle, % of a core", round(percent, 1), MOST_PERCENT),
-        ("More while it follows, MB", round(more - megabytes), MOST_FOR_FOLLOWING),
-        ("More while it follows, % of a core", round(more_percent - percent, 1), None),
-    ]
-    print_table(["", "Measured", "Target"], rows)
+            server.switch_sensor("following", on=False)
+            for run in under_way(server):
+                server.graphql(f'mutation {{ terminateRun(runId: "{run["id"]}") {{ __typename }} }}')
+            megabytes, percent = measure(server, seconds, [])
+    print_targets(
+        [
+            at_most("Idle, MB", megabytes, MOST_MEGABYTES),
+            at_most("Idle, % of a core", percent, MOST_PERCENT),
+            at_most("More while it follows, MB", more - megabytes, MOST_FOR_FOLLOWING),
+            ["More while it follows, % of a core", more_percent - percent, None, None],
+        ]
+    )
 
 
 if __name__ == "__main__":
