@@ -70,6 +70,7 @@ class ServerRequest:
     start: float
     end: float
     """Unix times. A request under way has no end yet, which reads as infinity."""
+    opens_check: bool = False
 
 
 def plan_fleet(
@@ -124,7 +125,7 @@ class SimulatedFleet:
         latest: dict[tuple[str, str], ServerRequest] = {}
         for request in list(self.requests):
             span = latest.get((request.host, request.path))
-            if span is None or request.method == "server/discover":
+            if span is None or request.opens_check:
                 spans.append(replace(request))
                 latest[request.host, request.path] = spans[-1]
             else:
@@ -167,6 +168,9 @@ class SimulatedFleet:
             entry = ServerRequest(server.host, server.path, message["method"], started, float("inf"))
         except (ValueError, TypeError, KeyError, ConnectionError):
             return web.Response(status=400)
+        entry.opens_check = (
+            entry.method == "server/discover" and message.get("id") == 1
+        )  # A slow server is asked twice.
         self.requests.append(entry)
         try:
             if server.kind == ServerKind.SILENT:

@@ -1,5 +1,6 @@
 """Finding out how a server wants to be spoken to: `server/discover`, then `initialize`, then HTTP+SSE."""
 
+import asyncio
 import re
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -51,9 +52,19 @@ class Handshake:
         self._http = http
         self._streams = streams
         self._findings = findings
+        self._asked: set[asyncio.Task[RpcResponse]] = set()
 
     async def perform(self) -> ConnectedServer | RpcResponse:
         """An open channel, or the answer that best explains why there is none."""
+        try:
+            return await self._negotiate()
+        finally:
+            for asked in self._asked:
+                asked.cancel()
+            with anyio.CancelScope(shield=True):
+                await asyncio.gather(*self._asked, return_exceptions=True)
+
+    async def _negotiate(self) -> ConnectedServer | RpcResponse:
         try:
             discovery = await self._discover(self._client.budget.seconds / 2)
         except CheckAborted as aborted:
@@ -65,7 +76,7 @@ class Handshake:
                 return outcome
             if aborted.reason.key != TransportCode.OUT_OF_TIME and STATELESS_REVISION not in _offered(outcome):
                 raise
-            discovery = await self._discover(None)  # It may be a newer server that was slow to start.
+            discovery = await self._discover(None)  # It may be a newer server that is slow, or was slow to start.
             return self._accept(discovery) or outcome
 
         if accepted := self._accept(discovery):
@@ -76,10 +87,15 @@ class Handshake:
         return max(outcome, discovery, key=lambda answer: (bool(answer.challenges), answer.is_refusal))
 
     async def _discover(self, seconds: float | None) -> RpcResponse:
+        """A request that outlasts `seconds` stays open, and the next call takes whichever answer comes first."""
         self._http.is_stateless, self._http.revision = True, STATELESS_REVISION
-        with anyio.move_on_after(seconds):
-            return await self._http.call("server/discover", {})
-        raise CheckAborted(TransportCode.OUT_OF_TIME)
+        self._asked -= {asked for asked in self._asked if asked.done() and asked.exception()}
+        if not any(asked.done() for asked in self._asked):
+            self._asked.add(asyncio.create_task(self._http.call("server/discover", {})))
+        answered, _ = await asyncio.wait(self._asked, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if not answered:
+            raise CheckAborted(TransportCode.OUT_OF_TIME)
+        return answered.pop().result()
 
     def _accept(self, discovery: RpcResponse) -> ConnectedServer | RpcResponse | None:
         """What an answer to `server/discover` settles. None if `initialize` should be tried."""

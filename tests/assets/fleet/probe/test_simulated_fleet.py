@@ -41,6 +41,12 @@ def test_a_silent_server_times_out():
         assert asyncio.run(patient_prober(seconds=0.1).check(fleet.urls[0])).status == "timeout"
 
 
+def test_a_modern_server_that_takes_over_half_of_the_time_limit_is_up_in_one_check():
+    with SimulatedFleet(plan_fleet(1, seconds=2.1, mix={ServerKind.MODERN: 1})) as fleet:
+        assert asyncio.run(patient_prober(seconds=4).check(fleet.urls[0])).status == "ok"
+    assert len(fleet.checks()) == 1
+
+
 def test_a_port_in_use_is_an_error_and_not_a_hang():
     with SimulatedFleet([]) as first, pytest.raises(OSError, match="in use"), SimulatedFleet([], port=first.port):
         pass
