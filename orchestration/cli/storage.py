@@ -124,7 +124,8 @@ def diff(
         headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
         titles = ["id" if heading == "conflict" else heading for heading in headings]
         print_table(titles, ([row[heading] for heading in headings] for row in rows))
-    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in parity.outcomes.most_common()) or "both are empty"
+    by_count = sorted(parity.outcomes.items(), key=lambda counted: (-counted[1], counted[0]))
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in by_count) or "both are empty"
     say(f"{table}: {parity.source_count:,} in the source, {parity.table_count:,} in the table; {outcomes}.")
     for remark in filter(None, [parity.problem, *([] if phase == "cut-over" else parity.gaps)]):
         say(f"{remark[0].upper()}{remark[1:]}.")
