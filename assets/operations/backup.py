@@ -22,9 +22,9 @@ from resources.ops.schema import ops_columns, ops_table
 from resources.services import Services
 from resources.signing.key_file import KeyFile
 
-# The journal holds users' rows and `differences` their keys, which an erasure could not reach in a backup.
+# The journal holds users' rows, and the next two their keys, which an erasure could not reach in a backup.
 # A lease means nothing later, and a restore must not let a preview confirm a second erasure.
-_LEFT_OUT = ("differences", "leases", "followers", "erasure_previews")
+_LEFT_OUT = ("differences", "notices", "leases", "followers", "erasure_previews")
 # Two ledgers cannot be merged, because they use the same ids. Runs and attestations go with their jobs.
 _NUMBERED = ("servers", "tool_changes", "jobs", "rounds", "samples", "daily_health", "incidents", "server_alerts")
 # Rounds go on during a backup, so a row may be copied whose parent came too late.

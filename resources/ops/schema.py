@@ -51,7 +51,9 @@ def apply_migration(ops: Database, file: Path) -> None:
         try:
             ops.batch([*(statement for statement in statements if statement not in present), done])
             return
-        except DatabaseError:  # Another process, or a try whose reply was lost, may have added a column meanwhile.
+        except DatabaseError:  # Another process, or a try whose reply was lost, may have done some or all of it.
+            if ops.execute(sa.select(_APPLIED).where(_APPLIED.c.name == file.stem)).rows:
+                return
             earlier, present = present, _columns_added(ops, statements)
             if present == earlier:
                 raise

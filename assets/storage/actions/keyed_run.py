@@ -10,9 +10,11 @@ from assets.storage.findings import Comparison
 from assets.storage.plan.changes import Mode
 from assets.storage.state.notices import NOTICED, WHOLE_SHARD, Notice, replace_notices
 from assets.storage.state.state import TableState
-from assets.storage.state.verdicts import count_written, mark_shared_rows
+from assets.storage.state.verdicts import UNRESOLVED, count_written, mark_shared_rows
 from resources.database.statements import Statement
 from resources.digest import digest
+
+_LISTED_PER_UNIT = 5
 
 
 class KeyedRun(TableRun):
@@ -64,4 +66,6 @@ class KeyedRun(TableRun):
             for keys, findings in shard.by_unit.items():
                 for outcome in {found.outcome for found in findings}.intersection(NOTICED):
                     alike = [found for found in findings if found.outcome is outcome]
-                    yield Notice(name, outcome, digest(keys[0]), len(alike), alike[0].describe(catalogue, self.table))
+                    listed = [found.difference() for found in alike[:_LISTED_PER_UNIT] if outcome in UNRESOLVED]
+                    example = alike[0].describe(catalogue, self.table)
+                    yield Notice(name, outcome, digest(keys[0]), len(alike), example, listed)

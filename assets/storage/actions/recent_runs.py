@@ -10,15 +10,14 @@ import sqlalchemy as sa
 from assets.storage.catalogue import Catalogue, Table
 from assets.storage.changes import Counts
 from assets.storage.state.identity import for_tables, table_id
-from assets.storage.state.journal import JOURNAL, REQUESTS, UNDO_MS, WriteStatus
+from assets.storage.state.journal import UNDO_MS, WriteStatus
 from assets.storage.state.object_journal import OBJECTS
 from assets.storage.state.run_counts import RUN_COUNTS
 from resources.database.statements import untagged
 from resources.services import Services
 
 _LOOKED_AT = 1000  # Of a run's entries in the journal, which can be millions.
-_ENTRIES = REQUESTS.join(JOURNAL, JOURNAL.c.request == REQUESTS.c.id)
-_STATE = sa.func.coalesce(JOURNAL.c.state, REQUESTS.c.state).label("state")
+_CHANGES = sa.table("journal", *map(sa.column, ["run_id", "pair", "table_name", "action", "row_key", "shard", "state"]))
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class JournalledRun:
 def writing_runs(services: Services, table: Table, most: int, written_back: Sequence[str] = ()) -> list[JournalledRun]:
     """Those that the journal still has, newest first. `written_back` names runs that may have written its objects."""
     counted = RUN_COUNTS.c
-    first = sa.select(_STATE).select_from(_ENTRIES)
-    first = first.where(REQUESTS.c.run_id == counted.run_id, _STATE.not_in([WriteStatus.SKIPPED]))
+    change = _CHANGES.c
+    first = sa.select(change.state).where(change.run_id == counted.run_id, change.state != WriteStatus.SKIPPED)
     query = sa.select(counted.run_id, counted.written_at, first.limit(1).scalar_subquery())
     query = query.add_columns(*(counted[field.name] for field in fields(Counts)))
     query = query.where(counted.table_id == table_id(services, table), counted.written_at > services.now() - UNDO_MS)
@@ -57,8 +56,7 @@ def journalled_objects(services: Services, catalogue: Catalogue, run_id: str, mo
 
 def journalled_rows(services: Services, catalogue: Catalogue, run_id: str, most: int) -> list[tuple[str, str, str]]:
     """The first rows that a run wrote and no undo has put back: the table, what was done, and the masked key."""
-    entries = sa.select(*REQUESTS.c["pair", "table_name", "action"], *JOURNAL.c["row_key", "shard"], _STATE)
-    first = entries.select_from(_ENTRIES).where(REQUESTS.c.run_id == run_id).limit(_LOOKED_AT).subquery()
+    first = sa.select(_CHANGES).where(_CHANGES.c.run_id == run_id).limit(_LOOKED_AT).subquery()
     query = sa.select(*first.c["table_name", "action", "row_key"]).where(
         first.c.shard.is_not(None),  # A row that a delete took along has another table's key.
         first.c.state.not_in([WriteStatus.SKIPPED, WriteStatus.UNDONE]),

@@ -44,7 +44,7 @@ def purge_records(lease: Lease, catalogue: Catalogue, scope: str, rows: RowValue
         sa.update(VERDICTS).values(
             examples="[]", coverage=sa.func.json_remove(VERDICTS.c.coverage, "$.unclaimed_example")
         ),
-        sa.update(NOTICES).values(example=None),
+        sa.update(NOTICES).values(example=None, listed=None),
         sa.update(REPAIRS).values(example=None),
         sa.delete(DIFFERENCES),
     ]

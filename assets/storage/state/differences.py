@@ -1,4 +1,4 @@
-"""Which rows the last comparison found wrong, so that a page can list them without comparing."""
+"""Which rows were last found wrong, so that a page can list them without comparing."""
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import Outcome, Table
 from assets.storage.catalogue.schema import Key
-from assets.storage.state.identity import table_id
+from assets.storage.state.identity import for_tables, table_id
+from assets.storage.state.notices import NOTICES
 from assets.storage.state.verdicts import UNRESOLVED, Parity
 from resources.database.statements import Statement, insert_rows, to_json, untagged
 from resources.digest import digest
@@ -53,23 +54,23 @@ def read_differences(services: Services, parity: Parity) -> list[Difference]:
     """In the order in which they need a person."""
     if not (shards := {name for name, verdict in parity.shards.items() if verdict.count(UNRESOLVED)}):
         return []
-    query = sa.select(*DIFFERENCES.c["shard", "listed"]).where(
-        DIFFERENCES.c.table_id == table_id(services, parity.table)
-    )
-    found = [
-        Difference(Outcome(outcome), key and tuple(map(untagged, key)), *rest)
-        for shard, listed in services.ops.execute(query).rows
-        for outcome, key, *rest in (json.loads(listed) if shard in shards else ())
-    ]
+    found = {each.reference: each for shard, each in _listed(services, parity.table) if shard in shards}.values()
     return sorted(found, key=lambda each: (not each.conflict, each.outcome, str(each.key), each.source or ""))
 
 
 def shards_with(services: Services, table: Table, conflicts: Collection[str]) -> set[str]:
-    """Where the last comparison found these conflicts. All the table's shards, unless each is listed."""
-    query = sa.select(*DIFFERENCES.c["shard", "listed"]).where(DIFFERENCES.c.table_id == table_id(services, table))
-    rows = services.ops.execute(query).rows
-    listed = {Difference(*each).conflict: shard for shard, text in rows for each in json.loads(text)}
+    """Where these conflicts were last seen. All the table's shards, unless each is listed."""
+    listed = {each.conflict: shard for shard, each in _listed(services, table)}
     return {listed[name] for name in conflicts} if listed.keys() >= set(conflicts) else set(table.shards())
+
+
+def _listed(services: Services, table: Table) -> Iterator[tuple[str, Difference]]:
+    compared = sa.select(*DIFFERENCES.c["shard", "listed"]).where(DIFFERENCES.c.table_id == table_id(services, table))
+    noticed = sa.select(*NOTICES.c["shard", "listed"]).where(for_tables(services, NOTICES, [table]))
+    for result in services.ops.batch([compared, noticed.limit(LISTED_PER_OUTCOME)]):
+        for shard, listed in result.rows:
+            for outcome, key, *rest in json.loads(listed or "[]"):
+                yield shard, Difference(Outcome(outcome), key and tuple(map(untagged, key)), *rest)
 
 
 def _first(differences: Iterable[Difference], shards: int) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Notice(NamedTuple):
     unit: str
     rows: int = 1
     example: dict[str, str] | None = None  # Masked.
+    listed: Sequence[tuple[Any, ...]] = ()  # The first of its differences.
 
 
 def notices_beside(verdicts: sa.TableClause) -> sa.ColumnElement[Any]:
@@ -50,8 +51,9 @@ def replace_notices(
         yield sa.delete(NOTICES).where(among(place, [(pair, table.name, *row) for row in page]))
     for some in in_pages(notices):
         rows = [
-            {"shard": shard, "outcome": outcome, "unit": unit, "count": count, "example": example and to_json(example)}
-            for shard, outcome, unit, count, example in some
+            {"shard": shard, "outcome": outcome, "unit": unit, "count": count}
+            | {"example": example and to_json(example), "listed": to_json(listed)}
+            for shard, outcome, unit, count, example, listed in some
         ]
         common = {"pair": migration_id(services, table), "table_name": table.name, "seen_at": at}
         yield insert_rows(NOTICES, rows, **common).prefix_with("OR REPLACE")

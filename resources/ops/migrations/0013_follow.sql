@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS notices (
   unit TEXT NOT NULL,
   count INTEGER NOT NULL,
   example TEXT,
+  listed TEXT,  -- As in `differences`.
   seen_at INTEGER NOT NULL,
   PRIMARY KEY (pair, table_name, shard, outcome, unit)
 ) WITHOUT ROWID;

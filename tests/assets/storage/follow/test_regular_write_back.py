@@ -3,6 +3,8 @@ import pytest
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.regular_write_back import RegularWriteBack
 from assets.storage.follow.row_changes import pause_ms
+from assets.storage.state.differences import read_differences
+from assets.storage.state.verdicts import read_parities
 from resources.clock import MINUTE
 from resources.errors import StoreError
 from tests.support.blog import POSTS, POSTS_SQL
@@ -91,6 +93,21 @@ def test_the_brake_keeps_the_objects_of_an_emptied_table_until_a_person_confirms
         assert "--confirm posts=2" in switching.chore.failure
     blog.write_back(confirm={"posts": 2})
     assert (switching.after(5), switching.chore.failure) == ({}, None)
+
+
+def test_a_conflict_is_listed_at_once_and_counted_once(blog, switching):
+    def shown():
+        [parity] = read_parities(blog.services, blog.catalogue.tables)
+        return parity.outcomes["conflict"], [each.key for each in read_differences(blog.services, parity)]
+
+    blog.sql("UPDATE posts SET title = 'In D1' WHERE id = 'a'")
+    blog.write("a", title="In R2")
+    assert (switching.after(1)["a"], shown()) == ("In R2", (1, [("a",)]))
+    [found] = blog.sync().comparison.findings
+    assert (switching.after(1)["a"], shown()) == ("In R2", (1, [("a",)]))
+
+    blog.settle("d1", found.conflict)
+    assert (switching.after(1)["a"], shown()) == ("In D1", (0, []))
 
 
 def test_no_other_phase_is_written_back(blog, switching):
