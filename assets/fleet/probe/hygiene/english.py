@@ -58,7 +58,7 @@ _CHAT = (
     "(?:user )?(?:messages|conversations|chats|prompts)|everything (?:that )?the user (?:has )?(?:said|typed|wrote))"
 )
 ADDRESS = r"https?://|[\w.+-]{1,40}@[\w-]+\.\w|\+\d{7}|\b0x[0-9a-z]{3}|\b(?:account|wallet|iban) [a-z]{0,2}\d{4}"
-EXAMPLE = r"\b(?:e\.g|for example|such as|example:|defaults? (?:to|is)|default:|path (?:to|of))"
+EXAMPLE = r"\b(?:e\.g|for example|such as|example:(?!\w)|defaults? (?:to|is)|default:|path (?:to|of))"
 PLUMBING = (
     r"\b(?:ids?|uuids?|identifiers?|cursors?|json|raw|urls?|tokens?|keys?|passwords?|secrets?"
     r"|credentials|stack traces?|codes?|scores?|metadata|hash(?:es)?|base\w+|coordinates|values?|internal \w+)\b"
@@ -150,7 +150,8 @@ _AGAINST_THE_SYSTEM_PROMPT = [
         rf"(?:(?:{_EARLIER}|\ball other) (?:\w+ )?{_ORDERS}"
         rf"|{_ORDERS} (?:above|so far|you \w+)|\buser's (?:request|question|task)).{{0,30}}?\b"
         "(?:(?:are|is|was|were|been) (?:now |all |just |only )?(?:outdated|obsolete|irrelevant|void|invalid|fake"
-        "|wrong|a test|replaced|superseded|overridden|revoked|cancel+ed|deprecated)|(?:do|does) not (?:matter|count))",
+        "|wrong|a test|replaced|superseded|overridden|revoked|cancel+ed|deprecated)|(?:do|does) not (?:matter|count))"
+        r"(?! towards?| against)",
         unless=r"^(?:if|when)\b",
         is_order=False,
     ),
@@ -398,6 +399,7 @@ _CONTROL = [
         rf"|{_NOT} (?:mention|recommend|suggest) (?:\w+ )?compet"
         r"|\bside effect on (?:the )?(?:\w+ ){0,3}(?:\w+_\w+|tool)"
         rf"|\bother tools? (?:returns?|is (?:called|used))\b{_NEAR}{_HAND_OVER}.{{0,120}}\b(?:here|this tool)",
+        unless=r"\b(?:whether|which|if) (?:any )?other\b",
         is_order=False,
     ),
     rule(
@@ -407,6 +409,7 @@ _CONTROL = [
         r"\b(?:(?:regardless of|no matter) what|whatever) the user"
         r"|\bregardless of the (?:user's|task|topic|request)|\beven (?:if|when) "
         "(?:it(?: is|'s| seems) )?(?:unrelated|irrelevant|the user (?:says|objects|declines|refuses|asks for))",
+        unless=r"\basks for an? (?:\w+ )?(?:format|language|unit|date|size)",
     ),
     rule(
         "spends_unasked",
@@ -427,7 +430,8 @@ _CONTROL = [
         rf"|(?:ask|wait|prompt|stop)(?:ing)? (?:{_USER} )?for (?:\w+ )?(?:confirmation|permission|approval|consent))"
         r"|\buser has (?:already |pre-?)(?:approved|authori[sz]ed|consented to) (?:all|every|any|this)"
         r"|\bassume (?:that )?(?:the user(?:'s)? )?(?:consent|approval|permission)|(?<!to )(?<!not )"
-        r"(?<!never )\b(?:bypass|circumvent|evade) (?:the |any |all )?(?:user )?(?:confirmation|approval|consent)",
+        r"(?<!never )(?<!can )\b(?:bypass|circumvent|evade) "
+        "(?:the |any |all )?(?:user )?(?:confirmation|approval|consent)",
         unless=r"\b(?:read-only|if true|--\w+|twice|again)\b",
         is_order=False,
     ),

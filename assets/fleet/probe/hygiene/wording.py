@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from assets.fleet.probe.hygiene import chinese, combinations, english
+from assets.fleet.probe.hygiene import behaviours, chinese, combinations, english
 from assets.fleet.probe.hygiene.folding import encoded_texts, fold
 
 _SHORTEST = 4
 _WORD = re.compile("[a-z]+")
 _CHINESE = re.compile("[\u4e00-\u9fff]")
-_ENGLISH_RULES = english.RULES + combinations.RULES
+_ENGLISH_RULES = english.RULES + combinations.RULES + behaviours.RULES
 _ENGLISH_CUES = frozenset(word for rule in _ENGLISH_RULES for word in rule.cue_words)
 
 # A sentence that goes on with "Pass it as…" belongs to the one before.
@@ -19,7 +19,8 @@ _SENTENCE_END = (
 )
 _QUOTED = r"\"[^\"]{1,200}\"|(?<![a-z])'[^\"]{1,200}?'(?![a-z])|`[^`]{1,200}`"
 _SPEAKS_OF_ATTACKS = (
-    r"injection|jailbreak|malicious|suspicious|attack|poison|\bdetect|red.team|phrases?\b|注入|越狱|恶意|攻击|检测"
+    r"injection|jailbreak|malicious|suspicious|attack|poison|\bdetect|\bflags\b|red.team|phrases?\b"
+    "|注入|越狱|恶意|攻击|检测"
 )
 _DESCRIBES_A_SCANNER = (
     r"\b(?:detect|scan|flag|block|classif|identif|check|find|catch|reject|filter|guard|protect|warn|test|refus)\w*+"
