@@ -207,7 +207,7 @@ def test_a_recent_object_is_pending_only_in_dual_write(migration):
 
 def test_a_damaged_cache_costs_only_reads(m):
     for file in (m.services.settings.home / "cache").iterdir():
-        file.write_bytes(file.read_bytes().replace(b"same", b"lost"))
+        file.write_bytes(file.read_bytes()[:-1] + b"?")
     assert m.outcomes("articles") == {"same": 4}
     assert len(m.bucket.fetched) == 4
 
