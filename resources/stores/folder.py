@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from resources.clock import Clock, wall_clock
@@ -24,6 +25,7 @@ from resources.stores.metadata import CUSTOM_HEADER, HTTP_FIELDS, NO_METADATA, M
 _ATTRIBUTE = "user."
 _UPLOADING = ".edgekeeper-upload-"
 _PATH = re.compile(r"(?:(?!\.\.?/)[^/\0]{1,255}/)+")  # No part is empty, `.`, `..` or too long.
+_OPEN_FILES, _FETCHED_AHEAD = 64, 2**16
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -48,14 +50,10 @@ class FolderBucket(Store):
             return [folder for folder in folders if any(self._walk(folder))]
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
-        self.require_root()
-        for key in keys:
-            on_read(key, self._read(key, has_body=True))
+        self._read_all(keys, on_read, has_body=True)
 
     def describe_many(self, keys: Collection[str], on_read: OnRead) -> None:
-        self.require_root()
-        for key in keys:
-            on_read(key, self._read(key, has_body=False))
+        self._read_all(keys, on_read, has_body=False)
 
     def etag(self, listed: Listed) -> str:
         with self._explained("read"), (self.root / listed.key).open("rb") as file:
@@ -115,26 +113,30 @@ class FolderBucket(Store):
                     folders.append(f"{parent}{slash}{name}/")
         return folders, objects
 
-    def _read(self, key: str, *, has_body: bool) -> Fetched | StoreError | None:
-        if not _is_path(key):
-            return None
-        try:
-            file = os.open(f"{self.identity}/{key}", os.O_RDONLY | os.O_NONBLOCK)  # Cheaper than a file object.
+    def _read_all(self, keys: Collection[str], on_read: OnRead, *, has_body: bool) -> None:
+        """Several files are opened together, so that the disk fetches them at once."""
+        self.require_root()
+        waiting = iter(keys)
+        while files := [(key, self._open(key, has_body=has_body)) for key in islice(waiting, _OPEN_FILES)]:
             try:
-                if not stat.S_ISREG((status := os.fstat(file)).st_mode):
-                    return None
-                if status.st_size > MAX_OBJECT_BYTES and has_body:
-                    return too_large()
-                body, metadata = _content(file, status.st_size) if has_body else b"", _metadata(file)
+                for key, file in files:
+                    on_read(key, _read(file, has_body=has_body) if isinstance(file, int) else file)
             finally:
-                os.close(file)
+                for _, file in files:
+                    if isinstance(file, int):
+                        os.close(file)
+
+    def _open(self, key: str, *, has_body: bool) -> int | StoreError | None:
+        try:  # A descriptor is cheaper than a file object.
+            file = os.open(f"{self.identity}/{key}", os.O_RDONLY | os.O_NONBLOCK) if _is_path(key) else None
         except _ABSENT:
             return None
         except OSError as error:
             return StoreError(error.strerror)
-        return Fetched(
-            body, hashlib.md5(body).hexdigest(), _version(status), metadata, "", status.st_size, _uploaded(status)
-        )
+        if sys.platform == "linux" and has_body and file is not None:
+            with suppress(OSError):
+                os.posix_fadvise(file, 0, _FETCHED_AHEAD, os.POSIX_FADV_WILLNEED)
+        return file
 
     def require_root(self) -> None:
         if not self.root.is_dir():
@@ -157,6 +159,19 @@ def _opened(folder: str) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _read(file: int, *, has_body: bool) -> Fetched | StoreError | None:
+    try:
+        if not stat.S_ISREG((status := os.fstat(file)).st_mode):
+            return None
+        if status.st_size > MAX_OBJECT_BYTES and has_body:
+            return too_large()
+        body, metadata = _content(file, status.st_size) if has_body else b"", _metadata(file)
+    except OSError as error:
+        return StoreError(error.strerror)
+    etag = hashlib.md5(body).hexdigest()
+    return Fetched(body, etag, _version(status), metadata, "", status.st_size, _uploaded(status))
 
 
 def _content(file: int, size: int) -> bytes:
