@@ -3,6 +3,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
+from assets.storage.state.followers import Heartbeat, store_heartbeat
 from benchmarks.probes.simulation import failing, healthy
 from orchestration.web.guard import RequestGuard
 from orchestration.web.login import Login
@@ -51,3 +52,12 @@ def test_storage_has_its_metrics_whatever_becomes_of_the_fleet(migration, is_fle
     found = scrape(migration.services)
     assert (found["table_rows", "articles"], found["table_parity", "articles"]) == (1, 1)
     assert (found["scrape_success", "storage"], found["scrape_success", "fleet"]) == (1, is_fleet_readable)
+
+
+def test_a_follower_that_has_gone_silent_shows_a_growing_lag(migration):
+    now = migration.clock()
+    store_heartbeat(migration.services, Heartbeat("run", now, now + MINUTE, lag_ms=2000, backlog=7))
+    names = [("follow_running",), ("follow_lag_seconds",), ("follow_backlog_events",)]
+    assert list(map(scrape(migration.services).get, names)) == [1, 2, 7]
+    migration.clock.advance(2 * MINUTE)
+    assert list(map(scrape(migration.services).get, names)) == [0, 122, 7]

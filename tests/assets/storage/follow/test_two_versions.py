@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from resources.clock import wall_clock
+from tests.support.command import EDGEKEEPER
 from tests.support.queue import queue_server
 from tests.support.servers import CHECKOUT, run_wrangler, running, wait_until, wrangler_dev
 
@@ -80,7 +81,7 @@ def test_every_acknowledged_write_can_be_read_and_no_deleted_note(edgekeeper):
             edgekeeper("phase", "set", "all", "r2-only")
             edgekeeper("phase", "set", "all", "switching")
             options = {"cwd": folder, "env": edgekeeper.environment, "stdout": subprocess.DEVNULL}
-            with running(["edgekeeper", "follow"], **options) as follower:
+            with running([EDGEKEEPER, "follow"], **options) as follower:
                 wait_until(lambda: len(queue) < 5, "following")
                 users.deploy("d1", traffic)
                 edgekeeper("write-back")
