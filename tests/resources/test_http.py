@@ -33,7 +33,7 @@ def use_every_service(url, home):
         bucket.put("written", b"")
     with closing(open_database(settings, "core")) as database:
         database.execute("SELECT 1")
-    read_registry(url, "test", print)
+    read_registry(url, "test", print, lambda seconds: None)
     send_heartbeat(settings)
 
 

@@ -69,7 +69,7 @@ def test_a_preview_changes_nothing_and_counts_what_then_goes(migration):
     assert shown.objects == {"users/": 6, "shares/": 3, "community/": 3, "llmlogs/": 3, "links/": 2, **single}
     assert (shown.rows["share_stats"], shown.rows["prompt_shares"], shown.rows["engagement"]) == (3, 3, 2)
     assert shown.mentions == {"community/": 1, "community_reports": 1}
-    assert run(migration) == replace(shown, erased=True)
+    assert run(migration) == replace(shown, erased=True, examples=())
 
 
 def test_a_run_killed_at_any_step_is_finished_by_the_next(settings, clock, tmp_path_factory):
@@ -128,7 +128,7 @@ def test_lost_replies_change_neither_the_result_nor_its_counts(migration):
 
         database.after = lose
 
-    assert run(migration) == replace(shown, erased=True)
+    assert run(migration) == replace(shown, erased=True, examples=())
     assert snapshot(migration) == before
 
 
