@@ -26,18 +26,27 @@ _CREATE_TRIGGER = re.compile(r"CREATE TRIGGER (\w+)(.*)", re.DOTALL)
 _TRIGGER_NAMES = """SELECT name FROM sqlite_master
 WHERE type = 'trigger'
 AND tbl_name IN ('servers', 'hosts', 'opt_outs', 'rounds', 'jobs', 'runs', 'attestations', 'samples')"""
+# One row for each change that a run has made, or meant to. The first migrations know a table of this name.
+_JOURNAL_VIEW = """CREATE VIEW IF NOT EXISTS journal AS
+SELECT run_id, pair, table_name, action, row_key, shard, coalesce(entry.state, request.state) AS state, written_at
+FROM journal_requests AS request JOIN journal_rows AS entry ON entry.request = request.id"""
+_HAS_VIEW = "SELECT 1 FROM sqlite_master WHERE type = 'view' AND name = 'journal'"
 
 
 def migrate(ops: Database) -> list[str]:
     """Apply the migrations and triggers that are missing. Returns the migrations' names."""
     create = f"CREATE TABLE IF NOT EXISTS {_APPLIED.name} (name TEXT PRIMARY KEY)"
-    _, recorded, triggers = ops.batch([create, sa.select(_APPLIED), _TRIGGER_NAMES])
+    _, recorded, triggers, view = ops.batch([create, sa.select(_APPLIED), _TRIGGER_NAMES, _HAS_VIEW])
     applied = {name for (name,) in recorded.rows}
     if unknown := applied - {file.stem for file in _MIGRATIONS}:
         raise UsageError(f"The ops database is from a newer Edgekeeper (migration {max(unknown)}). Upgrade this one.")
     missing = [file for file in _MIGRATIONS if file.stem not in applied]
+    if missing and view.rows:
+        ops.execute("DROP VIEW IF EXISTS journal")
     for file in missing:
         apply_migration(ops, file)
+    if missing or not view.rows:
+        ops.execute(_JOURNAL_VIEW)
     if missing or {name for (name,) in triggers.rows} != set(_triggers(_TRIGGERS)):
         apply_triggers(ops, _TRIGGERS)
     return [file.stem for file in missing]
