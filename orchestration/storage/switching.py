@@ -32,8 +32,7 @@ def row_changes(
     if context.instance.get_runs_count(dg.RunsFilter(job_name=write_back.name, statuses=UNDER_WAY)):
         return dg.SkipReason("A write-back is under way.")
     if not (tables := switching_tables(services, catalogue.tables)):
-        cursor = json.dumps({"next_at": now + 9 * MINUTE * services.ops.is_metered})
-        return dg.SensorResult(skip_reason="No table is in `switching`.", cursor=cursor)
+        return dg.SensorResult(skip_reason="No table is in `switching`.")
     state = read_state(services, catalogue, tables)
     changes = find_row_changes(services, state, tables, RowChanges())
     used = {services.ops, *(services.database(table.database) for table in tables)}

@@ -30,7 +30,7 @@ class RegularWriteBack:
             return
         if not (tables := switching_tables(services, self._follower.tables)):
             self._handled, self._needs_listing, self.failure = RowChanges(), False, None
-            self._due_at = started + (10 if services.ops.is_metered else 1) * MINUTE
+            self._due_at = started + MINUTE
             return
         databases = {services.ops, *(services.database(table.database) for table in tables)}
         state, spent = self._follower.writer().state, sum(database.metered_requests for database in databases)
