@@ -48,7 +48,8 @@ class Runs:
         self.found = defaultdict(list)
 
     def add(self, work, by, run):
-        note(f"{work}, {by}: {run.command.seconds:.2f} s, {run.command.cpu_seconds:.2f} s of CPU")
+        done = run.command
+        note(f"{work}, {by}: {done.seconds:.2f} s, {done.cpu_seconds:.2f} s of CPU, {done.megabytes:.0f} MB")
         self.found[work, by].append(run)
 
     def ratio(self, work, one, other):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -77,9 +78,10 @@ class Carrying:
         is_any = False
         for store, edits in by_object.items():
             keys = [key for key in sorted(edits) if any(edit.known in chosen for edit in edits[key])]
-            for batch in in_batches(keys, listed := compared.listing.objects_in(store)):
+            listed = {each.key: each for each in compared.listing.objects_in(store) if each.key in edits}
+            for batch in in_batches(keys, listed):
                 is_any = True
-                self._drafting.learn_from(store, listed)
+                self._drafting.learn_from(store, partial(compared.listing.objects_in, store))
                 self._carry_batch(store, {key: edits[key] for key in batch}, listed)
         return is_any
 

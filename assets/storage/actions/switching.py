@@ -1,7 +1,10 @@
 """What `switching` needs: to enter, a way back for every row; to go on to cut-over, an app that writes no object."""
 
+import marshal
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -15,8 +18,10 @@ from assets.storage.state.object_journal import our_etags
 from assets.storage.state.phases import read_phases
 from assets.storage.state.state import State, TableState
 from resources.clock import SECOND
-from resources.database.paging import Scan, in_pages, read_all
+from resources.database.paging import Scan, read_together
 from resources.services import Services
+
+_PORTIONS = 64
 
 
 def unfit_for_switching(tables: Sequence[TableState]) -> str | None:
@@ -37,36 +42,59 @@ def rows_without_way_back(
     services: Services, catalogue: Catalogue, state: State, tables: Sequence[TableState]
 ) -> Iterator[tuple[TableState, Record, str]]:
     """Makes each object anew from its rows alone, in memory, and yields the rows that it does not give back."""
-    objects: dict[tuple[str, str], Rows] = defaultdict(dict)
-    for known in (known for known in tables if isinstance(known.table.inverse, Inverse)):
-        table = known.table
-        for row in read_all(services.database(table.database), Scan(sa.select(table.sql), table.key_columns)):
-            try:
-                objects[table.store, locate(known, row)][known, known.fit.identity(table.key_of(row))] = row
-            except Invalid as problem:
-                yield known, row, str(problem)
-    drafting = Drafting(services, catalogue, state, tables)
-    compared = sync(services, catalogue, SyncRequest(mode=Mode.CHECK, tables=[k.table for k in tables], dry_run=True))
-    sourceless = {  # The app is live, and may have deleted their objects since they were written.
-        (known, known.fit.identity(found.key))
-        for known in tables
-        for found in compared.tables[known.table.name].comparison.findings
-        if found.key and not found.source
-    }
-    for store in dict.fromkeys(store for store, _ in objects):
-        drafting.learn_from(store, listed := compared.listing.of[store].objects)
-        spellings = {key.casefold() for key in listed}
-        for key in (key for name, key in objects if name == store and key.casefold() not in spellings):
-            for (known, row_key), stored in objects[store, key].items():
-                may_lack_one = known.table.outlives_objects or known.table.expiry or known.phase.is_read_from_d1
-                if stored and not may_lack_one and (known, row_key) not in sourceless:
-                    yield known, stored, "the key that its values make is not the key of its object"
+    portions: dict[int, list[bytes]] = defaultdict(list)  # Packed, and each object's rows in the same one.
+    for position, known in enumerate(tables):
+        table, database = known.table, services.database(known.table.database)
+        scans = {table: Scan(sa.select(table.sql), table.key_columns)} if isinstance(table.inverse, Inverse) else {}
+        for _, page in read_together(database, scans):
+            located = defaultdict(list)
+            for row in page:
+                try:
+                    located[hash(key := locate(known, row)) % _PORTIONS].append((position, key, row))
+                except Invalid as problem:
+                    yield known, row, str(problem)
+            for portion, rows in located.items():
+                portions[portion].append(marshal.dumps(rows))
+    trial = _Trial(services, catalogue, state, tables)
+    while portions:
+        objects: dict[tuple[str, str], Rows] = defaultdict(dict)
+        for position, key, row in chain.from_iterable(map(marshal.loads, portions.popitem()[1])):
+            known = tables[position]
+            objects[known.table.store, key][known, known.fit.identity(known.table.key_of(row))] = row
+        yield from trial.misplaced(objects)
+        yield from trial.refused(objects)
 
-    def refused(place: tuple[str, str]) -> dict[RowName, str]:
-        return drafting.rewrite(place[1], None, {}, objects[place]).refused
 
-    for page in in_pages(list(objects)):
-        for place, causes in drafting.each(page, refused).items():
+class _Trial:
+    """Of objects that are made from rows, against those that the store has."""
+
+    def __init__(self, services: Services, catalogue: Catalogue, state: State, tables: Sequence[TableState]) -> None:
+        request = SyncRequest(mode=Mode.CHECK, tables=[known.table for known in tables], dry_run=True)
+        compared = sync(services, catalogue, request)
+        self._sourceless = {  # The app is live, and may have deleted their objects since they were written.
+            (known, known.fit.identity(found.key))
+            for known in tables
+            for found in compared.tables[known.table.name].comparison.findings
+            if found.key and not found.source
+        }
+        self._drafting, self._listed = Drafting(services, catalogue, state, tables), set[int]()
+        for store in compared.listing.of:
+            self._drafting.learn_from(store, partial(compared.listing.objects_in, store))
+            self._listed.update(hash((store, each.key.casefold())) for each in compared.listing.objects_in(store))
+
+    def misplaced(self, objects: Mapping[tuple[str, str], Rows]) -> Iterator[tuple[TableState, Record, str]]:
+        for (store, key), rows in objects.items():
+            for name, row in () if hash((store, key.casefold())) in self._listed else rows.items():
+                table = name[0].table
+                may_lack_one = table.outlives_objects or table.expiry or name[0].phase.is_read_from_d1
+                if row and not may_lack_one and name not in self._sourceless:
+                    yield name[0], row, "the key that its values make is not the key of its object"
+
+    def refused(self, objects: Mapping[tuple[str, str], Rows]) -> Iterator[tuple[TableState, Record, str]]:
+        def causes_in(place: tuple[str, str]) -> dict[RowName, str]:
+            return self._drafting.rewrite(place[1], None, {}, objects[place]).refused
+
+        for place, causes in self._drafting.each(objects, causes_in).items():
             yield from ((name[0], objects[place][name] or (), cause) for name, cause in causes.items())
 
 
@@ -78,7 +106,7 @@ def record_apps_last_write(services: Services, catalogue: Catalogue, compared: S
         recorded, store = read_phases(services, [table])[table.name], services.store(table.store)
         recent = [
             listed
-            for listed in compared.listing.objects_in(table.store).values()
+            for listed in compared.listing.objects_in(table.store)
             if listed.uploaded > max(since, recorded.since)
             and any(source.pattern.fullmatch(listed.key) for source in table.sources)
         ]

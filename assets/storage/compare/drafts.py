@@ -61,13 +61,11 @@ class Drafting:
         self._services, self._examples = services, dict[TableState, list[Content]]()
         self._reader = _DeferringReader(services, catalogue, lambda table: state[table].phase)
 
-    def learn_from(self, store: str, listed: Mapping[str, Listed]) -> None:
+    def learn_from(self, store: str, listed: Callable[[], Iterable[Listed]]) -> None:
         """Reads a few of each table's objects, the newest first, as examples for its inverse."""
         for known in self._tables:
             if known.table.store == store and known not in self._examples:
-                own = [
-                    each for each in listed.values() if any(s.pattern.fullmatch(each.key) for s in known.table.sources)
-                ]
+                own = (each for each in listed() if any(s.pattern.fullmatch(each.key) for s in known.table.sources))
                 chosen = nlargest(_EXAMPLES, own, lambda each: (each.size < _LARGE_EXAMPLE, each.uploaded))
                 chosen = chosen[:1] + [each for each in chosen[1:] if each.size < _LARGE_EXAMPLE]
                 found: dict[str, Fetched | StoreError | None] = {}

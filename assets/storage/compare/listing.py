@@ -78,10 +78,10 @@ class Listing:
         for store in self.of.values():
             store.release()
 
-    def objects_in(self, store: str) -> Mapping[str, Listed]:
-        """With those that wait packed."""
+    def objects_in(self, store: str) -> Iterator[Listed]:
+        """With those that wait packed. One may come twice, and its later version is then the last."""
         packed = (pages for (name, _), pages in self.packed.items() if self.catalogue.table(name).store == store)
-        return {listed.key: listed for pages in packed for listed in _unpacked(pages)} | self.of[store].objects
+        return chain(chain.from_iterable(map(_unpacked, packed)), self.of[store].objects.values())
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
         """How many, and one of their keys. Each is told of in one shard of the table."""

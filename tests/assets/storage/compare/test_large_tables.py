@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from assets.storage.catalogue import SHARDS
 from assets.storage.catalogue.sharding import ByHash
+from resources.clock import HOUR
 from resources.settings import StorageSettings
 from tests.support.blog import POSTS_SQL
 
@@ -81,3 +82,15 @@ def test_settling_and_undoing_one_row_compare_only_its_shard(large):
 
     assert (list(settled.comparison.shards), settled.parity.outcomes) == ([found.shard], {"same": 80})
     assert (list(undone.comparison.shards), undone.parity.outcomes) == ([found.shard], {"same": 79, "conflict": 1})
+
+
+def test_it_switches_is_written_back_and_its_gate_sees_the_apps_last_write(large):
+    large.backfill()
+    assert not large.change_phase("switching").refusal
+    large.sql("UPDATE posts SET id = 'new' WHERE id = '7'")
+    assert (large.write_back().failure, large.objects()["posts/new.json"]) == (None, {"title": "Post 7"})
+
+    large.clock.advance(25 * HOUR)
+    assert large.blockers() == []
+    large.write(8)  # Changes no row.
+    assert "the app writes no object" in " ".join(map(str, large.blockers()))
