@@ -50,7 +50,8 @@ def rows_without_way_back(
             located = defaultdict(list)
             for row in page:
                 try:
-                    located[hash(key := locate(known, row)) % _PORTIONS].append((position, key, row))
+                    key = locate(known, row)
+                    located[hash(key) % _PORTIONS].append((position, key, row))
                 except Invalid as problem:
                     yield known, row, str(problem)
             for portion, rows in located.items():
