@@ -83,6 +83,7 @@ class ShardFindings:
     coverage: Coverage
     same: int = 0  # Nearly all rows are, so they are only counted.
     others: list[Finding] = field(default_factory=list)
+    further_missing: int = 0  # Those that are left out of `others`.
     revisions: list[Revision] = field(default_factory=list)  # Agreements that are not yet stored.
     losses: list[Revision] = field(default_factory=list)  # Those that would accept a loss.
     sightings: tuple[Mapping[str, Sighting], Mapping[str, Sighting]] = ({}, {})  # As they are now, and as stored.
@@ -96,6 +97,10 @@ class ShardFindings:
                 self.same += 1
             else:
                 self.others.append(finding)
+
+    def keep_few_missing(self) -> None:
+        further = set([f for f in self.others if f.outcome is Outcome.MISSING and not f.is_moving][LISTED_PER_OUTCOME:])
+        self.others, self.further_missing = [found for found in self.others if found not in further], len(further)
 
 
 @dataclass
@@ -184,6 +189,7 @@ class Comparison:
         verdicts = {}
         for name, shard in self.shards.items():
             outcomes = Counter(finding.outcome.value for finding in shard.others)
+            outcomes += Counter({Outcome.MISSING.value: shard.further_missing})
             examples = [
                 finding.describe(catalogue, self.table)
                 for outcome in sorted(outcomes)
@@ -194,7 +200,9 @@ class Comparison:
             verdicts[name] = Verdict(
                 run_id,
                 self.started_at,
-                source_count=shard.same + sum(finding.source is not None for finding in shard.others),
+                source_count=shard.same
+                + shard.further_missing
+                + sum(finding.source is not None for finding in shard.others),
                 table_count=shard.table_count,
                 outcomes=outcomes + Counter({Outcome.SAME.value: shard.same}),
                 examples=examples,

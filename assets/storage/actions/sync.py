@@ -47,6 +47,7 @@ class SyncRequest:
     dry_run: bool = False
     cached: bool = True
     confirm: Mapping[str, int] = field(default_factory=dict)  # By table: the rows that may pass the brake.
+    is_summary: bool = False  # Of a check: a large table's missing rows are counted, and only the first are kept.
     conflicts: Collection[str] = ()
     counted: Mapping[str, Collection[str]] = field(default_factory=dict)  # Prefixes and shards to count as well.
     # In place of `shards`: only the units that these keys name. The verdicts stay, and gain what is wrong with them.
@@ -159,17 +160,20 @@ class _Sync:
     ) -> Iterator[list[Comparison]]:
         """A large table is first filled a shard at a time, so that only one shard's rows are in memory."""
         request, state = self.request, self.state
-        is_bulk = request.writes and all(
-            table.sharding
-            and first.listing.is_large(table)
-            and not (state[table].is_filled or state[table].may_have_prior_rows)
-            and not any(state.introspection.refers(table, other) for other in tables)
-            and not state[table].refers_to_itself
+        is_large = all(table.sharding and first.listing.is_large(table) for table in tables)
+        is_first_fill = request.writes and not any(
+            state[table].is_filled
+            or state[table].may_have_prior_rows
+            or state[table].refers_to_itself
+            or any(state.introspection.refers(table, other) for other in tables)
             for table in tables
         )
-        if is_bulk and isinstance(first, ComparisonPass):
+        if is_large and (is_first_fill or request.is_summary) and isinstance(first, ComparisonPass):
             for shard in [shard for shard in SHARDS if shard in request.shards]:
-                yield first.compare(tables, cached=request.cached, waits=waits, shards=[shard])
+                found = first.compare(tables, cached=request.cached, waits=waits, shards=[shard])
+                for each in found if request.is_summary else ():
+                    each.shards[shard].keep_few_missing()
+                yield found
         else:
             yield first.compare(tables, cached=request.cached, waits=waits)
 

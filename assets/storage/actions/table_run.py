@@ -75,7 +75,7 @@ class TableRun:
     def go_on(self, more: Comparison) -> Self:
         """With further shards, which are compared for the first time."""
         self.comparison.shards |= more.shards
-        self.fresh, self.planned, self._sent = list(more.shards), [], []
+        self.fresh = list(more.shards)
         self.inserted = self.inserted if self._again else set()
         self._again |= {found.shard for found in more.having(Outcome.EXTRA, *_MAY_BE_HALF_WRITTEN) if self._is_live}
         self._review()
@@ -146,6 +146,7 @@ class TableRun:
         self.counts.add(applied.done, applied.cascaded.total())
         self._rows.add(repaired)
         self.comparison.count_as_repaired(repaired)
+        self.planned, self._sent = [], []  # They would be held while the next shard is compared.
 
     def shards_to_compare_again(self, has_made_room: bool) -> set[str]:
         again, self._again, self.has_made_room = self._again, set(), False

@@ -88,9 +88,8 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str,
             results[table.name].objects += not reason
             results[table.name].left += [{"row": catalogue.mask_object_key(key), "reason": reason}] if reason else []
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
-    compared = sync(
-        services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, shards=shards or SHARDS, run_id=run_id)
-    )
+    request = SyncRequest(mode=Mode.CHECK, tables=touched, shards=shards or SHARDS, is_summary=True, run_id=run_id)
+    compared = sync(services, catalogue, request)
     return UndoReport(results, list(compared.tables.values()))
 
 

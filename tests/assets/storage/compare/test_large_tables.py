@@ -9,7 +9,7 @@ from assets.storage.catalogue import SHARDS
 from assets.storage.catalogue.sharding import ByHash
 from resources.clock import HOUR
 from resources.settings import StorageSettings
-from tests.support.blog import POSTS_SQL
+from tests.support.blog import POSTS, POSTS_SQL
 
 
 @pytest.fixture
@@ -94,3 +94,15 @@ def test_it_switches_is_written_back_and_its_gate_sees_the_apps_last_write(large
     assert large.blockers() == []
     large.write(8)  # Changes no row.
     assert "the app writes no object" in " ".join(map(str, large.blockers()))
+
+
+def test_an_undo_counts_the_missing_rows_that_it_does_not_keep(settings, open_blog):
+    toml = POSTS + 'shard = { column = "id", hex_after = "p" }'
+    blog = open_blog(settings.model_copy(update={"storage": StorageSettings(large_table=10)}), POSTS_SQL, toml=toml)
+    blog.write(*(f"p0{number}" for number in range(520)))
+    blog.sync(mode="backfill", run_id="fill")
+
+    [compared] = blog.undo("fill").compared
+
+    assert (len(compared.comparison.findings), compared.parity.source_count) == (500, 520)
+    assert (compared.parity.outcomes, blog.sync().counts.inserted) == ({"missing": 520}, 520)
