@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from assets.fleet.actions.publish import publish_site
 from assets.fleet.actions.servers import add, set_maintainer
 from assets.fleet.health.alerting import send_server_alerts
 from assets.fleet.health.descriptions import describe_server
@@ -30,6 +31,7 @@ OWN, BLINKING, CLAIMED = (f"https://{name}.example/mcp" for name in ("own", "own
 ENTRIES = f"""
 [[server]]
 url = "{OWN}"
+public = true
 headers = {{ Authorization = "Bearer ${{MONTH_TOKEN}}" }}
 [[server]]
 url = "{BLINKING}"
@@ -134,7 +136,10 @@ def _faults(month, services, prober):
     yield from (f"checked twice: {server}" for server in twice)
     if prober.headers[OWN] != {"Authorization": f"Bearer {TOKEN}"}:
         yield "the token was not sent"
-    files = [file for file in services.settings.home.rglob("*") if file.is_file()]
+    publish_site(services, site := services.settings.folder / "site")
+    files = [file for file in (*services.settings.home.rglob("*"), *site.rglob("*")) if file.is_file()]
+    if not any(OWN.encode() in file.read_bytes() for file in files if site in file.parents):
+        yield "the site does not show the server that has the token"
     yield from (f"the token is in {file}" for file in files if TOKEN.encode() in file.read_bytes())
     if TOKEN in str(month.messages):
         yield "the token is in an alert"

@@ -158,11 +158,11 @@ class _Sync:
     def _first_comparisons(
         self, tables: Sequence[Table], first: MappingPass, *, waits: bool
     ) -> Iterator[list[Comparison]]:
-        """A large table is first filled a shard at a time, so that only one shard's rows are in memory."""
+        """A large table that is empty is filled a shard at a time, so that only one shard's rows are in memory."""
         request, state = self.request, self.state
         is_large = all(table.sharding and first.listing.is_large(table) for table in tables)
         is_first_fill = request.writes and not any(
-            state[table].is_filled
+            (state[table].is_filled and (state[table].parity.table_count or state[table].phase is not Phase.R2_ONLY))
             or state[table].may_have_prior_rows
             or state[table].refers_to_itself
             or any(state.introspection.refers(table, other) for other in tables)

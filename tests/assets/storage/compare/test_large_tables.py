@@ -34,6 +34,16 @@ def test_it_is_filled_compared_and_undone_a_shard_at_a_time(large):
     assert (undone.left, large.titles()) == (1, {"1": "New", "80": "New"})
 
 
+def test_the_brake_holds_the_refill_of_a_table_that_the_app_has_emptied(large):
+    large.backfill()
+    large.sql("DELETE FROM posts")
+    large.sync(mode="check")
+
+    report = large.sync()
+
+    assert (bool(report.objection), len(large.titles()) <= report.table.brake.rows) == (True, True)
+
+
 @pytest.mark.parametrize(
     ("change", "outcome"),
     [
