@@ -7,6 +7,7 @@ import dagster as dg
 from assets.storage.actions.cadence import comparison_cost_ms
 from assets.storage.catalogue import Catalogue
 from assets.storage.follow.row_changes import RowChanges, find_row_changes, pause_ms, switching_tables
+from assets.storage.follow.throttle import requests_so_far
 from assets.storage.state.state import read_state
 from jobs.storage.write_back import write_back
 from orchestration.storage.triggers import UNDER_WAY
@@ -35,8 +36,7 @@ def row_changes(
         return dg.SensorResult(skip_reason="No table is in `switching`.")
     state = read_state(services, catalogue, tables)
     changes = find_row_changes(services, state, tables, RowChanges())
-    used = {services.ops, *(services.database(table.database) for table in tables)}
-    pause = pause_ms(services, changes.rows_read, sum(database.metered_requests for database in used))
+    pause = pause_ms(services, changes.rows_read, requests_so_far(services, tables))
     found = changes.digest and f"{changes.digest}@{now // HOUR}"  # What a run has left is tried again hourly.
     if is_due := bool(found) and found != last.get("found"):
         pause = max(pause, comparison_cost_ms(services, [state[table].parity for table in tables]))

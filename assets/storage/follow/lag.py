@@ -15,9 +15,11 @@ KEEPS_UP = Check(
 
 def follow_status(services: Services) -> dict[str, Any] | None:
     """None if the bucket has no feed, or is a folder that has never been followed."""
-    if not has_feed(services.settings):
-        return None
-    if not (heartbeat := read_heartbeat(services)):
+    return _status(services, read_heartbeat(services)) if has_feed(services.settings) else None
+
+
+def _status(services: Services, heartbeat: Heartbeat | None) -> dict[str, Any] | None:
+    if not heartbeat:
         never = dict.fromkeys(["lag_seconds", "backlog", "events", "ignored", "seen_at", "run_id", "problem"])
         return {"state": "never started", **never} if services.settings.follow.queue else None
     now = services.now()
@@ -34,7 +36,9 @@ def follow_status(services: Services) -> dict[str, Any] | None:
 
 
 def keeps_up(services: Services) -> CheckResult:
-    status, settings = follow_status(services), services.settings.follow
+    is_fed, settings = has_feed(services.settings), services.settings.follow
+    heartbeat = read_heartbeat(services) if is_fed else None
+    status = _status(services, heartbeat) if is_fed else None
     if not status or (status["state"] != "following" and not settings.queue):
         return CheckResult(True, "The folder is not being followed, so each reconcile finds its changes.")
     start = "Start `edgekeeper ui`, or `edgekeeper follow`."
@@ -42,8 +46,8 @@ def keeps_up(services: Services) -> CheckResult:
         return CheckResult(False, f"Nothing has followed the queue yet. {start}", severity=Severity.WARNING)
     figures = {name: status[name] for name in ("lag_seconds", "backlog", "events", "ignored")}
     behind = f"{status['lag_seconds']:,.0f} s behind, with a backlog of {status['backlog']:,}"
-    if status["state"] == "following" and (beat := read_heartbeat(services)) and beat.write_back_failure:
-        return CheckResult(False, beat.write_back_failure, figures)
+    if status["state"] == "following" and heartbeat and heartbeat.write_back_failure:
+        return CheckResult(False, heartbeat.write_back_failure, figures)
     if status["lag_seconds"] <= settings.max_lag_seconds:
         return CheckResult(True, f"It is {behind}.", figures)
     if status["state"] == "following":

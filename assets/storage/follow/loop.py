@@ -15,7 +15,7 @@ from assets.storage.apply.records import OwnershipError
 from assets.storage.changes import Counts
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.regular_write_back import RegularWriteBack
-from assets.storage.follow.throttle import Throttle
+from assets.storage.follow.throttle import Throttle, requests_so_far
 from assets.storage.state.followers import Heartbeat, store_heartbeat
 from assets.storage.state.notices import leave_to_full_run
 from resources.clock import SECOND
@@ -60,8 +60,6 @@ class FollowLoop:
     def __post_init__(self) -> None:
         self._services = services = self.follower.services
         self._throttle = Throttle(services.settings.d1.requests_per_five_minutes)
-        names = {table.database for table in self.follower.tables}
-        self._databases = {services.ops, *map(services.database, names)}
         self._heartbeat, self._stored = Heartbeat(self.follower.run_id), Heartbeat("")
         self._events: Events | None = None  # In hand, and not yet applied.
         self._unanswered, self._may_be_unanswered = Unanswered(), True
@@ -191,7 +189,7 @@ class FollowLoop:
             self._report()
 
     def _requests(self) -> int:
-        return sum(database.metered_requests for database in self._databases)
+        return requests_so_far(self._services, self.follower.tables)
 
 
 def _collect_garbage() -> None:

@@ -9,6 +9,7 @@ from assets.storage.compare.key_scope import Keys
 from assets.storage.findings import Finding
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.row_changes import RowChanges, find_row_changes, pause_ms, switching_tables
+from assets.storage.follow.throttle import requests_so_far
 from resources.clock import MINUTE, SECOND
 from resources.settings import BUCKET
 
@@ -32,11 +33,10 @@ class RegularWriteBack:
             self._handled, self._needs_listing, self.failure = RowChanges(), False, None
             self._due_at = started + MINUTE
             return
-        databases = {services.ops, *(services.database(table.database) for table in tables)}
-        state, spent = self._follower.writer().state, sum(database.metered_requests for database in databases)
+        state, spent = self._follower.writer().state, requests_so_far(services, self._follower.tables)
         tables = [table for table in tables if state[table].phase is Phase.SWITCHING]  # As read under the lease.
         changes = find_row_changes(services, state, tables, self._handled)
-        pause = pause_ms(services, changes.rows_read, sum(each.metered_requests for each in databases) - spent)
+        pause = pause_ms(services, changes.rows_read, requests_so_far(services, self._follower.tables) - spent)
         if pause >= 2 * self._pause:
             services.progress(f"To fit the budget, rows are written back every {pause / SECOND:,.0f} s.")
         try:

@@ -2,15 +2,24 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from statistics import median
 
+from assets.storage.catalogue import Table
 from resources.clock import SECOND
 from resources.database.budget import WINDOW, probe_reserve
+from resources.services import Services
 
 _STEADY_SHARE = 0.69
 _BURST_SHARE = 0.025  # What may be spent at once after a quiet time, so that a lone change does not wait.
 _MOST_DEBT = 0.03
 _DOUBLING_DEBT = 0.2  # With this share overspent, batches are twice as far apart.
+
+
+def requests_so_far(services: Services, tables: Iterable[Table]) -> int:
+    """To `ops` and to these tables' databases, as far as they count against the budget."""
+    databases = {services.ops, *(services.database(table.database) for table in tables)}
+    return sum(database.metered_requests for database in databases)
 
 
 class Throttle:
