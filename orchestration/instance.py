@@ -25,13 +25,12 @@ local_artifact_storage:
   config:
     base_dir: {{ env: {_FOLDER} }}
 """
-_IN_THE_FOLDER = """
-event_log_storage:
-  module: resources.dagster_internals
-  class: KeptOpenEventLog
-  config:
-    base_dir: {runs}
-"""
+_IN_THE_FOLDER = {  # The class and the folder of each storage.
+    "run_storage": ("KeptOpenRuns", "history"),
+    "event_log_storage": ("KeptOpenEventLog", "history/runs"),
+    "schedule_storage": ("KeptOpenSchedules", "schedules"),
+}
+_BATCHES = "DAGSTER_EVENT_BATCH_SIZE"  # Without it, the event of each partition is stored on its own.
 _STORAGE_RUNS_ON_WORKERS = 4
 
 
@@ -46,7 +45,10 @@ def prepare_instance(settings: Settings) -> Path:
         os.environ.update({_POSTGRES_URL: _reachable_postgres(settings), _FOLDER: str(folder)})
         configuration += _IN_POSTGRES
     else:
-        configuration += _IN_THE_FOLDER.format(runs=json.dumps(str(folder / "history/runs"), ensure_ascii=False))
+        os.environ[_BATCHES] = "1000"
+        for storage, (name, place) in _IN_THE_FOLDER.items():
+            entry = {"module": "resources.dagster_storage", "class": name, "config": {"base_dir": str(folder / place)}}
+            configuration += f"{storage}: {json.dumps(entry, ensure_ascii=False)}\n"
     if settings.cluster.redis:
         configuration = configuration.replace("storage, limit: 1", f"storage, limit: {_STORAGE_RUNS_ON_WORKERS}")
     with FileLock(folder / "setup.lock"):
@@ -63,6 +65,7 @@ def child_environment(settings: Settings) -> dict[str, str]:
     return {
         **settings.handed_down(),
         **{name: os.environ[name] for name in (_POSTGRES_URL, _FOLDER) if settings.cluster.postgres},
+        **({} if settings.cluster.postgres else {_BATCHES: os.environ[_BATCHES]}),
         "DAGSTER_HOME": folder,
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "PYTHONSAFEPATH": "1",  # The working directory may have an `assets` or `jobs` package of its own.

@@ -1,7 +1,9 @@
 """Runs a job from the command line, recorded in the same history as the UI's runs."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -9,9 +11,7 @@ import dagster as dg
 from filelock import FileLock
 
 from assets.steps import STARTED_BY_COMMAND, Caller, UnexpectedError, recorded_error
-from orchestration.builder import join_definitions
 from orchestration.dagster_resources import resources_of
-from orchestration.definitions import defs
 from orchestration.instance import PACKAGE_ROOT, child_environment, prepare_instance
 from resources.errors import OUT_OF_MEMORY, EdgekeeperError
 from resources.services import Services
@@ -53,7 +53,8 @@ class FinishedRun(Generic[Execution]):
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
     folder = prepare_instance(settings)
-    with FileLock(folder / "setup.lock"):  # Two first runs would both create Dagster's tables.
+    # Two first runs would both create Dagster's tables. Its storage imports structlog, which can do without rich.
+    with FileLock(folder / "setup.lock"), _not_imported("rich"):
         return dg.DagsterInstance.from_config(str(folder))
 
 
@@ -61,12 +62,16 @@ def run_job(
     services: Services,
     name: str,
     *,
+    among: dg.Definitions | None = None,
     run_config: Mapping[str, Any] | None = None,
     tags: Mapping[str, str] | None = None,
     may_fail: bool = False,
     **selection: Any,
 ) -> FinishedRun[dg.ExecuteInProcessResult]:
-    """Run a job in this process. `selection` is passed on to `execute_in_process`."""
+    """Run a job in this process. `selection` is passed on to `execute_in_process`.
+
+    `among` has the job and its assets, so that the other definitions need be neither imported nor built.
+    """
     caller, raised = Caller(), list[BaseException | None]()
 
     @dg.failure_hook
@@ -74,7 +79,13 @@ def run_job(
         error = context.op_exception
         raised.append(error.__cause__ or error if isinstance(error, dg.Failure) else error)
 
-    definitions = join_definitions(services.settings, resources_of(services) | {"caller": caller})
+    resources = resources_of(services) | {"caller": caller}
+    if among:
+        definitions = dg.Definitions.merge(among, dg.Definitions(resources=resources))
+    else:
+        from orchestration.builder import join_definitions
+
+        definitions = join_definitions(services.settings, resources)
     job = definitions.resolve_job_def(name).with_hooks({tell_the_command})
     run_config, tags = _QUIET | dict(run_config or {}), STARTED_BY_COMMAND | dict(tags or {})
     with open_instance(services.settings) as instance:
@@ -106,7 +117,19 @@ def run_job_on_executor(
 
 
 def job_named(name: str) -> dg.JobDefinition:
+    from orchestration.definitions import defs
+
     return defs().resolve_job_def(name)
+
+
+@contextmanager
+def _not_imported(module: str) -> Iterator[None]:
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules.get(module) is None:
+            sys.modules.pop(module, None)
 
 
 def _failure(instance: dg.DagsterInstance, run_id: str, raised: BaseException | None = None) -> EdgekeeperError:

@@ -1,18 +1,16 @@
-"""All that Edgekeeper takes from Dagster's private modules and storage. Nothing else may import them.
+"""What Edgekeeper takes from Dagster's private modules. Only this file and `dagster_storage.py` may import them.
 
-Dagster's version is pinned in `pyproject.toml` for the sake of this file. Before moving the pin, read the file against
-the new version and run its tests.
+Dagster's version is pinned in `pyproject.toml` for their sake. Before moving the pin, read both files against the new
+version and run their tests.
 """
 
 import json
 import logging
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,10 +21,8 @@ from dagster._core.execution.plan import objects as plan_objects
 from dagster._core.scheduler.instigation import TickStatus
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
-from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME, SqliteEventLogStorage
 from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager
 from dagster._core.storage.root import LocalArtifactStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 from dagster._core.storage.tags import GRPC_INFO_TAG
 from dagster._utils.error import SerializableErrorInfo, serializable_error_info_from_exc_info  # type: ignore[attr-defined]
 
@@ -76,14 +72,11 @@ def code_server(code_socket: Path, location: str, module: str, folder: Path, pat
 
 
 def run_daemon(arguments: Sequence[str]) -> None:
-    """`dagster-daemon run`, in this process, without two things that would double what it takes while idle."""
-    from dagster._core.storage.runs.sqlite import sqlite_run_storage
+    """`dagster-daemon run`, in this process."""
     from dagster._daemon import cli, controller
 
     # It would fetch every definition each minute, though they change only with a restart.
     controller.RELOAD_WORKSPACE_INTERVAL = 24 * 3600
-    # It polls the queue each second, and would make a new engine, and so compile the query, for every poll.
-    vars(sqlite_run_storage)["create_engine"] = cache(sa.create_engine)
     cli.run_command(arguments, standalone_mode=False)
 
 
@@ -187,66 +180,3 @@ def files_of_runs(instance: dg.DagsterInstance) -> dict[Path, str]:
     root, run_id = Path(instance.root_directory), "????????-????-????-????-????????????"
     files = [*root.glob(f"history/runs/{run_id}.db*"), *root.glob(f"storage/{run_id}")]
     return {file: file.name[: len(run_id)] for file in files}
-
-
-class KeptOpenEventLog(SqliteEventLogStorage):
-    """Dagster's SQLite event log, in the same files, without a new engine, connection and fsync for every event.
-
-    A run stores some 250 events. With Dagster's own class, a small reconcile takes 3.2 s in place of 1.3 s.
-    """
-
-    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
-        self._engines: dict[str, sa.Engine] = {}  # The index's, and that of the run last used.
-        self._tables: set[str] = set()
-        self._columns: set[str] = set()
-        super().__init__(base_dir, inst_data)
-
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "KeptOpenEventLog":
-        return cls(inst_data=inst_data, **config_value)
-
-    def store_event(self, event: dg.EventLogEntry) -> None:
-        super().store_event(event)
-        # The UI follows a run by this file, which a write to its WAL leaves as it is.
-        with suppress(FileNotFoundError):
-            os.utime(self.path_for_shard(event.run_id))
-
-    def has_table(self, table_name: str) -> bool:
-        if table_name in self._tables or super().has_table(table_name):
-            self._tables.add(table_name)
-        return table_name in self._tables
-
-    def dispose(self) -> None:
-        super().dispose()
-        with self._db_lock:
-            self._close(*self._engines)
-
-    def _has_asset_key_col_on_connection(self, conn: sa.Connection, column_name: str) -> bool:
-        if column_name in self._columns or super()._has_asset_key_col_on_connection(conn, column_name):
-            self._columns.add(column_name)
-        return column_name in self._columns
-
-    @contextmanager
-    def _connect(self, shard: str) -> Iterator[sa.Connection]:
-        with self._db_lock:
-            if shard not in self._engines:
-                self._open(shard)
-            with self._engines[shard].begin() as connection:
-                yield connection
-
-    def _open(self, shard: str) -> None:
-        if shard != INDEX_SHARD_NAME:
-            self._close(*self._engines.keys() - {INDEX_SHARD_NAME})
-        arguments = {"timeout": SQLITE_BUSY_TIMEOUT_SECONDS, "check_same_thread": False}
-        engine = sa.create_engine(self.conn_string_for_shard(shard), poolclass=sa.StaticPool, connect_args=arguments)
-        with engine.begin() as connection:
-            # A power cut may lose the last events, but cannot damage the file.
-            connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
-            is_ready = sa.inspect(connection).has_table("alembic_version")
-        if not is_ready:
-            self._initdb(engine)
-        self._engines[shard] = engine
-
-    def _close(self, *shards: str) -> None:
-        for shard in shards:
-            self._engines.pop(shard).dispose()

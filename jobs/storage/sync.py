@@ -1,6 +1,6 @@
 """Backfill, reconcile, and their dry run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import dagster as dg
@@ -32,7 +32,19 @@ def sync_config(mode: Mode, confirm: Mapping[str, int] = {}, shards: Sequence[st
     return {"ops": {STEP: {"config": config.model_dump()}}}
 
 
-def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any]:
+def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]:
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
+def over_shards(mode: Mode, shards: Collection[str], confirm: Mapping[str, int] = {}) -> dict[str, Any]:
+    """A run's config and tags. Dagster's partitions can only be an unbroken range, so other shards go in the config."""
+    chosen = [shard for shard in SHARDS if shard in shards]
+    if chosen and SHARDS.index(chosen[-1]) - SHARDS.index(chosen[0]) == len(chosen) - 1:
+        return {"run_config": sync_config(mode, confirm), "tags": range_tags(chosen[0], chosen[-1])}
+    return {"run_config": sync_config(mode, confirm, chosen), "tags": {}}
+
+
+def sync_job(catalogue: Catalogue, mode: Mode, executor: dg.ExecutorDefinition) -> Any:
     checks = [check for table in catalogue.tables for check in checks_of(table)]
     checks += [CLAIMED] if BUCKET in catalogue.stores else []
     assets = dg.AssetSelection.assets(*keys_to_fill(catalogue, catalogue.tables)).without_checks()
@@ -41,16 +53,8 @@ def sync_jobs(catalogue: Catalogue, executor: dg.ExecutorDefinition) -> list[Any
         Mode.BACKFILL: "Insert and update the rows that the stores call for. Safe to repeat.",
         Mode.RECONCILE: "A backfill that also deletes the rows whose source has gone.",
     }
-    return [
-        dg.define_asset_job(
-            mode.value,
-            selection,
-            description=description,
-            executor_def=executor,
-            tags=STORAGE_TAGS | ({DELETES_TAG: "true"} if mode is Mode.RECONCILE else {}),
-        )
-        for mode, description in descriptions.items()
-    ]
+    tags = STORAGE_TAGS | ({DELETES_TAG: "true"} if mode is Mode.RECONCILE else {})
+    return dg.define_asset_job(mode.value, selection, description=descriptions[mode], executor_def=executor, tags=tags)
 
 
 class DryRunConfig(ConfirmConfig):

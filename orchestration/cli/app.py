@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from assets.gc_tuning import few_full_collections
+from assets.gc_tuning import skip_the_imports
 from orchestration.cli import attestation, control, erase, fleet, operations, planning, probe, start, storage, survey
 from orchestration.cli.console import note, say
 from resources.errors import OUT_OF_MEMORY, EdgekeeperError, sqlite_advice
@@ -25,6 +25,8 @@ for module in (start, storage, control, erase, survey, probe, fleet, attestation
     app.add_typer(module.commands)
 
 _WRONG_PATH = (FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError)
+# httpx's own command line, and mako's coloured tracebacks, with click, rich and pygments. Both allow for their absence.
+_NOT_IMPORTED = ("httpx._main", "mako.ext.pygmentplugin")
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,13 +47,13 @@ def _options(
 def main() -> None:
     # Or Python collects everything that was imported, which takes longer than most commands.
     atexit.register(gc.freeze)
-    # httpx would import a command line of its own, and with it click, rich and pygments. It allows for their absence.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    skip_the_imports()
+    for name in _NOT_IMPORTED:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     # `--json` belongs to each command, but is as often typed before it.
     arguments = sys.argv[2:] + sys.argv[1:2] if sys.argv[1:2] == ["--json"] else sys.argv[1:]
     try:
-        with few_full_collections():
-            sys.exit(app(arguments, prog_name="edgekeeper", standalone_mode=False))
+        sys.exit(app(arguments, prog_name="edgekeeper", standalone_mode=False))
     except EdgekeeperError as error:
         message, status = str(error), error.exit_status
     except typer.TyperException as error:

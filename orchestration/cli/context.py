@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from orchestration.cli.console import note
 
 if TYPE_CHECKING:
+    from dagster import JobDefinition
+
     from assets.storage.catalogue import Catalogue
     from orchestration.launch import FinishedRun
     from resources.services import Services
@@ -35,8 +37,11 @@ def migration() -> Iterator[tuple["Services", "Catalogue"]]:
         yield services, load_catalogue(services.settings)
 
 
-def run_op(services: "Services", job: str, op: str, config: dict[str, Any]) -> "FinishedRun[Any]":
+def run_op(services: "Services", job: "JobDefinition", config: dict[str, Any], **resources: Any) -> "FinishedRun[Any]":
     """Run a job of one op, which may fail after it has sent its result."""
+    from dagster import Definitions
+
     from orchestration.launch import run_job
 
-    return run_job(services, job, run_config={"ops": {op: {"config": config}}}, may_fail=True)
+    [op], alone = job.nodes, Definitions(jobs=[job], resources=resources)
+    return run_job(services, job.name, among=alone, run_config={"ops": {op.name: {"config": config}}}, may_fail=True)

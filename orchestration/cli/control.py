@@ -42,10 +42,11 @@ def set_phase(
 ) -> None:
     """Catch up, and record a phase. Any way into cut-over passes the gate or is forced."""
     from assets.storage.actions.phase import PhaseChange
+    from jobs.storage.control import record_phase
 
     with migration() as (services, catalogue):
         catalogue.select([table])
-        run = run_op(services, "set_phase", "record_phase", {"tables": [table], "phase": phase.value, "force": force})
+        run = run_op(services, record_phase, {"tables": [table], "phase": phase.value, "force": force})
     change = run.result(PhaseChange)
     if not as_json:
         _print_change(change)
@@ -60,11 +61,12 @@ def gate(
 ) -> None:
     """Say what blocks cut-over, and until when. The exit status is 1 while anything does."""
     from assets.storage.actions.gate import GateReport
+    from jobs.storage.control import try_gate
 
     names = [*filter(None, [name]), *(table or [])] or ["all"]
     with migration() as (services, catalogue):
         catalogue.select(names)
-        run = run_op(services, "gate", "try_gate", {"tables": names})
+        run = run_op(services, try_gate, {"tables": names})
     report = run.result(GateReport)
     if as_json:
         print_json({"run_id": run.run_id, **report.to_json()})
@@ -84,12 +86,13 @@ def settle(
 ) -> None:
     """Settle conflicts and stranded objects for one side, or accept that an invalid object makes no row."""
     from assets.storage.actions.settle import Settlement
+    from jobs.storage.control import settle_conflicts
 
     if take_r2 == keep_d1:
         raise UsageError("Say which side is right: either --take-r2 or --keep-d1.")
     with migration() as (services, catalogue):
         config = {"table": catalogue.table(table).name, "conflicts": conflicts, "side": "r2" if take_r2 else "d1"}
-        run = run_op(services, "settle", "settle_conflicts", config)
+        run = run_op(services, settle_conflicts, config)
     settled = run.result(Settlement).settled
     if not as_json:
         say(f"Settled {settled:,} for {'R2' if take_r2 else 'D1'}. Run {run.run_id}.")
@@ -105,12 +108,13 @@ def write_back(
 ) -> None:
     """Carry D1's inserts, updates and deletes to the store. The exit status is 1 if any is left."""
     from assets.storage.actions.write_back import WriteBackReport
+    from jobs.storage.write_back import carry_rows_to_store
 
     with migration() as (services, catalogue):
         catalogue.select(table or [])
         confirmed = {catalogue.table(name).name: rows for name, rows in map(parse_confirmation, confirm or [])}
         config = {"tables": table or ["all"], "dry_run": dry_run, "confirm": confirmed}
-        run = run_op(services, "write_back", "carry_rows_to_store", config)
+        run = run_op(services, carry_rows_to_store, config)
     report = run.result(WriteBackReport)
     if not as_json:
         _print_written(report.tables)
@@ -128,9 +132,10 @@ def undo(
 ) -> None:
     """Revert a run's changes. A row that has changed since is left and listed, and the exit status is then 1."""
     from assets.storage.actions.undo import UndoReport
+    from jobs.storage.control import revert_changes
 
     with migration() as (services, _):
-        run = run_op(services, "undo", "revert_changes", {"run_id": run_id, "since": since})
+        run = run_op(services, revert_changes, {"run_id": run_id, "since": since})
     report = run.result(UndoReport)
     if not as_json:
         print_counts({name: vars(table.counts) | {"objects": table.objects} for name, table in report.tables.items()})

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestration.cli.console import Json, note, print_json, print_table, say
-from orchestration.cli.context import migration
+from orchestration.cli.context import migration, run_op
 
 if TYPE_CHECKING:
     from assets.storage.erasure.erase import Erasure
@@ -25,14 +25,13 @@ def erase(
     from assets.storage.erasure.action import EraseRequest
     from assets.storage.erasure.erase import Erasure
     from assets.storage.erasure.scope import accounts_of, scope_named
-    from orchestration.launch import run_job
+    from jobs.storage.erase import erase_account
 
     with migration() as (services, catalogue):
         accounts_of(catalogue)  # Without accounts there is no such job.
         reference = account_digest(scope_named(services, catalogue, scope))
         request = EraseRequest(scope, reference if yes else "", needs_preview=False)
-        recorded = {"ops": {"erase_account": {"config": {"account": reference, "confirm": request.confirm}}}}
-        run = run_job(services, "erase", run_config=recorded, may_fail=True, resources={"erase_request": request})
+        run = run_op(services, erase_account, {"account": reference, "confirm": request.confirm}, erase_request=request)
     erasure = run.result(Erasure)
     if as_json:
         print_json({"run_id": run.run_id, **erasure.to_json()} | ({"error": str(run.failure)} if run.failure else {}))

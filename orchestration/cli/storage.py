@@ -13,7 +13,7 @@ from resources.errors import UsageError
 
 if TYPE_CHECKING:
     from assets.storage.actions.dry_run import DryRun
-    from orchestration.storage.runs import Runs
+    from orchestration.storage.runs import CheckedRun
 
 commands = typer.Typer()
 
@@ -35,6 +35,8 @@ def _sync_command(job: str) -> Callable[..., None]:
         from assets.storage.actions.sync import Mode
         from assets.storage.catalogue.sharding import parse_shards
         from assets.storage.preflight import usable_tables
+        from jobs.storage.sync import plan_changes
+        from orchestration.storage.runs import run_sync
 
         with migration() as (services, catalogue):
             shards = parse_shards(shard or [])
@@ -46,11 +48,8 @@ def _sync_command(job: str) -> Callable[..., None]:
                 raise UsageError("That table does not exist yet. Run `edgekeeper init`.")
             if dry_run:
                 config = {"job": job, "tables": [t.name for t in tables], "shards": shards, "confirm": confirmed}
-                run = run_op(services, "dry_run", "plan_changes", config)
+                run = run_op(services, plan_changes, config)
                 return _print_plan(run.run_id, run.result(DryRun), as_json)
-
-            from orchestration.storage.runs import run_sync
-
             _print_sync(run_sync(services, catalogue, Mode(job), tables, shards, confirmed), as_json)
 
     return command
@@ -67,6 +66,7 @@ def follow(
     """Apply the bucket's changes as they happen, until stopped. A bucket needs follow.queue; a folder is watched."""
     from assets.storage.follow.follower import followed_tables
     from assets.storage.follow.loop import FollowReport
+    from jobs.storage.follow import follow as follow_job
     from resources.feeds.address import require_feed
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts a background job with it ignored.
@@ -74,7 +74,7 @@ def follow(
     with migration() as (services, catalogue):
         require_feed(services.settings)
         followed_tables(catalogue)
-        run = run_op(services, "follow", "follow_changes", {"seconds": seconds})
+        run = run_op(services, follow_job, {"seconds": seconds})
     report = run.result(FollowReport)
     if as_json:
         print_json({"run_id": run.run_id, **report.to_json(), **({"error": report.failure} if report.failure else {})})
@@ -96,10 +96,10 @@ def check(as_json: Json = False) -> None:
     with open_services() as services:
         if services.settings.has_storage:  # A mistake in the settings gets its one line before any run.
             usable_tables(services, load_catalogue(services.settings).tables)
-        runs = run_checks(services)
+        run = run_checks(services)
     if not as_json:
-        say(f"{len(runs.checks) - len(runs.failed_checks)} of {len(runs.checks)} checks passed.")
-    _finish(runs, {"checks": [found for _, found in sorted(runs.checks.items())]}, as_json)
+        say(f"{len(run.checks) - len(run.failed_checks)} of {len(run.checks)} checks passed.")
+    _finish(run, {"checks": run.checks}, as_json)
 
 
 @commands.command()
@@ -143,14 +143,14 @@ def parse_confirmation(text: str) -> tuple[str, int]:
     return name, int(rows)
 
 
-def _print_sync(runs: "Runs", as_json: bool) -> None:
-    if not as_json and runs.checks:
-        print_counts(runs.tables, "rows", "phase")
-        say(f"Run {', '.join(runs.run_ids)}.")
-    if unphased := [name for name, counts in runs.tables.items() if counts.get("phase") == "none"]:
+def _print_sync(run: "CheckedRun", as_json: bool) -> None:
+    if not as_json and run.checks:
+        print_counts(run.tables, "rows", "phase")
+        say(f"Run {run.run_id}.")
+    if unphased := [name for name, counts in run.tables.items() if counts.get("phase") == "none"]:
         note(f"Compared but not written, for want of a phase: {', '.join(unphased)}. See `edgekeeper phase set`.")
-    document = {"run_id": runs.run_ids[-1], "run_ids": runs.run_ids, "tables": runs.tables}
-    _finish(runs, document | {"failed_checks": runs.failed_checks}, as_json)
+    document = {"run_id": run.run_id, "run_ids": [run.run_id], "tables": run.tables}
+    _finish(run, document | {"failed_checks": run.failed_checks}, as_json)
 
 
 def _print_plan(run_id: str, plan: "DryRun", as_json: bool) -> None:
@@ -179,12 +179,12 @@ def print_counts(tables: dict[str, dict[str, Any]], *more: str) -> None:
     print_table(["table", *headings], ([name, *map(counts.get, headings)] for name, counts in tables.items()))
 
 
-def _finish(runs: "Runs", document: dict[str, Any], as_json: bool) -> None:
+def _finish(run: "CheckedRun", document: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        print_json(document | ({"error": str(runs.failure)} if runs.failure else {}))
-    for failed in runs.failed_checks:
+        print_json(document | ({"error": str(run.failure)} if run.failure else {}))
+    for failed in run.failed_checks:
         line = f"{failed['severity'].upper()} {failed['asset']} {failed['name']}: {failed['description']}"
         (note if as_json else say)(line)
-    if runs.failure:
-        note(str(runs.failure))
-    raise typer.Exit(runs.exit_status)
+    if run.failure:
+        note(str(run.failure))
+    raise typer.Exit(run.exit_status)

@@ -18,14 +18,14 @@ from assets.storage.actions.init import initialise
 from assets.storage.actions.sync import Mode
 from assets.storage.voicedrop.articles import ARTICLES
 from assets.storage.voicedrop.catalogue import VOICEDROP
+from jobs.storage.sync import range_tags
 from orchestration.demo.bucket import invent_objects
 from orchestration.demo.fleet import SimulatedFleet, SimulatedServer, plan_fleet
 from orchestration.demo.history import plan_known_servers, play_month
 from orchestration.demo.mid_course import app_at_work, play_dual_write
 from orchestration.fleet.starting import run_round
 from orchestration.launch import run_job
-from orchestration.storage.runs import Runs, run_checks, run_sync
-from orchestration.storage.triggers import range_tags
+from orchestration.storage.runs import CheckedRun, run_checks, run_sync
 from resources.clock import DAY, HOUR, to_iso, wall_clock
 from resources.errors import EdgekeeperError, UsageError
 from resources.mcp.urls import parse_server_url
@@ -134,14 +134,14 @@ def _leave_work(
     tell("  Left for you: conflicts to settle, a gate that is open, a server that is down and one that has drifted.")
 
 
-def _total(runs: Runs, action: str) -> int:
-    return sum(table[action] for table in runs.tables.values())
+def _total(run: CheckedRun, action: str) -> int:
+    return sum(table[action] for table in run.tables.values())
 
 
-def _require(runs: Runs) -> Runs:
-    if runs.exit_status:
-        raise runs.failure or EdgekeeperError(f"A check failed in the demo: {runs.failed_checks[0]['description']}")
-    return runs
+def _require(run: CheckedRun) -> CheckedRun:
+    if run.exit_status:
+        raise run.failure or EdgekeeperError(f"A check failed in the demo: {run.failed_checks[0]['description']}")
+    return run
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from assets.fleet.health.watched import WATCHED_CHECK
 from assets.operations.alerts import send_alerts
 from assets.steps import STARTED_BY_COMMAND
 from jobs.operations.log_summary import log_summary
+from jobs.storage.sync import range_tags
 from orchestration.operations.health import check_statuses, job_statuses, tick_statuses
-from orchestration.storage.triggers import range_tags
 from resources.alerts import destinations, send_heartbeat, ui_address
 from resources.run_history import fail_abandoned_runs
 from resources.settings import Settings

@@ -2,11 +2,12 @@
 
 import dagster as dg
 
+from assets.storage.actions.sync import Mode
 from assets.storage.definitions.observed import observed_assets
 from assets.storage.definitions.tables import table_assets
 from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
-from jobs.storage.sync import dry_run, sync_jobs
+from jobs.storage.sync import dry_run, sync_job
 from jobs.storage.write_back import write_back
 from orchestration.storage import accounts, following
 from orchestration.storage.switching import row_changes
@@ -21,9 +22,10 @@ def definitions(settings: Settings) -> dg.Definitions:
         return dg.Definitions()
     catalogue = load_catalogue(settings)
     executor = cluster_executor(settings) or dg.in_process_executor
+    syncs = [sync_job(catalogue, mode, executor) for mode in (Mode.BACKFILL, Mode.RECONCILE)]
     migration = dg.Definitions(
         assets=[table_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
-        jobs=[*sync_jobs(catalogue, executor), dry_run, write_back, *CONTROL_JOBS],
+        jobs=[*syncs, dry_run, write_back, *CONTROL_JOBS],
         schedules=[reconcile_schedule()],
         sensors=[change_sensor(), *([row_changes] if settings.bucket and not has_feed(settings) else [])],
     )

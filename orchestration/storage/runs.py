@@ -11,37 +11,23 @@ from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import SHARDS, Catalogue, Table
 from assets.storage.definitions.checks import COMPARING
 from assets.storage.definitions.specs import keys_to_fill
+from assets.storage.definitions.tables import table_assets
+from jobs.storage.sync import over_shards, sync_job
 from orchestration.launch import FinishedRun, run_job, run_job_on_executor
-from orchestration.storage.triggers import over_shards
 from resources.errors import EdgekeeperError
 from resources.services import Services
 
 
 @dataclass
-class Runs:
-    run_ids: list[str] = field(default_factory=list)
+class CheckedRun:
+    run_id: str
+    failure: EdgekeeperError | None
+    checks: list[dict[str, Any]]  # The last result of each, by asset and name.
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
-    checks: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)  # The last result of each.
-    failure: EdgekeeperError | None = None
-
-    def add(self, run: FinishedRun[Any]) -> None:
-        result = run.execution
-        self.run_ids.append(result.run_id)
-        self.failure = self.failure or run.failure
-        for evaluation in result.get_asset_check_evaluations():
-            asset = evaluation.asset_key.to_user_string()
-            self.checks[asset, evaluation.check_name] = {
-                "asset": asset,
-                "name": evaluation.check_name,
-                "passed": evaluation.passed,
-                "severity": "error" if evaluation.severity is dg.AssetCheckSeverity.ERROR else "warning",
-                "description": evaluation.description,
-                "metadata": {label: _plain(entry) for label, entry in evaluation.metadata.items()},
-            }
 
     @property
     def failed_checks(self) -> list[dict[str, Any]]:
-        return [check for _, check in sorted(self.checks.items()) if not check["passed"]]
+        return [check for check in self.checks if not check["passed"]]
 
     @property
     def exit_status(self) -> int:
@@ -58,26 +44,42 @@ def run_sync(
     tables: Sequence[Table],
     shards: Sequence[str] = (),
     confirm: Mapping[str, int] = {},
-) -> Runs:
-    runs = Runs()
+) -> CheckedRun:
     keys = keys_to_fill(catalogue, tables, sharded=True if shards else None)
     is_everything = keys == keys_to_fill(catalogue, catalogue.tables)
     options = over_shards(mode, (shards or SHARDS) if any(table.sharding for table in tables) else (), confirm)
     options["asset_selection"] = None if is_everything else keys
     if services.settings.cluster.redis:
-        runs.add(run_job_on_executor(services.settings, mode.value, **options))
+        run = _checked(run_job_on_executor(services.settings, mode.value, **options))
     else:
-        runs.add(run_job(services, mode.value, may_fail=True, **options))
-    runs.checks = {key: found for key, found in runs.checks.items() if found["name"] in COMPARING}  # Not the audits.
-    if runs.checks:  # Otherwise it never got as far as the tables.
-        runs.tables = written_by(services, runs.run_ids, tables)
-    return runs
+        job = sync_job(catalogue, mode, dg.in_process_executor)
+        alone = dg.Definitions(assets=[table_assets(catalogue)], jobs=[job])
+        run = _checked(run_job(services, job.name, among=alone, may_fail=True, **options))
+    run.checks = [check for check in run.checks if check["name"] in COMPARING]  # Not the audits.
+    if run.checks:  # Otherwise it never got as far as the tables.
+        run.tables = written_by(services, [run.run_id], tables)
+    return run
 
 
-def run_checks(services: Services) -> Runs:
-    runs = Runs()
-    runs.add(run_job(services, "audit", may_fail=True))
-    return runs
+def run_checks(services: Services) -> CheckedRun:
+    return _checked(run_job(services, "audit", may_fail=True))
+
+
+def _checked(run: FinishedRun[Any]) -> CheckedRun:
+    evaluations = run.execution.get_asset_check_evaluations()
+    last = {(each.asset_key.to_user_string(), each.check_name): each for each in evaluations}
+    checks = [
+        {
+            "asset": asset,
+            "name": name,
+            "passed": evaluation.passed,
+            "severity": "error" if evaluation.severity is dg.AssetCheckSeverity.ERROR else "warning",
+            "description": evaluation.description,
+            "metadata": {label: _plain(entry) for label, entry in evaluation.metadata.items()},
+        }
+        for (asset, name), evaluation in sorted(last.items())
+    ]
+    return CheckedRun(run.run_id, run.failure, checks)
 
 
 def _plain(entry: dg.MetadataValue[Any]) -> Any:

@@ -2,9 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 import dagster as dg
 
@@ -16,28 +15,16 @@ from assets.storage.actions.cadence import (
     listing_pause,
 )
 from assets.storage.actions.sync import Mode
-from assets.storage.catalogue import SHARDS, Catalogue, Table
+from assets.storage.catalogue import Catalogue, Table
 from assets.storage.definitions.specs import keys_to_fill
 from assets.storage.follow.follower import followed_tables
 from assets.storage.state.followers import is_being_followed
-from jobs.storage.sync import sync_config
+from jobs.storage.sync import over_shards, range_tags, sync_config
 from resources.clock import MINUTE
 from resources.services import Databases, Services, Stores
 
 _RECONCILE = "reconcile"
 UNDER_WAY = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
-
-
-def range_tags(first: str = SHARDS[0], last: str = SHARDS[-1]) -> dict[str, str]:
-    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
-
-
-def over_shards(mode: Mode, shards: Collection[str], confirm: Mapping[str, int] = {}) -> dict[str, Any]:
-    """A run's config and tags. Dagster's partitions can only be an unbroken range, so other shards go in the config."""
-    chosen = [shard for shard in SHARDS if shard in shards]
-    if chosen and SHARDS.index(chosen[-1]) - SHARDS.index(chosen[0]) == len(chosen) - 1:
-        return {"run_config": sync_config(mode, confirm), "tags": range_tags(chosen[0], chosen[-1])}
-    return {"run_config": sync_config(mode, confirm, chosen), "tags": {}}
 
 
 def reconcile_schedule() -> dg.ScheduleDefinition:

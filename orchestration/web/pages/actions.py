@@ -11,8 +11,7 @@ from assets.storage.actions.sync import Mode
 from assets.storage.catalogue import Table
 from assets.storage.definitions.checks import checks_of
 from assets.storage.definitions.specs import keys_to_fill
-from jobs.storage.sync import sync_config
-from orchestration.storage.triggers import range_tags
+from jobs.storage.sync import range_tags, sync_config
 from orchestration.web.pages.context import PageContext
 from orchestration.web.pages.launching import Launch
 from orchestration.web.pages.servers import job_url, named_server

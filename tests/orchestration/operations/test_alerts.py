@@ -4,8 +4,8 @@ import dagster as dg
 import pytest
 
 from assets.steps import records_errors
+from jobs.storage.sync import range_tags
 from orchestration.operations.triggers import alerts, heartbeat
-from orchestration.storage.triggers import range_tags
 from resources.errors import DatabaseError, EdgekeeperError
 from resources.settings import Settings
 from tests.support.inbox import inbox

@@ -111,7 +111,7 @@ def test_a_partition_backfill_may_bring_its_own_config(m):
 
 def test_after_an_action_a_sharded_table_shows_its_new_state_and_its_checks(m, instance):
     backfill = run_sync(m.services, m.catalogue, Mode.BACKFILL, m.catalogue.tables)
-    config = {"ops": {"revert_changes": {"config": {"run_id": backfill.run_ids[0]}}}}
+    config = {"ops": {"revert_changes": {"config": {"run_id": backfill.run_id}}}}
     undone = build_definitions(m.services).resolve_job_def("undo").execute_in_process(config, instance=instance)
     shown = instance.get_latest_materialization_event(key("d1/core/articles"))
     assert (shown.run_id, shown.asset_materialization.metadata["dagster/row_count"].value) == (undone.run_id, 0)
@@ -172,7 +172,7 @@ def test_shards_that_are_not_neighbours_share_one_run(m, instance):
 
     runs = run_sync(m.services, m.catalogue, Mode.RECONCILE, m.catalogue.select(["push_tokens"]), ["1", "5"])
 
-    assert (len(runs.run_ids), runs.failure, runs.tables["push_tokens"]["inserted"]) == (1, None, 2)
+    assert (runs.failure, runs.tables["push_tokens"]["inserted"]) == (None, 2)
 
 
 def test_the_sensor_reconciles_only_what_changed_and_only_once(m, instance):

@@ -6,6 +6,7 @@ import pytest
 from assets.storage.follow.follower import Follower
 from assets.storage.follow.loop import FollowReport
 from assets.storage.state.followers import Heartbeat, store_heartbeat
+from jobs.storage.follow import follow
 from orchestration.builder import build_definitions
 from orchestration.cli.context import run_op
 from resources.clock import HOUR, MINUTE
@@ -48,7 +49,7 @@ def test_a_run_applies_its_events_and_shows_what_it_met(blog, queue):
     blog.put("posts/bad.json", "[")
     queue.notify("posts/c.json", "posts/bad.json")
 
-    run = run_op(blog.services, "follow", "follow_changes", {"seconds": 0.2})
+    run = run_op(blog.services, follow, {"seconds": 0.2})
 
     assert (run.result(FollowReport).counts["posts"].inserted, run.failure, len(queue)) == (1, None, 0)
     checks = {each.check_name: each.passed for each in run.execution.get_asset_check_evaluations()}

@@ -7,8 +7,8 @@ import pytest
 from assets.storage.catalogue import LogFormat, Prefix
 from assets.storage.logs.summaries import expire_logs, log_prefixes, summarise
 from assets.storage.voicedrop.catalogue import VOICEDROP
+from jobs.storage.sync import range_tags
 from orchestration.builder import build_definitions
-from orchestration.storage.triggers import range_tags
 from resources.clock import from_iso
 from resources.errors import StoreError
 
