@@ -180,7 +180,8 @@ def backlog(rig, options):
     rate = len(numbers) / rig.seconds
     yield f"a backlog of {len(numbers):,} drains at", rate, "a second", rate >= 500
     yield "  the follower's CPU for each", 1000 * rig.cpu / len(numbers), "ms", None
-    yield "  its memory", rig.follower.memory_info().rss / 1e6, "MB", None
+    megabytes = rig.follower.memory_info().rss / 1e6
+    yield "  its memory", megabytes, "MB", megabytes <= 170
 
 
 def idle(rig, options):

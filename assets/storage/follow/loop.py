@@ -63,12 +63,12 @@ class FollowLoop:
         self._heartbeat, self._stored = Heartbeat(self.follower.run_id), Heartbeat("")
         self._events: Events | None = None  # In hand, and not yet applied.
         self._unanswered, self._may_be_unanswered = Unanswered(), True
-        self._paused_until = self._busy_at = -math.inf
+        self._paused_until = self._busy_at = self._collected_at = -math.inf
         self._failures, self._failure = 0, ""
         self._beat = Chore(60 if services.ops.is_metered else 1, self._report)
         self._idle_beat_seconds = 600 if services.ops.is_metered else 60
         self._write_back = RegularWriteBack(self.follower)
-        self.chores += [Chore(1, self._write_back.run_if_due), Chore(60, _collect_garbage)]
+        self.chores += [Chore(1, self._write_back.run_if_due)]
         if self.reconciles:
             self.chores.append(Chore(30 if services.ops.is_metered else 1, self._reconcile_unanswered))
 
@@ -76,10 +76,13 @@ class FollowLoop:
         """Until the time is up or it is interrupted. A fault that may pass is waited out."""
         try:
             self._begin()
+            gc.freeze()  # What was imported stays, and without it a full collection takes only milliseconds.
             deadline = time.monotonic() + (math.inf if seconds is None else seconds)
             while (wait := self.turn()) < deadline - time.monotonic():
+                self._collect_garbage()
                 time.sleep(wait)
         finally:
+            gc.unfreeze()
             self._end()
 
     def turn(self) -> float:
@@ -188,10 +191,11 @@ class FollowLoop:
         with suppress(EdgekeeperError):
             self._report()
 
+    def _collect_garbage(self) -> None:
+        """The engine puts off full collections, and a batch leaves its objects' bodies in cycles."""
+        if self._busy_at > self._collected_at or time.monotonic() - self._collected_at > 60:
+            gc.collect()
+            self._collected_at = time.monotonic()
+
     def _requests(self) -> int:
         return requests_so_far(self._services, self.follower.tables)
-
-
-def _collect_garbage() -> None:
-    """The engine puts off full collections, which suits only a run that ends."""
-    gc.collect()
