@@ -41,11 +41,16 @@ class CheckCounts(NamedTuple):
 
     @property
     def latency(self) -> Latency | None:
-        ranked: list[int] = []
-        for ms, count in self.latencies.items():
-            ranked += [int(ms)] * count
-        ranked.sort()
-        return Latency(ranked[(len(ranked) - 1) // 2], ranked[math.ceil(0.95 * len(ranked)) - 1]) if ranked else None
+        return Latency(*percentiles(self.latencies)) if self.latencies else None
+
+
+def percentiles(latencies: dict[str, int]) -> tuple[int, int]:
+    """The p50 and p95. A site asks for those of millions of days, so they come as a bare pair."""
+    ranked: list[int] = []
+    for ms, count in latencies.items():
+        ranked += [int(ms)] * count
+    ranked.sort()
+    return ranked[(len(ranked) - 1) // 2], ranked[math.ceil(0.95 * len(ranked)) - 1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +79,14 @@ class Availability:
         """One of `WINDOWS`. Those in days are whole UTC days, today included."""
         if name not in _DAYS:
             return self.last_24_hours
-        return _sum(counts for day, counts in self.days.items() if day > self.today - _DAYS[name])
+        return _sum(filter(None, map(self.days.get, self.last(_DAYS[name]))))
+
+    def last(self, days: int) -> range:
+        return range(self.today - days + 1, self.today + 1)
 
     def daily(self, count: int = 90) -> list[tuple[int, CheckCounts | None]]:
         """Each of the last days, oldest first, with None for one on which we did not look."""
-        return [(day, self.days.get(day)) for day in range(self.today - count + 1, self.today + 1)]
+        return list(zip(days := self.last(count), map(self.days.get, days), strict=True))
 
     def to_json(self) -> dict[str, Any]:
         """`p50` and `p95` are those of the shortest window that has any."""
@@ -127,8 +135,8 @@ def _availability(today: int, recent: list[Any], days: list[Any], latest: list[A
 
 def _sum(stretches: Iterable[CheckCounts]) -> CheckCounts:
     up, down, latencies = 0, 0, dict[str, int]()
-    for counts in stretches:
-        up, down = up + counts.up, down + counts.down
-        for latency, count in counts.latencies.items():
+    for ups, downs, theirs in stretches:
+        up, down = up + ups, down + downs
+        for latency, count in theirs.items():
             latencies[latency] = latencies.get(latency, 0) + count
     return CheckCounts(up, down, latencies)

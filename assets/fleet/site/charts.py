@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from assets.fleet.health.availability import Availability
+from assets.fleet.health.availability import Availability, percentiles
 from assets.fleet.site.server_page import DAYS_SHOWN, ServerPage, date_of
 from assets.pages.rendering import count, percent
 
 _MOSTLY_UP = 0.95
 _BADGE_COLOURS = {"good": "#17753c", "warn": "#8f5a00", "bad": "#be2b22", "none": "#59626f"}
+_STROKES = [[f"M{place}.5 100v-{max(2, height)}" for height in range(101)] for place in range(DAYS_SHOWN)]
 
 
 class LatencyChart(NamedTuple):
@@ -29,23 +30,21 @@ class Badge(NamedTuple):
 
 def daily_bars(availability: Availability, length: int = DAYS_SHOWN) -> Markup:
     days = availability.daily(length)
-    return Markup("".join([_bar(number, *(counts[:2] if counts else (0, 0))) for number, counts in days]))
+    return Markup("".join([_bar(number, day.up, day.down) if day else _bar(number, 0, 0) for number, day in days]))
 
 
 def bars_in_words(availability: Availability) -> str:
-    down = sum(counts.down > 0 for counts in availability.days.values())
+    down = len([day for day in availability.days.values() if day.down])
     return f"Checked on {count(len(availability.days), 'day')}, and found down on {down} of them"
 
 
 def latency_chart(availability: Availability) -> LatencyChart | None:
-    days = enumerate(availability.daily(DAYS_SHOWN))
-    if not (measured := {place: latency for place, (_, counts) in days if counts and (latency := counts.latency)}):
+    days = enumerate(map(availability.days.get, availability.last(DAYS_SHOWN)))
+    if not (measured := [(_STROKES[at], percentiles(day.latencies)) for at, day in days if day and day.latencies]):
         return None
-    top = max(1, *(latency.p95 for latency in measured.values()))
-    p50, p95 = (
-        "".join([f"M{place}.5 100v-{max(2, 100 * latency[rank] // top)}" for place, latency in measured.items()])
-        for rank in (0, 1)
-    )
+    top = max([high for _, (_, high) in measured]) or 1
+    p50 = "".join([stroke[100 * low // top] for stroke, (low, _) in measured])
+    p95 = "".join([stroke[100 * high // top] for stroke, (_, high) in measured])
     return LatencyChart(top, p50, p95)
 
 
