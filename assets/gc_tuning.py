@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SELDOM = (2000, 10, 500)
+_SELDOM = (50_000, 10, 500)
 _OBJECTS_OF_IMPORTS = 500_000  # Rather more than Dagster and a small run make.
 
 

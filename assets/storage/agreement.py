@@ -5,7 +5,10 @@ Two sides as they stand cannot say which of them changed. Against their agreemen
 
 from collections.abc import Collection
 from enum import StrEnum
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct, structs
 
 from assets.storage.catalogue import WRITE_TIME, Schema
 from assets.storage.catalogue.schema import READ_EXACTLY, Record, as_read
@@ -17,6 +20,8 @@ ABSENT = ""
 UNKNOWN = "?"  # That side existed, and counts as changed whatever it holds now.
 EVERY_COLUMN = -1
 _SAME = "="  # As stored, for a row whose digest is its source's.
+
+_hex = lru_cache("{:x}".format)
 
 Place = tuple[str, str]
 """Where a row's agreement is kept: its shard, and its key's digest."""
@@ -30,7 +35,7 @@ class Mark(StrEnum):
     TO_STORE = "s"  # Only in an intent: it is of a write to the source, and not to the row.
 
 
-class Agreement(NamedTuple):
+class Agreement(Struct, frozen=True, gc=False):
     source: str = ABSENT  # A digest of the row that the source called for.
     row: str = ABSENT  # A digest of the row as it then stood, after any trigger.
     mark: str = Mark.NONE
@@ -41,8 +46,10 @@ class Agreement(NamedTuple):
         return bool(self.source or self.row)
 
     def encode(self) -> str:
-        source, row, mark, objects, filled = self
-        return f"{source}:{_SAME if row == source else row}:{mark}:{objects}:{filled:x}" if source or row else ""
+        source, row = self.source, self.row
+        if not (source or row):
+            return ""
+        return ":".join((source, _SAME if row == source else row, self.mark, self.objects, _hex(self.filled)))
 
     @classmethod
     def decode(cls, text: str | None) -> "Agreement":
@@ -50,6 +57,9 @@ class Agreement(NamedTuple):
             return NO_AGREEMENT
         source, row, mark, objects, filled = text.split(":")
         return cls(source, source if row == _SAME else row, mark, objects, int(filled, 16))
+
+    def replace(self, **fields: str) -> "Agreement":
+        return structs.replace(self, **fields)
 
     def doubted(self) -> "Agreement":
         """Only that the row was seen, so that it does not come back unasked if the app deletes it."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from assets.storage.agreement import NO_AGREEMENT, Agreement, Place
 from assets.storage.catalogue import Schema, Table
 from assets.storage.catalogue.schema import Key, Record
@@ -18,8 +20,7 @@ class Action(StrEnum):
     INSERT = "insert"
 
 
-@dataclass(slots=True, eq=False)
-class Change:
+class Change(Struct, eq=False, gc=False):
     """It applies only if the row is still `before`. An update writes only the columns in which `after` differs."""
 
     key: Key

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
@@ -21,14 +23,13 @@ _LOSSES_THAT_ARE_ORDINARY = 10
 
 def is_named_by(parts: Mapping[str, str], key: Iterable[object] | None) -> bool:
     """Whether a row's key spells out each part of its object's, so that no other object is likely to make it."""
-    if key is None:
+    if key is None or key == tuple(parts.values()):
         return True
     spelled = "\0".join(map(str, key))
     return all(map(spelled.__contains__, parts.values()))
 
 
-@dataclass(slots=True, eq=False)
-class Finding:
+class Finding(Struct, eq=False, gc=False):
     """The outcome of one row, or of an object that makes none."""
 
     outcome: Outcome

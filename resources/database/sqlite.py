@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -43,8 +43,7 @@ class SqliteDatabase(Database):
                 with self._connect() as connection:
                     if len(statements) > 1 and not all(sql.startswith(_READS) for sql, _ in statements):
                         connection.execute("BEGIN IMMEDIATE")
-                    cursors = (connection.execute(sql, params) for sql, params in statements)
-                    return [Result([c[0] for c in cursor.description or ()], cursor.fetchall()) for cursor in cursors]
+                    return [_result(connection, statement) for statement in statements]
             except sqlite3.Error as error:
                 code = getattr(error, "sqlite_errorname", "")
                 if ROW_REFUSED.search(f"{code} {error}"):
@@ -66,7 +65,6 @@ class SqliteDatabase(Database):
             if not self.path.exists():
                 raise UsageError(f"Database {self.name} does not exist at {self.path}. Run `edgekeeper init`.")
             connection = sqlite3.connect(self.path, timeout=15, isolation_level=None, check_same_thread=False)
-            connection.text_factory = partial(str, encoding="utf-8", errors="replace")  # As D1 reads invalid UTF-8.
             for limit, value in _D1_LIMITS.items():
                 connection.setlimit(limit, value)
             connection.create_function("unhex", 1, _unhex, deterministic=True)  # D1 has it; SQLite from 3.41.
@@ -74,6 +72,23 @@ class SqliteDatabase(Database):
             connection.execute("PRAGMA secure_delete = ON")  # An erased account leaves no bytes in free pages.
             self._connection = connection
         return self._connection
+
+
+def _result(connection: sqlite3.Connection, statement: Compiled) -> Result:
+    """D1 replaces what is not UTF-8. That makes reading half as fast here, so a query first tries without."""
+    if statement.sql.startswith("SELECT"):
+        try:
+            return _run(connection, statement, str)
+        except sqlite3.OperationalError as error:
+            if hasattr(error, "sqlite_errorname"):  # It is the database's, and not the decoder's.
+                raise
+    return _run(connection, statement, partial(str, encoding="utf-8", errors="replace"))
+
+
+def _run(connection: sqlite3.Connection, statement: Compiled, decode: Callable[[bytes], str]) -> Result:
+    connection.text_factory = decode
+    cursor = connection.execute(*statement)
+    return Result([column[0] for column in cursor.description or ()], cursor.fetchall())
 
 
 def _unhex(digits: str | None) -> bytes | None:

@@ -144,16 +144,21 @@ def insert_rows(table: sa.TableClause, rows: Sequence[Mapping[str, Any]], /, **c
 def insert_tuples(
     table: sa.TableClause, columns: Sequence[str], rows: Sequence[Sequence[Any]], /, **common: Any
 ) -> Insert:
-    """`insert_rows`, without a dict for each row. A column that is NULL in all of them is not sent."""
+    """`insert_rows`, without a dict for each row. A NULL or short word that fills a column is sent once."""
     by_column = dict(zip(columns, zip(*rows, strict=True), strict=False))
-    nulls = [name for name, values in list(by_column.items())[1:] if values.count(None) == len(rows)]
-    if nulls:
-        columns, common = [name for name in columns if name not in nulls], dict.fromkeys(nulls) | common
+    if shared := {name: values[0] for name, values in list(by_column.items())[1:] if _are_all_one(values)}:
+        columns, common = [name for name in columns if name not in shared], shared | common
         rows = list(zip(*map(by_column.__getitem__, columns), strict=True))
     source = json_rows(columns, rows)
     return insert(table).from_select(
         [*columns, *common], sa.select(source, *map(sa.literal, common.values())).where(sa.true())
     )
+
+
+def _are_all_one(values: Sequence[Any]) -> bool:
+    first = values[0]
+    is_short_word = type(first) is str and len(first) < 10 and first.isalnum() and len(values) > 100
+    return (first is None or is_short_word) and first == values[-1] and values.count(first) == len(values)
 
 
 def among(columns: Sequence[sa.ColumnElement[Any]], rows: Sequence[Sequence[Any]]) -> sa.ColumnElement[bool]:

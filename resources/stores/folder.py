@@ -26,6 +26,7 @@ _ATTRIBUTE = "user."
 _UPLOADING = ".edgekeeper-upload-"
 _PATH = re.compile(r"(?:(?!\.\.?/)[^/\0]{1,255}/)+")  # No part is empty, `.`, `..` or too long.
 _OPEN_FILES, _FETCHED_AHEAD = 64, 2**16
+_FILES_PER_PAGE = 1000
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
@@ -45,8 +46,9 @@ class FolderBucket(Store):
 
     def scan_level(self, prefix: str, on_page: OnPage) -> list[str]:
         with self._explained("listed"):
-            folders, objects = self._level(prefix)
-            on_page(objects)
+            folders: list[str] = []
+            for page in self._level(prefix, folders):
+                on_page(page)
             return [folder for folder in folders if any(self._walk(folder))]
 
     def read_many(self, keys: Collection[str], on_read: OnRead) -> None:
@@ -88,17 +90,17 @@ class FolderBucket(Store):
         pass
 
     def _walk(self, prefix: str) -> Iterator[list[Listed]]:
-        folders, objects = self._level(prefix)
-        yield objects
+        folders: list[str] = []
+        yield from self._level(prefix, folders)
         for folder in folders:
             yield from self._walk(folder)
 
-    def _level(self, prefix: str) -> tuple[list[str], list[Listed]]:
+    def _level(self, prefix: str, folders: list[str]) -> Iterator[list[Listed]]:
+        """The files, a page at a time. Adds to `folders` as it goes."""
         parent, slash, start = prefix.rpartition("/")
-        folders: list[str] = []
-        objects: list[Listed] = []
+        path, page = parent + slash, list[Listed]()
         if slash and not _is_path(parent):
-            return folders, objects
+            return
         with suppress(*_ABSENT), _opened(f"{self.root}/{parent}") as folder, os.scandir(folder) as entries:
             for entry in entries:
                 if not (name := entry.name).startswith(start) or name.startswith(_UPLOADING):
@@ -108,10 +110,13 @@ class FolderBucket(Store):
                         status = entry.stat()
                     except FileNotFoundError:
                         continue
-                    objects.append(Listed(parent + slash + name, status.st_size, _uploaded(status), _version(status)))
+                    page.append(Listed(path + name, status.st_size, _uploaded(status), _version(status)))
+                    if len(page) == _FILES_PER_PAGE:
+                        yield page
+                        page = []
                 elif entry.is_dir():
-                    folders.append(f"{parent}{slash}{name}/")
-        return folders, objects
+                    folders.append(f"{path}{name}/")
+        yield page
 
     def _read_all(self, keys: Collection[str], on_read: OnRead, *, has_body: bool) -> None:
         """Several files are opened together, so that the disk fetches them at once."""
@@ -134,8 +139,10 @@ class FolderBucket(Store):
         except OSError as error:
             return StoreError(error.strerror)
         if sys.platform == "linux" and has_body and file is not None:
-            with suppress(OSError):
+            try:  # noqa: SIM105 - `suppress` takes as long as the call
                 os.posix_fadvise(file, 0, _FETCHED_AHEAD, os.POSIX_FADV_WILLNEED)
+            except OSError:
+                pass
         return file
 
     def require_root(self) -> None:
@@ -213,4 +220,4 @@ def _uploaded(status: os.stat_result) -> int:
 
 def _version(status: os.stat_result) -> str:
     """Tells a changed file without reading it, so that a listing opens no blob and no secret."""
-    return f"{status.st_ino:x}-{status.st_ctime_ns:x}-{status.st_mtime_ns:x}-{status.st_size:x}"
+    return "%x-%x-%x-%x" % (status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)  # noqa: UP031 - faster

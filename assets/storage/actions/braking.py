@@ -69,7 +69,7 @@ def _recall_last_writes(services: Services, run: TableRun) -> None:
     for change, place in places.items():
         change.earlier = Agreement.decode(stored.get(place, NOT_STORED).agreed)
         if change.before and change.after:
-            change.agreement = change.agreement._replace(mark=change.earlier.mark)
+            change.agreement = change.agreement.replace(mark=change.earlier.mark)
 
 
 def _harm(services: Services, run: TableRun, counted: list[Change], deletes: list[Change], losing: set[str]) -> Harm:

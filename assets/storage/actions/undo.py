@@ -238,7 +238,7 @@ class _Undoing:
             record = tuple((restored or row.current or {}).get(folded(name)) for name in row.table.names)
             change.place = self._writer.state[row.table].place(record)
             if agreement.row == UNKNOWN:
-                change.agreement = agreement._replace(row=self._writer.state[row.table].digests.row(record))
+                change.agreement = agreement.replace(row=self._writer.state[row.table].digests.row(record))
         self._rows[change] = row
         return change
 

@@ -34,7 +34,7 @@ def breaking(database: Database, info: TableInfo, target: Schema, writes: Sequen
             _insert(copy, info, row.values, "OR IGNORE")
             present.add(row.record(target.key))
         copy.execute("PRAGMA ignore_check_constraints = OFF")
-        for change, image, _ in writes:
+        for change, image in [(write.change, write.image) for write in writes]:
             try:
                 if image:
                     _update(copy, info, target, change, image)

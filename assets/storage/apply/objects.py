@@ -73,7 +73,7 @@ def _by_table(writer: Writer, changes: Iterable[ObjectChange]) -> dict[TableStat
 def _intents(places: _Rows) -> Iterator[Statement]:
     for known, rows in places.items():
         for page in in_pages(list(rows)):
-            intents: dict[Place, Agreement] = {at: rows[at].agreement._replace(mark=Mark.TO_STORE) for at in page}
+            intents: dict[Place, Agreement] = {at: rows[at].agreement.replace(mark=Mark.TO_STORE) for at in page}
             yield agreements.record_intents(known.id, intents)
 
 

@@ -212,7 +212,7 @@ class WriteRequest:
             return change.agreement
         if change.origin and (planned := change.origin.after):
             read_back = tuple(planned[at] if at in self.target.lookups else v for at, v in enumerate(read_back))
-        return change.agreement._replace(row=known.digests.row(read_back))
+        return change.agreement.replace(row=known.digests.row(read_back))
 
     def _count(self, keys: set[Key]) -> list[Statement]:
         if not (self.known and any(change.counted for change in self._changes.values())):

@@ -1,7 +1,8 @@
 """Rows that refer to each other, as a question names its accepted answer. One of them does without for a moment."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from assets.storage.agreement import UNKNOWN, Agreement, Mark, filled_columns
 from assets.storage.catalogue.schema import Record

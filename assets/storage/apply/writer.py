@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from msgspec import structs
+
 from assets.storage.apply import constraints, foreign_keys, records, rings
 from assets.storage.apply.batches import Group, Write, changed_columns, requests, sized, statement_groups
 from assets.storage.apply.foreign_keys import UnjournalledCascadeError, find_dependents, has_dependents
@@ -103,7 +105,7 @@ class Writer:
         """The deletes as they are to be sent, each with the one that it stands for."""
         updates, unlinked = rings.without_references(self.state, changes, later, Action.DELETE), Applied()
         self._write(changes, {update: delete for delete, update in updates.items()}, unlinked)
-        sent = {delete: replace(delete, before=updates[delete].after) for delete in unlinked.done}
+        sent = {delete: structs.replace(delete, before=updates[delete].after) for delete in unlinked.done}
         return {sent.get(delete, delete): delete for delete in changes.having(Action.DELETE)}
 
     def _write(self, changes: ChangeSet, planned: Mapping[Change, Change], result: Applied) -> None:
@@ -227,6 +229,8 @@ class _TableWriter:
             self._send(request, is_strict, has_cascade)
 
     def _groups(self, changes: Sequence[Change], *, has_cascade: bool) -> Iterator[Group]:
+        if changes[0].action is Action.INSERT:
+            return statement_groups(map(sized, changes))
         alike = groupby(self._writes(changes), lambda write: changed_columns(self._target, write.change))
         return (group for _, writes in alike for group in statement_groups(writes, by_owner=has_cascade))
 
@@ -242,9 +246,6 @@ class _TableWriter:
 
     def _writes(self, changes: Sequence[Change]) -> Iterator[Write]:
         """Without the changes whose rows are no longer as they were read."""
-        if changes[0].action is Action.INSERT:
-            yield from map(sized, changes)
-            return
         for page in in_pages(changes, ROWS_PER_STATEMENT - 1):
             by_key, small = {change.key: change for change in page}, {}
             for image in self._images(by_key):

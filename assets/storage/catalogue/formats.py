@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import msgspec
+
 from assets.storage.catalogue.mapping import MAX_ROWS_PER_UNIT, TOO_MANY_ROWS, Invalid, inflated, parsable
 from resources.stores.base import MAX_OBJECT_BYTES
 
@@ -101,6 +103,14 @@ def _is_western(content: bytes) -> bool:
 
 
 def _loads(source: bytes | str) -> Any:
+    try:
+        return msgspec.json.decode(source)
+    except (ValueError, RecursionError):
+        return _loads_leniently(source)
+
+
+def _loads_leniently(source: bytes | str) -> Any:
+    """Three times slower. It also takes byte-order marks, UTF-16, half a surrogate pair and NaN, and names the line."""
     try:
         return json.loads(source)
     except json.JSONDecodeError as error:

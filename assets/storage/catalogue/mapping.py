@@ -76,7 +76,7 @@ def is_gzip(body: bytes) -> bool:
 
 def inflated(body: bytes) -> bytes:
     """Up to twice: `wrangler dev` compresses again what is stored with Content-Encoding: gzip."""
-    return _inflated_once(_inflated_once(body))
+    return _inflated_once(_inflated_once(body)) if is_gzip(body) else body
 
 
 def _inflated_once(body: bytes) -> bytes:

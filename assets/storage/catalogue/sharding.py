@@ -37,7 +37,9 @@ class ByHash(Sharding):
     """By a sum of the value's bytes, which SQL can work out too. Case and trailing spaces make no difference to it."""
 
     def of(self, value: Any) -> str:
-        text = str(int(value) if type(value) is float and value.is_integer() else value).encode(errors="replace")
+        if type(value) is not str:
+            value = str(int(value) if type(value) is float and value.is_integer() else value)
+        text = value.encode("utf-8", "replace")
         return HEX_DIGITS[(sum(text[::2]) + _ODD_WEIGHT * sum(text[1::2])) % 16]
 
     def narrow(self, column: sa.ColumnElement[Any], shards: Collection[str]) -> sa.ColumnElement[bool]:

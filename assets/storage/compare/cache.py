@@ -13,8 +13,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, cached_property
+from hashlib import blake2b
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Kind, Outcome
@@ -22,6 +25,7 @@ from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import DRIFT, Finding, ShardFindings
+from assets.storage.packing import packed
 from assets.storage.state.agreements import AgreementRows
 from assets.storage.state.state import State, TableState
 from assets.storage.state.verdicts import Coverage
@@ -34,7 +38,7 @@ _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 StoredRow = Callable[[Key], Record | None]
 
 
-class UnitFindings(NamedTuple):
+class UnitFindings(Struct):
     findings: list[Finding]
     is_incomplete: bool  # It may call for rows that it could not give.
     matched: int  # One bit for each column for which it had a value.
@@ -74,7 +78,7 @@ def _is_alike(agreed: str | None, remembered: str) -> bool:
     """Apart from `objects`, which names just one of them where several make the same row."""
     if agreed == remembered or agreed is None:
         return agreed is not None
-    return Agreement.decode(agreed)._replace(objects="") == Agreement.decode(remembered)._replace(objects="")
+    return Agreement.decode(agreed).replace(objects="") == Agreement.decode(remembered).replace(objects="")
 
 
 class NoCache:
@@ -94,21 +98,23 @@ class ShardCache(NoCache):
         self._file = known.services.settings.home / "cache" / digest((known.id, shard))
         self._table, self._shard, self._salt, self._is_trusted = known.table, shard, salt, is_trusted
         self._is_moved = known.table.kind is Kind.MOVED
-        self._entries: dict[str, Any] = {}
+        self._entries: dict[str, bytes] = {}
         self._has_news = False
         self.is_self_contained = True  # Every outcome follows from the listing, the rows and the agreements alone.
 
     @cached_property
-    def entries(self) -> dict[str, Any]:
+    def entries(self) -> dict[str, bytes]:
         """As last saved. Each goes once it has been recalled."""
         return self._load(self._file) or {}
 
     def recall(self, unit: TrackedUnit, stored: StoredRow, agreed: Callable[[Key], str | None]) -> UnitFindings | None:
         """May raise `FetchRequired`."""
         source = unit.objects[0].key
-        if (entry := self.entries.get(source)) is None or entry[0] != _versions(unit):
+        if source not in self.entries:
             return None
-        _, questions, answers, is_incomplete, matched, rows = entry
+        versions, questions, answers, is_incomplete, matched, rows = marshal.loads(self.entries[source])
+        if versions != _versions(unit):
+            return None
         findings = []
         for key, row, agreement, outcome, reason, conflict, source_digest, ahead in rows:
             if key and (row_digest(stored(key)) != row or (self._is_moved and not _is_alike(agreed(key), agreement))):
@@ -141,7 +147,11 @@ class ShardCache(NoCache):
             source_digest = "" if outcome is Outcome.SAME else found.source_digest
             rows.append((key, *seen, str(outcome), reason, found.conflict, source_digest, ahead and str(ahead)))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
-        self._entries[unit.objects[0].key] = _versions(unit), list(unit.asked), answers, *result[1:], rows
+        entry = _versions(unit), list(unit.asked), answers, result.is_incomplete, result.matched, rows
+        try:
+            self._entries[unit.objects[0].key] = packed(entry)
+        except ValueError:  # A mapping has asked or said something that is no plain value.
+            return
         self._has_news = True
 
     def recall_whole(self, listing: str, rows: list[Record], agreements: AgreementRows) -> ShardFindings | None:
@@ -157,7 +167,8 @@ class ShardCache(NoCache):
         summary = None
         if settled and self.is_self_contained:
             notes = [(found.source, found.reason) for found in result.others if not found.key]
-            summary = result.listing, self._contents(*settled), asdict(result.coverage), notes
+            with suppress(ValueError):  # A row has a value that only the database can work out.
+                summary = result.listing, self._contents(*settled), asdict(result.coverage), notes
         self._store(self._file.with_suffix(".summary"), summary)
         if self._has_news or self.entries or not self._is_trusted:
             self._store(self._file, self._entries)
@@ -165,7 +176,7 @@ class ShardCache(NoCache):
     def _contents(self, rows: list[Record], agreements: AgreementRows) -> str:
         with suppress(TypeError):  # Keys of mixed types have no order, and their shard is then compared by its units.
             rows = sorted(rows, key=self._table.key_of)
-        return digest((rows, sorted(agreements)))
+        return blake2b(packed((rows, sorted(agreements)))).hexdigest()
 
     def _load(self, file: Path) -> Any:
         with suppress(OSError, ValueError, EOFError):
@@ -178,7 +189,7 @@ class ShardCache(NoCache):
                 return file.unlink(missing_ok=True)
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-                content = marshal.dumps(value)
+                content = packed(value)
                 (fresh := Path(scratch, "entries")).write_bytes(self._checksum(content) + b"\n" + content)
                 fresh.replace(file)
 

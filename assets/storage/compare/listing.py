@@ -1,16 +1,18 @@
 """One listing of each store, sorted into the tables and shards that need it."""
 
-import marshal
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from hashlib import blake2b
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, compress, filterfalse, product
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple, TypeVar
+
+from xxhash import xxh3_64_intdigest
 
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
+from assets.storage.packing import packed, unpacked
 from assets.storage.progress import Ticker
 from resources.services import Services
 from resources.settings import BUCKET
@@ -23,6 +25,8 @@ Scope = Mapping[Table, Sequence[str]]
 """The shards of each table that a run covers."""
 
 _Place = tuple[str, str]  # A prefix and a shard.
+_Group = TypeVar("_Group")
+_key_of = attrgetter("key")
 
 
 class _Reader(NamedTuple):
@@ -67,9 +71,9 @@ class Listing:
 
     def take_members(self, table: Table, shard: str) -> Collection[Listed]:
         members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
-        if not (packed := self.packed.get((table.name, shard))):
+        if not (pages := self.packed.get((table.name, shard))):
             return members
-        found = {listed.key: listed for listed in chain(_unpacked(packed), members)}
+        found = {listed.key: listed for listed in chain(_unpacked(pages), members)}
         objects |= found
         return found.values()
 
@@ -80,8 +84,8 @@ class Listing:
 
     def objects_in(self, store: str) -> Iterator[Listed]:
         """With those that wait packed. One may come twice, and its later version is then the last."""
-        packed = (pages for (name, _), pages in self.packed.items() if self.catalogue.table(name).store == store)
-        return chain(chain.from_iterable(map(_unpacked, packed)), self.of[store].objects.values())
+        waiting = (pages for (name, _), pages in self.packed.items() if self.catalogue.table(name).store == store)
+        return chain(chain.from_iterable(map(_unpacked, waiting)), self.of[store].objects.values())
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
         """How many, and one of their keys. Each is told of in one shard of the table."""
@@ -124,8 +128,9 @@ class StoreListing:
     def places_beside(self, table: Table, shard: str) -> list[_Place]:
         return []
 
-    def _place(self, key: str, path: str) -> _Place:
-        return path, WHOLE
+    def _by_place(self, path: str, objects: list[Listed]) -> Mapping[_Place, list[Listed]]:
+        """Of objects whose keys all begin with this first folder."""
+        return {(path, WHOLE): objects}
 
     def _may_hold_state(self, key: str) -> bool:
         return True
@@ -152,7 +157,7 @@ class StoreListing:
     def _pack(self) -> None:
         for place in [(table.name, shard) for table in self._tables for shard in table.shards()]:
             if members := self._members.pop(place, None):
-                self._whole.packed[place].append(marshal.dumps(list(map(tuple, members))))
+                self._whole.packed[place].append(packed(list(map(tuple, members))))
         self._has_packed = True
         self.objects.clear()
 
@@ -165,41 +170,46 @@ class StoreListing:
 
     def _take(self, page: Iterable[Listed]) -> None:
         self.pages += 1
-        anywhere = self._readers.get("", [])
-        for listed in page:
-            key = listed.key
-            # Pages are no snapshot, and can overlap.
-            if key in self.objects or (not listed.size and listed.is_folder_marker):
-                continue
-            path = key[: key.find("/") + 1]
-            readers = self._readers.get(path, []) + anywhere if path else anywhere
-            if listed.metadata and self._has_expired(listed):
-                self._take_expired(listed, readers)
-                continue
-            self.counts[place := self._place(key, path)] += 1
-            self.sizes[place] += listed.size
-            weight = 0
-            for table, source, is_own in readers:
-                if found := source.pattern.fullmatch(key):
-                    weight = weight or _weight(listed)
-                    self.objects[key] = listed
-                    if is_own and (by := table.sharding) and by.part:
-                        shard: str | None = by.of(found[by.part])
-                    else:
-                        shard = shard_by_key(table, found.groupdict(), is_own=is_own)
-                    if shard is not None:
-                        self._digests[table.name, shard] += weight
-                        if is_own:
-                            self._members[table.name, shard].append(listed)
-            if not weight and self._may_hold_state(key) and not self._catalogue.is_claimed(self._name, key):
-                self.unclaimed[place] += 1
-                self.unclaimed_examples[place] = min(key, self.unclaimed_examples.get(place, key))
+        # Pages are no snapshot, and can overlap.
+        fresh = {o.key: o for o in page if o.key not in self.objects and (o.size or not o.is_folder_marker)}
+        for path, under in _grouped(fresh.values(), [key[: key.find("/") + 1] for key in fresh]).items():
+            readers = [*self._readers.get(path, []), *(self._readers.get("", []) if path else [])]
+            if expired := [listed for listed in under if listed.metadata and self._has_expired(listed)]:
+                self._take_expired(expired, readers)
+                under[:] = filterfalse(self._has_expired, under)
+            for reader in readers:
+                self._sort_into_shards(under, reader)
+            for place, objects in self._by_place(path, under).items():
+                self._count(place, objects)
         self._ticker.show(self.counts.total())
         if self._may_pack and len(self.objects) > self._packed_from:
             self._pack()
 
-    def _take_expired(self, listed: Listed, readers: Iterable[_Reader]) -> None:
-        for table, source, is_own in readers:
+    def _sort_into_shards(self, objects: list[Listed], reader: _Reader) -> None:
+        table, source, is_own = reader
+        matches = list(map(source.pattern.fullmatch, map(_key_of, objects)))
+        if not (objects := list(compress(objects, matches))):
+            return
+        self.objects.update(zip(map(_key_of, objects), objects, strict=True))
+        if is_own and (by := table.sharding) and by.part:
+            shards: Iterable[str | None] = map(by.of, map(itemgetter(by.part), filter(None, matches)))
+        else:
+            shards = (shard_by_key(table, found.groupdict(), is_own=is_own) for found in matches if found)
+        for shard, members in _grouped(objects, shards).items():
+            if shard is not None:
+                self._digests[table.name, shard] += _weight(members)
+                self._members[table.name, shard] += members if is_own else ()
+
+    def _count(self, place: _Place, objects: list[Listed]) -> None:
+        self.counts[place] += len(objects)
+        self.sizes[place] += sum([listed.size for listed in objects])
+        unread = filter(self._may_hold_state, filterfalse(self.objects.__contains__, map(_key_of, objects)))
+        if unclaimed := [key for key in unread if not self._catalogue.is_claimed(self._name, key)]:
+            self.unclaimed[place] += len(unclaimed)
+            self.unclaimed_examples[place] = min(*unclaimed, self.unclaimed_examples.get(place, unclaimed[0]))
+
+    def _take_expired(self, objects: Iterable[Listed], readers: Iterable[_Reader]) -> None:
+        for listed, (table, source, is_own) in product(objects, readers):
             if is_own and (found := source.pattern.fullmatch(listed.key)):
                 self._expired[table.name, shard_by_key(table, found.groupdict(), is_own=is_own) or WHOLE].append(listed)
 
@@ -219,8 +229,8 @@ class _NamespaceListing(StoreListing):
         starts = tuple(source.start for source in table.sources if source.parts)
         return [place for place in self.unclaimed if place[0].startswith(starts) and shard == table.shards()[-1]]
 
-    def _place(self, key: str, path: str) -> _Place:
-        return next(start for start in self._starts if key.startswith(start)), WHOLE
+    def _by_place(self, path: str, objects: list[Listed]) -> Mapping[_Place, list[Listed]]:
+        return _grouped(objects, [(next(filter(each.key.startswith, self._starts)), WHOLE) for each in objects])
 
     def _is_complete(self, start: str) -> bool:
         return start.startswith(self._listed)
@@ -249,10 +259,11 @@ class _BucketListing(StoreListing):
                 places += [place for place in self.unclaimed if place[0] == source.prefix]
         return places
 
-    def _place(self, key: str, path: str) -> _Place:
-        if not (prefix := self._prefixes.get(path) or self._prefixes.get("")):
-            return UNDECLARED, WHOLE
-        return prefix.path, leading_hex(key, prefix.lead) if prefix.lead else WHOLE
+    def _by_place(self, path: str, objects: list[Listed]) -> Mapping[_Place, list[Listed]]:
+        prefix = self._prefixes.get(path) or self._prefixes.get("")
+        if not (prefix and prefix.lead):
+            return {(prefix.path if prefix else UNDECLARED, WHOLE): objects}
+        return _grouped(objects, [(prefix.path, leading_hex(listed.key, prefix.lead)) for listed in objects])
 
     def _may_hold_state(self, key: str) -> bool:
         return key.endswith(".json")
@@ -283,15 +294,21 @@ class _BucketListing(StoreListing):
         return leading_hex(key, str(self._prefixes[parent].lead)) == OTHER if parent else key not in self._prefixes
 
 
-def _weight(listed: Listed) -> int:
-    """Their sum is a shard's digest, whatever the order."""
-    key, size, uploaded, version, metadata = listed
-    described = f"{version} {size} {uploaded} {metadata} {key}".encode(errors="surrogatepass")
-    return int.from_bytes(blake2b(described, digest_size=8).digest())
+def _grouped(objects: Iterable[Listed], groups: Iterable[_Group]) -> dict[_Group, list[Listed]]:
+    grouped = defaultdict(list)
+    for listed, group in zip(objects, groups, strict=True):
+        grouped[group].append(listed)
+    return grouped
+
+
+def _weight(objects: Iterable[Listed]) -> int:
+    """A sum over the objects, so that a shard's digest is the same in whatever order and pages they come."""
+    described = [packed((key, size, time, version, meta and str(meta))) for key, size, time, version, meta in objects]
+    return sum(map(xxh3_64_intdigest, described))
 
 
 def _unpacked(pages: Iterable[bytes]) -> Iterator[Listed]:
-    return map(Listed._make, chain.from_iterable(map(marshal.loads, pages)))
+    return map(Listed._make, unpacked(pages))
 
 
 def shard_by_key(table: Table, parts: Mapping[str, str], *, is_own: bool) -> str | None:

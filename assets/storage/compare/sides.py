@@ -1,8 +1,9 @@
 """A row that an object calls for, beside the stored row, and the findings that can be made of the two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from assets.storage.agreement import ABSENT, EVERY_COLUMN, UNKNOWN, Agreement, Mark, filled_columns
 from assets.storage.catalogue import Kind, Note, Outcome, Phase, Row
@@ -17,8 +18,7 @@ from assets.storage.plan.merge import Merged, differing, taking
 from assets.storage.state.state import TableState
 
 
-@dataclass(slots=True)
-class Sides:
+class Sides(Struct):
     known: TableState
     unit: TrackedUnit
     row: Row  # As the mapping gave it.

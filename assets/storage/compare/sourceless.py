@@ -24,7 +24,7 @@ def compare_sourceless(known: TableState, shard: str, stored: Record, agreement:
         situation = situation_of(agreement, ABSENT, known.digests.row(stored))
         rule = rule_for(situation, known.phase)
         if table.outlives_objects:
-            rule, only_in_d1 = Rule.KEEP, agreement._replace(source=ABSENT) or only_in_d1
+            rule, only_in_d1 = Rule.KEEP, agreement.replace(source=ABSENT) or only_in_d1
     if isinstance(table.inverse, Implied) and agreement == UNUSED:
         if known.phase.is_read_from_d1:
             found.reason = "write-back has removed its last use"

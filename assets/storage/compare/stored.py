@@ -1,7 +1,6 @@
 """Reading an app's rows."""
 
 import json
-import marshal
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.listing import Scope
 from assets.storage.images import fingerprint
 from assets.storage.introspection import folded
+from assets.storage.packing import packed, unpacked
 from assets.storage.state.state import State, TableState
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import json_rows
@@ -37,10 +37,10 @@ class StoredRows:
                 for row in rows if len(rows[0]) == len(table.names) else [row[: len(table.names)] for row in rows]:
                     by_shard[shard_of(row)].append(row)
                 for shard in by_shard.keys() & scope[table]:
-                    self._packed[table, shard].append(marshal.dumps(by_shard[shard]))
+                    self._packed[table, shard].append(packed(by_shard[shard]))
 
     def take(self, table: Table, shard: str) -> list[Record]:
-        return [row for packed in self._packed.pop((table, shard), ()) for row in marshal.loads(packed)]
+        return list(unpacked(self._packed.pop((table, shard), ())))
 
 
 class ChosenRows:

@@ -1,16 +1,16 @@
 """Agreements in `ops`. Beside each stands the intent of a write that has not been confirmed, if there is one."""
 
-import marshal
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from assets.storage.agreement import Agreement, Place
+from assets.storage.packing import packed, unpacked
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import Statement, among, insert_rows, insert_tuples, json_rows
@@ -67,10 +67,10 @@ class AgreementPages:
         }
         for table_id, page in read_together(ops, scans):
             for shard, rows in groupby(page, itemgetter(0)):
-                self._packed[table_id, shard].append(marshal.dumps(list(map(itemgetter(1, 2, 3), rows))))
+                self._packed[table_id, shard].append(packed(list(map(itemgetter(1, 2, 3), rows))))
 
     def take(self, table_id: str, shard: str) -> AgreementRows:
-        return list(chain.from_iterable(map(marshal.loads, self._packed.pop((table_id, shard), ()))))
+        return list(unpacked(self._packed.pop((table_id, shard), ())))
 
 
 def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> dict[Place, StoredAgreement]:
@@ -84,8 +84,8 @@ def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> di
 
 def record_intents(table_id: str, intents: Mapping[Place, Agreement]) -> Statement:
     # Empty text would be no intent at all, and not one that leaves no agreement.
-    rows = sorted([(*place, intent.encode() or f"::{intent.mark}::0") for place, intent in intents.items()])
-    statement = insert_tuples(AGREEMENTS, ["shard", "key_digest", "intent"], rows, table_id=table_id, agreed="")
+    rows = _in_order({place: intent.encode() or f"::{intent.mark}::0" for place, intent in intents.items()})
+    statement = insert_tuples(AGREEMENTS, ["key_digest", "shard", "intent"], rows, table_id=table_id, agreed="")
     return statement.on_conflict_do_update(_PLACE, set_={"intent": statement.excluded.intent})
 
 
@@ -101,8 +101,8 @@ def store_agreements(table_id: str, agreed: Mapping[Place, str]) -> Iterator[Sta
     """For the holder of the lease, who knows that no write is under way."""
     for page in in_pages([place for place, text in agreed.items() if not text]):
         yield sa.delete(AGREEMENTS).where(_at(table_id, page))
-    for rows in in_pages(sorted([(*place, text) for place, text in agreed.items() if text])):
-        statement = insert_tuples(AGREEMENTS, ["shard", "key_digest", "agreed"], rows, table_id=table_id, intent="")
+    for rows in in_pages(_in_order(agreed)):
+        statement = insert_tuples(AGREEMENTS, ["key_digest", "shard", "agreed"], rows, table_id=table_id, intent="")
         yield statement.prefix_with("OR REPLACE")
 
 
@@ -121,6 +121,12 @@ def offer_agreements(table_id: str, revisions: Sequence[Revision]) -> list[State
         sa.update(AGREEMENTS).where(columns.table_id == table_id, *as_read).values(agreed=given.c.new),
         sa.delete(AGREEMENTS).where(emptied, columns.agreed == "", columns.intent == ""),
     ]
+
+
+def _in_order(texts: Mapping[Place, str]) -> list[tuple[str, str, str]]:
+    """SQLite writes rows faster in the order of their keys."""
+    rows = sorted([(key_digest, shard, text) for (shard, key_digest), text in texts.items() if text], key=itemgetter(0))
+    return sorted(rows, key=itemgetter(1))
 
 
 def _at(table_id: str, places: Sequence[Place]) -> sa.ColumnElement[bool]:

@@ -9,6 +9,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec import Struct
 
 from assets.storage.agreement import Place
 from assets.storage.catalogue import Table
@@ -55,8 +56,7 @@ class Step:
     is_first_format: bool = False  # From version 0.1, which knew only the declared columns.
 
 
-@dataclass(slots=True)
-class JournalEntry:
+class JournalEntry(Struct, gc=False):
     step: Step
     key: Key
     action: Action

@@ -149,7 +149,7 @@ class TableState:
         if (
             agreement.mark == Mark.OURS and self.phase is Phase.CUT_OVER
         ):  # Every row is now the app's, also if it goes back.
-            agreement = agreement._replace(mark=Mark.NONE)
+            agreement = agreement.replace(mark=Mark.NONE)
         adoption = self.adoption(shard)
         if adoption is None or agreement.mark == Mark.ACCOUNT_GONE:
             return agreement
@@ -171,7 +171,7 @@ class TableState:
         """A side that equals an unconfirmed intent is our own write, or a crash would make it look like the app's."""
         if intent.mark == Mark.TO_STORE:
             if wanted is not None and intent.source == (self.digests.source(wanted) if wanted else ABSENT):
-                return intent._replace(mark=Mark.WRITTEN_BACK)
+                return intent.replace(mark=Mark.WRITTEN_BACK)
             may_be_deleted = intent.source and not (agreed.source or wanted)
         elif intent.row == self.digests.row(row):
             return intent
