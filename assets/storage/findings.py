@@ -17,7 +17,7 @@ from assets.storage.state.verdicts import OUT_OF_PARITY, UNRESOLVED, Coverage, V
 
 DRIFT = frozenset({Outcome.MISSING, Outcome.DIFFERENT, Outcome.EXTRA})
 CHANGED_MEANWHILE = "it changed during the run"
-_EXAMPLES_PER_OUTCOME = 3
+EXAMPLES_PER_OUTCOME = 3
 _LOSSES_THAT_ARE_ORDINARY = 10
 
 
@@ -194,7 +194,7 @@ class Comparison:
             examples = [
                 finding.describe(catalogue, self.table)
                 for outcome in sorted(outcomes)
-                for finding in [found for found in shard.others if found.outcome == outcome][:_EXAMPLES_PER_OUTCOME]
+                for finding in [found for found in shard.others if found.outcome == outcome][:EXAMPLES_PER_OUTCOME]
             ]
             is_clean = not (name in repaired or problem or any(outcomes[outcome] for outcome in OUT_OF_PARITY))
             clean_since = (earlier[name].clean_since if name in earlier else None) or self.started_at

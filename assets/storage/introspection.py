@@ -163,6 +163,13 @@ class TableInfo:
         updates = (sets for sql in self.triggers for name, sets in _UPDATES.findall(sql) if folded(name) == table)
         return {folded(name) for sets in updates for name in _ASSIGNED.findall(sets)}
 
+    def triggers_change(self, table: Schema) -> bool:
+        """Whether this one's triggers may change what a comparison of a table sees."""
+        name = folded(table.name)
+        named = (each for sql in self.triggers for verb in (_DELETES_FROM, _INSERTS_INTO) for each in verb.findall(sql))
+        compared = set(map(folded, table.names)) - (self.stamped if name == self.name else set())
+        return name in map(folded, named) or not compared.isdisjoint(self.sets_by_trigger(name))
+
     def has_trigger_on(self, column: str) -> bool:
         return any(re.search(rf"\b{re.escape(column)}\b", sql, re.IGNORECASE) for sql in self.triggers)
 

@@ -50,6 +50,3 @@ def carry_rows_to_store(
         tables=({"table": name, **vars(counts)} for name, counts in report.tables.items()),
         left=findings_by_table(report.left),
     )
-
-
-write_back = carry_rows_to_store

@@ -8,7 +8,7 @@ from assets.storage.definitions.tables import table_assets
 from assets.storage.load import load_catalogue
 from jobs.storage.control import CONTROL_JOBS
 from jobs.storage.sync import dry_run, sync_job
-from jobs.storage.write_back import write_back
+from jobs.storage.write_back import carry_rows_to_store
 from orchestration.storage import accounts, following
 from orchestration.storage.switching import row_changes
 from orchestration.storage.triggers import change_sensor, reconcile_schedule
@@ -25,7 +25,7 @@ def definitions(settings: Settings) -> dg.Definitions:
     syncs = [sync_job(catalogue, mode, executor) for mode in (Mode.BACKFILL, Mode.RECONCILE)]
     migration = dg.Definitions(
         assets=[table_assets(catalogue), *([observed_assets(catalogue)] if catalogue.observed else [])],
-        jobs=[*syncs, dry_run, write_back, *CONTROL_JOBS],
+        jobs=[*syncs, dry_run, carry_rows_to_store, *CONTROL_JOBS],
         schedules=[reconcile_schedule()],
         sensors=[change_sensor(), *([row_changes] if settings.bucket and not has_feed(settings) else [])],
     )

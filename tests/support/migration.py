@@ -116,6 +116,8 @@ class Migration:
         return [sql for sql in writes if not is_our_record(sql)]
 
     def forget_calls(self):
-        self.bucket.calls, self.bucket.listed, self.bucket.fetched = Counter(), [], []
+        if self.bucket:
+            self.bucket.calls, self.bucket.listed, self.bucket.fetched = Counter(), [], []
         for database in self.databases.values():
             database.requests.clear()
+            database.rows_returned.clear()

@@ -1,5 +1,6 @@
 """A test clock, and wrappers that watch and disturb the two seams."""
 
+import re
 from collections import Counter
 
 from resources.clock import wall_clock
@@ -31,18 +32,23 @@ class WatchedDatabase(Database):
     def __init__(self, inner):
         self.inner, self.name, self.identity = inner, inner.name, inner.identity
         self.rounds_integers = inner.rounds_integers
-        self.requests = []
+        self.requests, self.rows_returned = [], Counter()
         self.before = self.after = lambda statements: None
 
     def send(self, statements):
         self.before(statements)
         self.requests.append(statements)
         results = self.inner.send(statements)
+        for (sql, _), result in zip(statements, results, strict=True):
+            self.rows_returned[sql] += len(result.rows)
         self.after(statements)
         return results
 
     def statements(self, *verbs):
         return [sql for request in self.requests for sql, _ in request if sql.startswith(verbs or "")]
+
+    def rows_read(self, table):
+        return sum(rows for sql, rows in self.rows_returned.items() if re.search(rf'FROM "?{table}\b', sql))
 
     def writes(self):
         return self.statements("INSERT", "UPDATE", "DELETE", "REPLACE")

@@ -3,6 +3,8 @@
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.findings import Finding
+from assets.storage.state.differences import keep_shown
+from assets.storage.state.verdicts import UNRESOLVED
 from resources.errors import UsageError
 from resources.services import Services
 
@@ -14,6 +16,8 @@ def differences(
     request = SyncRequest(mode=Mode.CHECK, tables=[table], dry_run=True, cached=not reveal)
     if not (report := sync(services, catalogue, request).tables.get(table.name)):
         raise UsageError(f"Table {table.name} does not exist yet. Run `edgekeeper init`.")
+    waiting = (found for found in report.comparison.having(*UNRESOLVED) if found.conflict)
+    keep_shown(services, table, ((found.shard, found.difference()) for found in waiting))
     rows = [
         finding.describe(catalogue, table, reveal=reveal) | {"values": _values(table, finding) if reveal else ""}
         for finding in report.comparison.findings

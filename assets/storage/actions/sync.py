@@ -52,6 +52,7 @@ class SyncRequest:
     counted: Mapping[str, Collection[str]] = field(default_factory=dict)  # Prefixes and shards to count as well.
     # In place of `shards`: only the units that these keys name. The verdicts stay, and gain what is wrong with them.
     keys: Keys | None = None
+    tells_unanswered: bool = True  # False if the keys are not named for a change, so that no other row is in doubt.
     # From a change feed, which will also tell of what changes during the run: when each key was last heard of.
     heard_at: Mapping[str, int] | None = None
     run_id: str = field(default_factory=lambda: str(uuid4()))
@@ -118,7 +119,7 @@ class _Sync:
         if request.keys is None:
             scope = {table: table.shards(request.shards) for table in tables}
             return ComparisonPass(self.services, self.catalogue, self.state, scope, request.counted)
-        self._keyed = key_scope(self.state, tables, request.keys)
+        self._keyed = key_scope(self.state, tables, request.keys, tells_unanswered=request.tells_unanswered)
         return self._keyed_pass(self._keyed)
 
     def _later_pass(self, scope: Scope) -> MappingPass:

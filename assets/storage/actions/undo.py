@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.actions.undo_objects import undo_objects
+from assets.storage.actions.undo_recounts import begin_recounts
 from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
 from assets.storage.apply.batches import ROWS_PER_REQUEST
@@ -35,12 +36,13 @@ from assets.storage.state.journal import (
     read_requests,
     set_status,
 )
-from assets.storage.state.object_journal import OBJECTS
+from assets.storage.state.object_journal import OBJECTS, read_object_entries
 from resources.database.paging import in_pages
 from resources.errors import UsageError
 from resources.services import Services
 
 _SHORTEST_ID = 8  # As the UI shows a run's.
+_ACCOUNTS_ONE_BY_ONE = 3  # For more, it is cheaper to list all accounts than the folder of each.
 _CHANGED = "the row has changed since"
 
 
@@ -81,16 +83,21 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str,
     undone_run, tables = _find_run(services, catalogue, undone_run)
     with open_writer(services, catalogue, tables, run_id, "undo") as writer:
         writer.cascades = False
-        undoing = _Undoing(services, catalogue, writer, undone_run, since)
-        results, shards = undoing.revert(tables), undoing.shards
-        for table, key, reason in undo_objects(writer, undone_run, tables, since):
+        requests = [each for each in read_requests(services, undone_run, tables) if each["written_at"] >= since]
+        objects = [each for each in read_object_entries(services, undone_run, tables) if each.written_at >= since]
+        recounts = begin_recounts(writer, undone_run, tables, requests, objects)
+        undoing = _Undoing(services, catalogue, writer, undone_run)
+        results, shards = undoing.revert(tables, requests), undoing.shards
+        for table, key, reason in undo_objects(writer, undone_run, objects):
             shards.update(SHARDS)
             results[table.name].objects += not reason
             results[table.name].left += [{"row": catalogue.mask_object_key(key), "reason": reason}] if reason else []
+        compared = {} if undoing.is_resumed else {t.name: done for t, r in recounts.items() if (done := r.conclude())}
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
-    request = SyncRequest(mode=Mode.CHECK, tables=touched, shards=shards or SHARDS, is_summary=True, run_id=run_id)
-    compared = sync(services, catalogue, request)
-    return UndoReport(results, list(compared.tables.values()))
+    if rest := [table for table in touched if table.name not in compared]:
+        request = SyncRequest(mode=Mode.CHECK, tables=rest, shards=shards or SHARDS, is_summary=True, run_id=run_id)
+        compared |= sync(services, catalogue, request).tables
+    return UndoReport(results, [compared[table.name] for table in touched if table.name in compared])
 
 
 def undo_runs(
@@ -128,18 +135,16 @@ def _find_run(services: Services, catalogue: Catalogue, typed: str) -> tuple[str
 
 
 class _Undoing:
-    def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str, since: int) -> None:
+    def __init__(self, services: Services, catalogue: Catalogue, writer: Writer, undone_run: str) -> None:
         self._services, self._catalogue, self._writer, self._undone_run = services, catalogue, writer, undone_run
-        self._since = since
         self.shards = set[str]()  # Those that may have changed.
+        self.is_resumed = False  # Some rows were back already, by an undo that may not have lived to count them.
         self._results: dict[str, Undone] = defaultdict(Undone)
         self._rows: dict[Change, _JournalledRow] = {}
         self._schema = cache(_schema)
 
-    def revert(self, tables: Sequence[Table]) -> dict[str, Undone]:
+    def revert(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> dict[str, Undone]:
         self._results |= {table.name: Undone() for table in tables}
-        requests = read_requests(self._services, self._undone_run, tables)
-        requests = [request for request in requests if request["written_at"] >= self._since]
         for portion in self._portions(tables, requests):
             entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, requests, portion)]
             self._note_shards(entries)
@@ -149,6 +154,7 @@ class _Undoing:
 
     def _note_shards(self, entries: Sequence[tuple[JournalEntry, Table]]) -> None:
         for entry, table in entries:
+            self.is_resumed |= entry.status is WriteStatus.UNDONE
             is_alone = table.sharding and entry.place and not self._writer.state[table].info.triggers
             self.shards.update(entry.place[:1] if is_alone and entry.place else SHARDS)
 
@@ -175,6 +181,7 @@ class _Undoing:
                 # A new row has taken its rowid, which is no more than its place in the table.
                 restored, row.current = {**(row.first.before or {}), ROWID: None}, None
             if restored == row.current:
+                self.is_resumed = True
                 continue
             if reason := self._obstacle(row, restored, gone):
                 self._leave(row, reason)
@@ -298,8 +305,10 @@ class _Undoing:
             self._results[self._name(self._rows[kept[0]])].counts.add(kept)
 
     def _gone(self, owners: set[str | None]) -> set[str]:
-        scopes = {owner for owner in owners if owner}
-        return gone_accounts(self._services, self._catalogue, scopes, self._writer.state)
+        scopes, accounts, with_objects = {owner for owner in owners if owner}, self._catalogue.accounts, None
+        if accounts and accounts.prefix is not None and len(scopes) <= _ACCOUNTS_ONE_BY_ONE:
+            with_objects = set(filter(self._services.bucket.any_object, filter(accounts.is_scope, scopes)))
+        return gone_accounts(self._services, self._catalogue, scopes, self._writer.state, with_objects)
 
     def _declared(self, row: _JournalledRow) -> Schema | None:
         target = row.table.database, folded(row.first.step.target)

@@ -12,7 +12,6 @@ from assets.storage.state.object_journal import (
     ObjectChange,
     ObjectEntry,
     mark_undone,
-    read_object_entries,
     read_replaced,
 )
 from resources.database.paging import in_pages
@@ -20,20 +19,21 @@ from resources.errors import StoreError
 from resources.stores.base import Content, Listed, ObjectWrite, content_digest, content_of
 
 _OBJECTS_AT_ONCE = 50  # Their sizes are not known beforehand.
+_LISTED_ONE_BY_ONE = 3
 _CHANGED = "the object has changed since"
 
 Outcome = tuple[Table, str, str | None]
 """A table, an object's key, and why it was left, or None if it is back."""
 
 
-def undo_objects(writer: Writer, undone_run: str, tables: Sequence[Table], since: int) -> Iterator[Outcome]:
-    by_name = {table.name: table for table in tables}
+def undo_objects(writer: Writer, undone_run: str, entries: Sequence[ObjectEntry]) -> Iterator[Outcome]:
+    tables = {name: writer.state.tables[name].table for name in {entry.table_name for entry in entries}}
     histories: dict[str, dict[str, list[ObjectEntry]]] = defaultdict(lambda: defaultdict(list))  # By store and key.
-    for entry in read_object_entries(writer.lease.services, undone_run, tables):
-        if entry.written_at >= since:
-            histories[by_name[entry.table_name].store][entry.key].append(entry)
+    for entry in entries:
+        histories[tables[entry.table_name].store][entry.key].append(entry)
     for store, by_key in histories.items():
-        starts = {source.start for table in tables if table.store == store for source in table.sources}
+        starts = {source.start for table in tables.values() if table.store == store for source in table.sources}
+        starts = set(by_key) if len(by_key) <= _LISTED_ONE_BY_ONE else starts
         opened = writer.lease.services.store(store)
         listed = {each.key: each for each in opened.listing(*starts)} if opened.traits.has_expiry else {}
         for page in in_pages(list(by_key.values()), _OBJECTS_AT_ONCE):

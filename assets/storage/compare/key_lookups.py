@@ -82,6 +82,24 @@ class NamedObjects(StoreListing):
         return changed
 
 
+class _NamedPairs(NamedObjects):
+    """Only a listing is sure to tell when a key expires, so each is listed by itself."""
+
+    def look(self, keys: Iterable[str], *, with_bodies: bool = False) -> None:
+        if unseen := [key for key in dict.fromkeys(keys) if not self.has_seen(key)]:
+            for key, listed in self._listed(unseen).items():
+                self.objects.pop(key, None)
+                self.objects |= {key: listed} if listed else {}
+                self.versions[key] = listed and listed.version
+
+    def changed(self, keys: Collection[str]) -> set[str]:
+        return {key for key, listed in self._listed(keys).items() if listed != self.objects.get(key)}
+
+    def _listed(self, keys: Collection[str]) -> dict[str, Listed | None]:
+        found = self.store.stat(keys) if keys else {}
+        return dict.fromkeys(keys) | {key: listed for key, listed in found.items() if not self._has_expired(listed)}
+
+
 class _RoughlyTimed(Listed):
     """What a mapping is given in place of an object whose exact time has not been fetched. Few ask for it."""
 
@@ -122,7 +140,10 @@ class KeyedUnit(TrackedUnit):
 class KeyedLookups(Lookups):
     def __init__(self, services: Services, catalogue: Catalogue, state: State, stores: Iterable[str]) -> None:
         super().__init__(services, catalogue, state, listing := Listing(services, catalogue, {}))
-        self.named = {name: NamedObjects(listing, name) for name in stores}
+        self.named = {
+            name: (_NamedPairs if services.store(name).traits.has_expiry else NamedObjects)(listing, name)
+            for name in stores
+        }
         listing.of |= self.named
         self._has_objects: dict[str, bool] = {}
 

@@ -14,12 +14,14 @@ from assets.storage.compare.cache import NoCache, UnitFindings
 from assets.storage.compare.key_lookups import KeyedLookups, KeyedUnit, ListingRequired
 from assets.storage.compare.key_scope import KeyScope, NamedUnit
 from assets.storage.compare.lookups import FetchRequired, LookupKey
+from assets.storage.compare.settling import ShardSettling, needs_sightings
 from assets.storage.compare.shard import SECOND_WRITE, ShardComparison
 from assets.storage.compare.stored import ChosenRows, is_cheap_to_find
 from assets.storage.compare.tables import MappingPass
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import CHANGED_MEANWHILE, Comparison, Finding, ShardFindings
 from assets.storage.state.agreements import StoredAgreement, read_agreements
+from assets.storage.state.sightings import read_sightings_at
 from assets.storage.state.state import State, TableState
 from resources.errors import StoreError
 from resources.services import Services
@@ -81,6 +83,8 @@ class _KeyedShard(ShardComparison):
         self.is_unanswered |= not undecided.isdisjoint(self.stored)
         self._forget(undecided)
         result, by_object = self.finish(lookups.listing), {key: named for named in self.named for key in named.keys}
+        if needs_sightings(self.known):
+            self._apply_settling(result, self.loaded - undecided)
         result.by_unit = {named.keys: [] for named in self.named}
         for found in result.others:
             named = by_object[found.source] if found.source else by_row[self._fit.identity(found.key or ())]
@@ -88,6 +92,14 @@ class _KeyedShard(ShardComparison):
             self._hold_back(found, max(changed_at.get(key, 0) for key in named.keys))
         result.is_unanswered = self.is_unanswered
         return result
+
+    def _apply_settling(self, result: ShardFindings, decided: Collection[Key]) -> None:
+        places = [(self.name, self._fit.key_digest(key)) for key in decided]
+        earlier = read_sightings_at(self.known.services.ops, self.known.id, places)
+        settling = ShardSettling(self.known, {key: each for (_, key), each in earlier.items()}, (), self._now)
+        for unit, findings in self._findings.items():
+            settling.note(unit.objects, findings)
+        settling.review(result, self.stored)
 
     def _is_sole_source(self, named: NamedUnit) -> bool:
         """Under a key that ignores case, a row in another spelling came from another object."""
@@ -177,7 +189,8 @@ class KeyedPass(MappingPass):
         self._look_again(shards)
         comparisons = {table: Comparison(table, self.started_at, is_partial=True) for table in tables}
         for shard in shards:
-            comparisons[shard.table].shards[shard.name] = shard.conclude(self.lookups, self._changed_at)
+            comparisons[shard.table].shards[shard.name] = result = shard.conclude(self.lookups, self._changed_at)
+            result.is_unanswered &= self._scope.tells_unanswered
         return list(comparisons.values())
 
     def _shard(self, table: Table, name: str, waits: bool) -> _KeyedShard:

@@ -1,8 +1,10 @@
 """Which rows were last found wrong, so that a page can list them without comparing."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -10,7 +12,7 @@ from assets.storage.catalogue import Outcome, Table
 from assets.storage.catalogue.schema import Key
 from assets.storage.state.identity import for_tables, table_id
 from assets.storage.state.notices import NOTICES
-from assets.storage.state.verdicts import UNRESOLVED, Parity
+from assets.storage.state.verdicts import UNRESOLVED, Parity, Verdict
 from resources.database.statements import Statement, insert_rows, to_json, untagged
 from resources.digest import digest
 from resources.ops.schema import ops_table
@@ -58,10 +60,38 @@ def read_differences(services: Services, parity: Parity) -> list[Difference]:
     return sorted(found, key=lambda each: (not each.conflict, each.outcome, str(each.key), each.source or ""))
 
 
-def shards_with(services: Services, table: Table, conflicts: Collection[str]) -> set[str]:
-    """Where these conflicts were last seen. All the table's shards, unless each is listed."""
-    listed = {each.conflict: shard for shard, each in _listed(services, table)}
-    return {listed[name] for name in conflicts} if listed.keys() >= set(conflicts) else set(table.shards())
+def last_seen(services: Services, table: Table, conflicts: Collection[str]) -> dict[str, tuple[str, Difference]]:
+    """Those of the conflicts that a comparison or the last `diff` has listed, each with its shard."""
+    found = {each.conflict: (shard, each) for shard, each in _listed(services, table)}
+    if not found.keys() >= set(conflicts):
+        with suppress(OSError, ValueError), _shown_file(services, table).open(encoding="utf-8") as lines:
+            shown = ((shard, _decoded(fields)) for shard, fields in map(json.loads, lines))
+            found |= {each.conflict: (shard, each) for shard, each in shown if each.conflict in conflicts}
+    return {name: found[name] for name in conflicts if name in found}
+
+
+def keep_shown(services: Services, table: Table, shown: Iterable[tuple[str, Difference]]) -> None:
+    """`diff` writes nothing to `ops`, so the shards and keys behind its ids go into the cache."""
+    with suppress(OSError, ValueError):
+        (file := _shown_file(services, table)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with file.open("w", encoding="utf-8") as lines:
+            lines.writelines(f"{to_json(each)}\n" for each in shown)
+
+
+def listed_with(services: Services, table: Table, verdicts: Mapping[str, Verdict]) -> dict[str, list[Difference]]:
+    """By shard: what the very comparisons that gave these verdicts have listed."""
+    query = sa.select(*DIFFERENCES.c["shard", "compared_at", "listed"]).where(
+        for_tables(services, DIFFERENCES, [table])
+    )
+    return {
+        shard: list(map(_decoded, json.loads(listed)))
+        for shard, compared_at, listed in services.ops.execute(query).rows
+        if shard in verdicts and verdicts[shard].compared_at == compared_at
+    }
+
+
+def _shown_file(services: Services, table: Table) -> Path:
+    return services.settings.home / "cache" / f"{digest(table_id(services, table))}.shown"
 
 
 def _listed(services: Services, table: Table) -> Iterator[tuple[str, Difference]]:
@@ -69,8 +99,12 @@ def _listed(services: Services, table: Table) -> Iterator[tuple[str, Difference]
     noticed = sa.select(*NOTICES.c["shard", "listed"]).where(for_tables(services, NOTICES, [table]))
     for result in services.ops.batch([compared, noticed.limit(LISTED_PER_OUTCOME)]):
         for shard, listed in result.rows:
-            for outcome, key, *rest in json.loads(listed or "[]"):
-                yield shard, Difference(Outcome(outcome), key and tuple(map(untagged, key)), *rest)
+            yield from ((shard, _decoded(each)) for each in json.loads(listed or "[]"))
+
+
+def _decoded(fields: Sequence[Any]) -> Difference:
+    outcome, key, *rest = fields
+    return Difference(Outcome(outcome), key and tuple(map(untagged, key)), *rest)
 
 
 def _first(differences: Iterable[Difference], shards: int) -> Iterator[str]:

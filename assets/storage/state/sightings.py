@@ -1,7 +1,7 @@
 """What earlier comparisons saw in a store whose reads lag or whose keys expire. It holds digests and times."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,6 +16,7 @@ from resources.ops.schema import ops_table
 from resources.services import Services
 
 SIGHTINGS = ops_table("sightings")
+_PLACE = [SIGHTINGS.c.table_id, SIGHTINGS.c.shard, SIGHTINGS.c.key_digest]
 
 
 class Sighting(NamedTuple):
@@ -46,6 +47,14 @@ def read_sightings(ops: Database, shards: Mapping[str, Collection[str]]) -> dict
     return found
 
 
+def read_sightings_at(ops: Database, table_id: str, places: Sequence[Place]) -> dict[Place, Sighting]:
+    query, found = sa.select(*SIGHTINGS.c[("shard", "key_digest", *Sighting._fields)]), dict[Place, Sighting]()
+    for page in in_pages([(table_id, *at) for at in places]):
+        rows = ops.execute(query.where(among(_PLACE, page))).rows
+        found |= {(shard, key): Sighting(*sighting) for shard, key, *sighting in rows}
+    return found
+
+
 def latest_sighting(services: Services, table: Table) -> int:
     """When the newest of its differences was first seen, or zero."""
     query = sa.select(sa.func.max(SIGHTINGS.c.seen_at)).where(
@@ -55,9 +64,8 @@ def latest_sighting(services: Services, table: Table) -> int:
 
 
 def store_sightings(table_id: str, sightings: Mapping[Place, Sighting]) -> Iterator[Statement]:
-    place = [SIGHTINGS.c.table_id, SIGHTINGS.c.shard, SIGHTINGS.c.key_digest]
     for page in in_pages([(table_id, *at) for at, sighting in sightings.items() if sighting == NO_SIGHTING]):
-        yield sa.delete(SIGHTINGS).where(among(place, page))
+        yield sa.delete(SIGHTINGS).where(among(_PLACE, page))
     rows = [{"shard": at[0], "key_digest": at[1], **s._asdict()} for at, s in sightings.items() if s != NO_SIGHTING]
     for some in in_pages(rows):
         yield insert_rows(SIGHTINGS, some, table_id=table_id).prefix_with("OR REPLACE")

@@ -156,6 +156,12 @@ def read_parities(services: Services, tables: Sequence[Table]) -> list[Parity]:
     return [Parity(table, verdicts[table.name]) for table in tables]
 
 
+def stored_verdicts(services: Services, table: Table) -> dict[str, Verdict]:
+    """By shard, and without what notices add to them."""
+    query = sa.select(VERDICTS, sa.null().label("notices")).where(for_tables(services, VERDICTS, [table]))
+    return verdicts_in(services.ops.execute(query), [table])[table.name]
+
+
 def store_verdicts(services: Services, table: Table, verdicts: Mapping[str, Verdict]) -> Statement:
     """A slow comparison never replaces one that started after it."""
     rows = [

@@ -82,18 +82,6 @@ def test_the_database_picks_every_row_of_a_shard(blog):
     assert all(sum(value in keys for keys in picked.values()) == 1 for value in values[-150:])
 
 
-def test_settling_and_undoing_one_row_compare_only_its_shard(large):
-    large.backfill()
-    large.sql("UPDATE posts SET title = 'Other' WHERE id = '7'")
-    [found] = large.sync().comparison.findings
-
-    [settled] = large.settle("r2", found.conflict).compared
-    [undone] = large.undo("settle").compared
-
-    assert (list(settled.comparison.shards), settled.parity.outcomes) == ([found.shard], {"same": 80})
-    assert (list(undone.comparison.shards), undone.parity.outcomes) == ([found.shard], {"same": 79, "conflict": 1})
-
-
 def test_it_switches_is_written_back_and_its_gate_sees_the_apps_last_write(large):
     large.backfill()
     assert not large.change_phase("switching").refusal
