@@ -30,14 +30,17 @@ class Timed(NamedTuple):
         return json.loads(self.output)
 
 
+def bare_environment(folder):
+    """Nothing of the caller's own settings or credentials reaches a command."""
+    return {"PATH": os.environ["PATH"], "HOME": str(folder), "DAGSTER_DISABLE_TELEMETRY": "1"}
+
+
 def timed(command, folder, environment=None, statuses=(0,)):
-    """Nothing of the caller's own settings or credentials reaches the command."""
-    bare = {"PATH": os.environ["PATH"], "HOME": str(folder), "DAGSTER_DISABLE_TELEMETRY": "1"}
     with tempfile.NamedTemporaryFile("r") as report:
         done = subprocess.run(
             [sys.executable, "-SIc", _LAUNCHER, report.name, *map(str, command)],
             cwd=folder,
-            env=bare | (environment or {}),
+            env=bare_environment(folder) | (environment or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
