@@ -72,6 +72,11 @@ class Services:
         return self._signer
 
     @property
+    def follows_from_settings(self) -> bool:
+        """Whether another process would open the same with these settings."""
+        return self.now is wall_clock and not (self.databases.given or self.stores.given)
+
+    @property
     def bucket(self) -> Store:
         return self.store(BUCKET)
 

@@ -98,7 +98,7 @@ class StorageSettings(Section):
     kv_settling_seconds: int = Field(60, ge=0)
     # The journal, which tells our own writes, lasts seven days.
     quiet_seconds: int = Field(86_400, ge=0, le=6 * 86_400)
-    large_table: int = Field(100_000, ge=1)
+    large_table: int = Field(20_000, ge=1)
     lease_wait_seconds: int = Field(30, ge=0)
 
 

@@ -19,13 +19,13 @@ class Databases:
         given: Mapping[str, Database] | None = None,
     ) -> None:
         self.settings, self.clock, self.progress = settings, clock, progress
-        self._given = dict(given or {})
+        self.given = dict(given or {})
         self._opened: dict[tuple[str, bool], Database] = {}
         self._migrated: set[str] = set()
 
     def get(self, name: str, *, for_probes: bool = False) -> Database:
-        if name in self._given:
-            return self._given[name]
+        if name in self.given:
+            return self.given[name]
         if (name, for_probes) not in self._opened:
             self._opened[name, for_probes] = open_database(
                 self.settings, name, for_probes=for_probes, progress=self.progress

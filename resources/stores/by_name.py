@@ -17,7 +17,7 @@ class Stores:
         given: Mapping[str, Store] | None = None,
     ) -> None:
         self._settings, self._clock, self._progress = settings, clock, progress
-        self._opened = dict(given or {})
+        self.given, self._opened = dict(given or {}), dict(given or {})
 
     def get(self, name: str) -> Store:
         if name not in self._opened:

@@ -5,7 +5,7 @@ Backfill, reconcile, dry runs and parity checks differ only in their request.
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -21,7 +21,8 @@ from assets.storage.compare.key_scope import Keys, KeyScope, key_scope
 from assets.storage.compare.keyed import KeyedPass
 from assets.storage.compare.listing import Listing, Scope
 from assets.storage.compare.settling import changed_sightings
-from assets.storage.compare.tables import ComparisonPass, MappingPass
+from assets.storage.compare.tables import ComparisonPass
+from assets.storage.compare.workers import ShardWorkers
 from assets.storage.findings import Comparison
 from assets.storage.introspection import Introspection, folded
 from assets.storage.plan.changes import Mode
@@ -37,6 +38,8 @@ from resources.services import Services
 __all__ = ["Mode", "SyncReport", "SyncRequest", "TableReport", "sync"]
 
 MAX_PASSES = 5  # For one table. The last writes nothing, so that every write that needs it has been compared again.
+
+_Pass = ComparisonPass | KeyedPass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +85,7 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
             )
             writer = stack.enter_context(opened)
         state = writer.state if writer else read_state(services, catalogue, tables, introspection)
-        run = _Sync(services, catalogue, request, state, writer)
+        run = _Sync(services, catalogue, request, state, writer, stack.enter_context(closing(ShardWorkers(services))))
         first = run.first_pass(tables)
         reports = {
             report.table.name: report
@@ -111,21 +114,26 @@ class _Sync:
     request: SyncRequest
     state: State
     writer: Writer | None
+    workers: ShardWorkers
     cascaded_into: Counter[tuple[str, str]] = field(default_factory=Counter)  # By database and table.
     _keyed: KeyScope | None = None
 
-    def first_pass(self, tables: Sequence[Table]) -> MappingPass:
+    def first_pass(self, tables: Sequence[Table]) -> _Pass:
         request = self.request
         if request.keys is None:
             scope = {table: table.shards(request.shards) for table in tables}
-            return ComparisonPass(self.services, self.catalogue, self.state, scope, request.counted)
+            return self._whole_pass(scope, request.counted)
         self._keyed = key_scope(self.state, tables, request.keys, tells_unanswered=request.tells_unanswered)
         return self._keyed_pass(self._keyed)
 
-    def _later_pass(self, scope: Scope) -> MappingPass:
+    def _later_pass(self, scope: Scope) -> _Pass:
         if self._keyed:
             return self._keyed_pass(self._keyed.within(scope))
-        return ComparisonPass(self.services, self.catalogue, self.state, scope)
+        return self._whole_pass(scope)
+
+    def _whole_pass(self, scope: Scope, counted: Mapping[str, Collection[str]] = {}) -> ComparisonPass:
+        cached = self.request.cached
+        return ComparisonPass(self.services, self.catalogue, self.state, scope, self.workers, counted, cached=cached)
 
     def _keyed_pass(self, scope: KeyScope) -> KeyedPass:
         fingerprints = self.writer.fingerprints if self.writer and self.request.writes else None
@@ -137,9 +145,9 @@ class _Sync:
             return KeyedRun(known, comparison, request.mode, is_followed=request.heard_at is not None)
         return TableRun(known, comparison, request.mode)
 
-    def converge(self, tables: Sequence[Table], first: MappingPass) -> list[TableReport]:
+    def converge(self, tables: Sequence[Table], first: _Pass) -> list[TableReport]:
         """Compare, record what agreed, plan, brake and apply. Then again, for the shards that need it."""
-        request, waits = self.request, self.request.mode is not Mode.CATCH_UP
+        waits = self.request.mode is not Mode.CATCH_UP
         runs: dict[Table, TableRun] = {}
         for found in self._first_comparisons(tables, first, waits=waits):
             for each in found:
@@ -148,7 +156,7 @@ class _Sync:
         for passes_left in reversed(range(MAX_PASSES - 1)):
             if not (scope := _scope_to_compare_again(list(runs.values()))):
                 break
-            for later in self._later_pass(scope).compare(scope, cached=request.cached, waits=waits):
+            for later in self._later_pass(scope).compare(scope, waits=waits):
                 runs[later.table].take(later)
             if passes_left:
                 self._act([runs[table] for table in scope], first)
@@ -156,9 +164,7 @@ class _Sync:
                 self._record_agreements([runs[table] for table in scope])
         return self._conclude(list(runs.values()))
 
-    def _first_comparisons(
-        self, tables: Sequence[Table], first: MappingPass, *, waits: bool
-    ) -> Iterator[list[Comparison]]:
+    def _first_comparisons(self, tables: Sequence[Table], first: _Pass, *, waits: bool) -> Iterator[list[Comparison]]:
         """A large table that is empty is filled a shard at a time, so that only one shard's rows are in memory."""
         request, state = self.request, self.state
         is_large = all(table.sharding and first.listing.is_large(table) for table in tables)
@@ -170,15 +176,14 @@ class _Sync:
             for table in tables
         )
         if is_large and (is_first_fill or request.is_summary) and isinstance(first, ComparisonPass):
-            for shard in [shard for shard in SHARDS if shard in request.shards]:
-                found = first.compare(tables, cached=request.cached, waits=waits, shards=[shard])
-                for each in found if request.is_summary else ():
-                    each.shards[shard].keep_few_missing()
+            for found in first.compare_in_parts(tables, waits=waits):
+                for shard in [shard for each in found for shard in each.shards.values() if request.is_summary]:
+                    shard.keep_few_missing()
                 yield found
         else:
-            yield first.compare(tables, cached=request.cached, waits=waits)
+            yield first.compare(tables, waits=waits)
 
-    def _act(self, compared: Sequence[TableRun], first: MappingPass) -> None:
+    def _act(self, compared: Sequence[TableRun], first: _Pass) -> None:
         request = self.request
         for run in compared:
             run.plan(request.conflicts, is_dry=request.dry_run)
@@ -238,10 +243,14 @@ def _scope_to_compare_again(runs: Sequence[TableRun]) -> dict[Table, list[str]]:
 
 
 def _stages(tables: Sequence[Table], listing: Listing, introspection: Introspection) -> Iterator[list[Table]]:
-    """Tables share their round trips, but a large one's plan is held in memory only with those that it refers to."""
-    linked = {
-        one: [t for t in tables if introspection.refers(one, t) or introspection.refers(t, one)] for one in tables
-    }
+    """Tables share their round trips, but a large one is in memory only with those that share its objects or keys."""
+
+    def are_linked(one: Table, other: Table) -> bool:
+        has_same_objects = one.store == other.store and one.sources[0].start == other.sources[0].start
+        is_read_once = has_same_objects and listing.is_large(one) and listing.is_large(other)
+        return is_read_once or introspection.refers(one, other) or introspection.refers(other, one)
+
+    linked = {one: [other for other in tables if are_linked(one, other)] for one in tables}
     waiting = list(tables)
     while waiting:
         ready = [table for table in waiting if not any(other.name in table.after for other in waiting)]

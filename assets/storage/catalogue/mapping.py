@@ -110,7 +110,7 @@ class Note:
 Values = Mapping[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
     """A row with more to say than its values, for which a plain dict will do."""
 

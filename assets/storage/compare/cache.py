@@ -96,11 +96,18 @@ class ShardCache(NoCache):
 
     def __init__(self, known: TableState, shard: str, salt: str, *, is_trusted: bool) -> None:
         self._file = known.services.settings.home / "cache" / digest((known.id, shard))
-        self._table, self._shard, self._salt, self._is_trusted = known.table, shard, salt, is_trusted
+        self._table, self._shard, self._salt, self.is_trusted = known.table, shard, salt, is_trusted
         self._is_moved = known.table.kind is Kind.MOVED
         self._entries: dict[str, bytes] = {}
         self._has_news = False
         self.is_self_contained = True  # Every outcome follows from the listing, the rows and the agreements alone.
+
+    @property
+    def is_empty(self) -> bool:
+        """As before a first comparison, and after a change of phase, mapping or code."""
+        with suppress(OSError), self._file.open("rb") as file:
+            return not (self.is_trusted and file.read(len(self._salt)) == self._salt.encode())
+        return not self._file.with_suffix(".summary").exists()
 
     @cached_property
     def entries(self) -> dict[str, bytes]:
@@ -170,7 +177,7 @@ class ShardCache(NoCache):
             with suppress(ValueError):  # A row has a value that only the database can work out.
                 summary = result.listing, self._contents(*settled), asdict(result.coverage), notes
         self._store(self._file.with_suffix(".summary"), summary)
-        if self._has_news or self.entries or not self._is_trusted:
+        if self._has_news or self.entries or not self.is_trusted:
             self._store(self._file, self._entries)
 
     def _contents(self, rows: list[Record], agreements: AgreementRows) -> str:
@@ -180,7 +187,7 @@ class ShardCache(NoCache):
 
     def _load(self, file: Path) -> Any:
         with suppress(OSError, ValueError, EOFError):
-            checksum, _, content = file.read_bytes().partition(b"\n") if self._is_trusted else (b"", b"", b"")
+            checksum, _, content = file.read_bytes().partition(b"\n") if self.is_trusted else (b"", b"", b"")
             return marshal.loads(content) if checksum == self._checksum(content) else None
 
     def _store(self, file: Path, value: Any) -> None:

@@ -11,13 +11,13 @@ from assets.storage.agreement import Place
 from assets.storage.catalogue import Catalogue, Kind, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.cache import NoCache, UnitFindings
+from assets.storage.compare.fetching import MappingPass
 from assets.storage.compare.key_lookups import KeyedLookups, KeyedUnit, ListingRequired
 from assets.storage.compare.key_scope import KeyScope, NamedUnit
 from assets.storage.compare.lookups import FetchRequired, LookupKey
 from assets.storage.compare.settling import ShardSettling, needs_sightings
 from assets.storage.compare.shard import SECOND_WRITE, ShardComparison
 from assets.storage.compare.stored import ChosenRows, is_cheap_to_find
-from assets.storage.compare.tables import MappingPass
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import CHANGED_MEANWHILE, Comparison, Finding, ShardFindings
 from assets.storage.state.agreements import StoredAgreement, read_agreements
@@ -170,7 +170,7 @@ class KeyedPass(MappingPass):
         self._shards: dict[tuple[str, str], _KeyedShard] = {}
         super().__init__(services, state, KeyedLookups(services, catalogue, state, scope.stores), services.now())
 
-    def compare(self, tables: Collection[Table], *, cached: bool, waits: bool = True) -> list[Comparison]:
+    def compare(self, tables: Collection[Table], *, waits: bool = True) -> list[Comparison]:
         self.lookups.forget()
         self._shards = {}
         for table in tables:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, compress, filterfalse, product
 from operator import attrgetter, itemgetter
@@ -19,7 +19,6 @@ from resources.settings import BUCKET
 from resources.stores.base import Level, Listed
 
 UNDECLARED = "/"  # Stands for the objects under no prefix of the catalogue.
-_PACKED_FROM = 2.5  # Large tables' worth. A million objects take 400 MB as they are, and a quarter of that packed.
 
 Scope = Mapping[Table, Sequence[str]]
 """The shards of each table that a run covers."""
@@ -35,6 +34,11 @@ class _Reader(NamedTuple):
     is_own: bool  # One of `sources`, and not of `also_reads`.
 
 
+class PackedMembers(NamedTuple):
+    pages: list[bytes]
+    digest: int
+
+
 def namespace_path(store: str) -> str:
     """Stands among the bucket's prefixes for a whole namespace."""
     return f"/{store}"
@@ -42,9 +46,18 @@ def namespace_path(store: str) -> str:
 
 class Listing:
     def __init__(
-        self, services: Services, catalogue: Catalogue, scope: Scope, counted: Mapping[str, Collection[str]] = {}
+        self,
+        services: Services,
+        catalogue: Catalogue,
+        scope: Scope,
+        counted: Mapping[str, Collection[str]] = {},
+        on_large: Callable[[Table], None] = lambda table: None,
     ) -> None:
-        """`counted` names further prefixes, with their shards, that are listed only to be counted."""
+        """`counted` names further prefixes, with their shards, that are listed only to be counted.
+
+        `on_large` is called as soon as a table turns out to be large, and may be called again.
+        """
+        self._on_large, self._totals = on_large, Counter[Table]()
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
         self.packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)  # The members that wait packed.
@@ -65,9 +78,21 @@ class Listing:
         return f"{self.digests[table.name, shard] % 2**64:x}"
 
     def is_large(self, table: Table) -> bool:
-        places = [(table.name, shard) for shard in table.shards()]
-        objects = sum(len(self.members[place]) for place in places)
-        return any(place in self.packed for place in places) or objects > self.services.settings.storage.large_table
+        return self._totals[table] > self.services.settings.storage.large_table
+
+    def count_members(self, table: Table, more: int) -> None:
+        self._totals[table] += more
+        if self.is_large(table):
+            self._on_large(table)
+
+    def packed_members(self, table: str, shard: str) -> PackedMembers:
+        """For another process. They stay here too."""
+        pages = [*self.packed.get((table, shard), ()), _packed(self.members.get((table, shard), ()))]
+        return PackedMembers(pages, self.digests[table, shard])
+
+    def receive_members(self, table: Table, shard: str, members: PackedMembers) -> None:
+        self.of.setdefault(table.store, StoreListing(self, table.store, {}))
+        self.packed[table.name, shard], self.digests[table.name, shard] = members
 
     def take_members(self, table: Table, shard: str) -> Collection[Listed]:
         members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
@@ -107,7 +132,8 @@ class StoreListing:
 
     def __init__(self, whole: Listing, name: str, scope: Scope) -> None:
         self.store = whole.services.store(name)
-        self._packed_from = whole.services.settings.storage.large_table * _PACKED_FROM
+        # A million objects take 400 MB as they are, and a quarter of that packed.
+        self._packed_from = whole.services.settings.storage.large_table
         self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
         self.pages = 0  # Each took a request.
         self.counts: Counter[_Place] = Counter()
@@ -157,7 +183,7 @@ class StoreListing:
     def _pack(self) -> None:
         for place in [(table.name, shard) for table in self._tables for shard in table.shards()]:
             if members := self._members.pop(place, None):
-                self._whole.packed[place].append(packed(list(map(tuple, members))))
+                self._whole.packed[place].append(_packed(members))
         self._has_packed = True
         self.objects.clear()
 
@@ -199,6 +225,7 @@ class StoreListing:
             if shard is not None:
                 self._digests[table.name, shard] += _weight(members)
                 self._members[table.name, shard] += members if is_own else ()
+        self._whole.count_members(table, len(objects) if is_own else 0)
 
     def _count(self, place: _Place, objects: list[Listed]) -> None:
         self.counts[place] += len(objects)
@@ -305,6 +332,10 @@ def _weight(objects: Iterable[Listed]) -> int:
     """A sum over the objects, so that a shard's digest is the same in whatever order and pages they come."""
     described = [packed((key, size, time, version, meta and str(meta))) for key, size, time, version, meta in objects]
     return sum(map(xxh3_64_intdigest, described))
+
+
+def _packed(objects: Iterable[Listed]) -> bytes:
+    return packed(list(map(tuple, objects)))
 
 
 def _unpacked(pages: Iterable[bytes]) -> Iterator[Listed]:

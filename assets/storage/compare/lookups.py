@@ -37,14 +37,14 @@ class Lookups:
         self.services, self.catalogue, self.state, self.listing = services, catalogue, state, listing
         self.assumed: dict[str, dict[Key, Record | None]] = {}  # By table: what a dry run would have written.
         self._known: dict[LookupKey, Any] = {}
-        self._now = services.now()  # One for all tables, so that a row and its children expire together.
+        self.now = services.now()  # One for all tables, so that a row and its children expire together.
 
     def answer(self, question: LookupKey) -> Any:
         match question:
             case ("object", store, key):
                 return self.listing.of[store].objects.get(key)
             case ("passed", time):
-                return time <= self._now
+                return time <= self.now
             case ("phase", table):
                 return self.state.tables[table].phase.value
             case ("parity", table):

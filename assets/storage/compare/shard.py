@@ -52,7 +52,7 @@ class ShardComparison:
         self.has_shared_rows = False
         self._agreements, self._cache, self._now, self._pending_after = agreements, cache, now, pending_after
         self._as_read, self._key_digest = dict(agreements), cache_of(known.fit.key_digest)
-        self._is_moved = known.table.kind is Kind.MOVED
+        self._is_moved, self._is_adopted = known.table.kind is Kind.MOVED, bool(known.adoption(name))
         self._made: dict[Key, Finding] = {}
         self._rowless: list[Finding] = []
         self._protected: dict[tuple[str, ...], set[tuple[Any, ...]]] = defaultdict(set)  # Values by their columns.
@@ -301,7 +301,7 @@ class ShardComparison:
         return None if stored.intent else stored.agreed
 
     def _agreement(self, key: Key, row: Record | None, wanted: Record | None = None) -> Agreement:
-        if not self._is_moved:
+        if not self._is_moved or not (self._agreements or self._is_adopted):
             return NO_AGREEMENT
         stored = self._agreements.get(self._key_digest(key), NOT_STORED)
         return self.known.agreement(self.name, stored, row, wanted)

@@ -122,12 +122,13 @@ class TableState:
     @property
     def hold(self) -> str | None:
         """Why no difference is repaired without a person, whatever the phase would allow."""
-        say_phase = f"`edgekeeper phase set {self.table.name} PHASE`"
         if self.table.kind is Kind.DERIVED and self.phase is Phase.CUT_OVER:
-            return f"a derived table cannot be in cut-over: declare it as moved, or record another phase: {say_phase}"
-        if self.tracking and self.tracking.is_held:
-            return f"it was in cut-over before the database was rewound: say what the app is doing with {say_phase}"
-        return None
+            cause = "a derived table cannot be in cut-over: declare it as moved, or record another phase:"
+        elif self.tracking and self.tracking.is_held:
+            cause = "it was in cut-over before the database was rewound: say what the app is doing with"
+        else:
+            return None
+        return f"{cause} `edgekeeper phase set {self.table.name} PHASE`"
 
     def place(self, row: Record) -> Place:
         return self.table.shard_of(row), self.fit.key_digest(self.table.key_of(row))

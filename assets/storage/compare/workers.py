@@ -1,0 +1,112 @@
+"""Compares a large table's shards in other processes, which write nothing but the cache."""
+
+import io
+import pickle
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from assets.gc_tuning import collect_seldom
+from assets.storage.catalogue import Catalogue, Table
+from assets.storage.compare.listing import Listing, PackedMembers
+from assets.storage.compare.lookups import Lookups
+from assets.storage.compare.shard_pass import Alike, ByShard, ShardPass
+from assets.storage.load import load_catalogue
+from assets.storage.state.state import State, TableState
+from resources.services import Services
+from resources.settings import Settings
+from resources.worker_pool import WorkerError, WorkerPool, usable_cores
+
+_WORKERS = 2  # They compare rows as fast as one process can write them.
+
+
+class _Task(NamedTuple):
+    state: bytes
+    started_at: int
+    listed_at: int
+    now: int
+    alike: Alike
+    members: list[PackedMembers]
+
+
+def can_hand_over(known: TableState) -> bool:
+    """Whether another process can open the same store, and make the same rows from nothing but each object."""
+    settings = known.services.settings
+    is_reproducible = bool(settings.table) and known.services.follows_from_settings and known.traits.has_folders
+    return is_reproducible and min(usable_cores(), settings.r2.concurrency) >= _WORKERS
+
+
+class ShardWorkers:
+    def __init__(self, services: Services) -> None:
+        self._services, settings = services, services.settings
+        r2 = settings.r2.model_copy(update={"concurrency": settings.r2.concurrency // _WORKERS})
+        self._pool = WorkerPool(partial(_open_worker, settings.model_copy(update={"r2": r2})), _WORKERS)
+
+    def start(self) -> None:
+        with suppress(WorkerError):  # It is tried again, and reported, when they are needed.
+            self._pool.start()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def compare_shards(self, own: ShardPass, shards: Iterator[Alike]) -> Iterator[ByShard]:
+        """If a worker fails, `own` compares what is left, and so meets any error that is not the worker's."""
+        sent: deque[Alike] = deque()
+        try:
+            for found, objects_read in self._pool.map(self._tasks(own, shards, sent)):
+                sent.popleft()
+                own.count_reads(objects_read)
+                yield found
+        except WorkerError as error:
+            self._services.progress(f"A worker process stopped ({error}), so the comparison goes on without it")
+            yield from own.compare_shards(chain(sent, shards))
+
+    def _tasks(self, own: ShardPass, shards: Iterable[Alike], sent: deque[Alike]) -> Iterator[_Task]:
+        for alike in shards:
+            sent.append(alike)
+            state = _dump_state(own.lookups.state, [stored.table for stored in alike])
+            members = [own.listing.packed_members(stored.table, stored.name) for stored in alike]
+            yield _Task(state, own.started_at, own.listing.started_at, own.lookups.now, alike, members)
+
+
+def _open_worker(settings: Settings) -> Callable[[_Task], tuple[ByShard, Counter[str]]]:
+    collect_seldom()
+    return partial(_compare, Services(settings), load_catalogue(settings))
+
+
+def _compare(services: Services, catalogue: Catalogue, task: _Task) -> tuple[ByShard, Counter[str]]:
+    state, listing = _load_state(task.state, services, catalogue), Listing(services, catalogue, {})
+    for stored, members in zip(task.alike, task.members, strict=True):
+        listing.receive_members(catalogue.table(stored.table), stored.name, members)
+    lookups = Lookups(services, catalogue, state, listing)
+    listing.started_at, lookups.now = task.listed_at, task.now
+    shard_pass = ShardPass(services, state, lookups, task.started_at)
+    found = {place: each for wave in shard_pass.compare_shards([task.alike]) for place, each in wave.items()}
+    return found, shard_pass.objects_read
+
+
+def _dump_state(state: State, tables: Iterable[str]) -> bytes:
+    """Without the services and the tables, of which a worker has its own."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: Any) -> tuple[str, ...] | None:
+            if isinstance(value, Table):
+                return value.name, value.mapping_version
+            return () if isinstance(value, Services) else None
+
+    Pickler(file := io.BytesIO()).dump(replace(state, tables={name: replace(state.tables[name]) for name in tables}))
+    return file.getvalue()
+
+
+def _load_state(dumped: bytes, services: Services, catalogue: Catalogue) -> State:
+    own = {(): services} | {(table.name, table.mapping_version): table for table in catalogue.tables}
+
+    class Unpickler(pickle.Unpickler):
+        persistent_load = own.__getitem__
+
+    state: State = Unpickler(io.BytesIO(dumped)).load()
+    return state
