@@ -20,8 +20,6 @@ from assets.storage.state.state import State
 from resources.services import Services
 from resources.stores.base import MAX_OBJECT_BYTES, Listed
 
-_ROWS_PER_WAVE = 50_000  # Objects and rows in hand at once: enough to keep every connection busy.
-
 
 class StoredShard(NamedTuple):
     """What the databases hold about one shard of a table, and how it is to be compared."""
@@ -51,11 +49,11 @@ class ShardPass(MappingPass):
         self._caches: dict[ShardComparison, ShardCache] = {}
 
     def compare_shards(self, shards: Iterable[Alike]) -> Iterator[ByShard]:
-        """A wave at a time."""
+        """In waves, each of enough objects to keep every connection busy."""
         size = 0
         for alike in shards:
             size += sum(map(self._begin, alike))
-            if size > _ROWS_PER_WAVE:
+            if size > self._services.settings.storage.large_table:
                 yield self._finish()
                 size = 0
         yield self._finish()

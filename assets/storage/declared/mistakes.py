@@ -95,6 +95,8 @@ def _expression_mistakes(entry: TableEntry) -> Iterator[str]:
         for root, *fields in sorted(expression.paths):
             if root in ELEMENT_ROOTS and (not entry.each or place == "each"):
                 yield f'{place}: `{root}` exists only for the elements of an array. Name that in each = "body.lines"'
+            if root in ("null", "true", "false") and not fields:
+                yield f"{place}: a bare {root} names a field. Put the value in backticks, as in body.x == `{root}`"
             if root not in OBJECT_ROOTS + ELEMENT_ROOTS:
                 meant = f"{'key' if root in entry.parts else 'body'}.{root}"
                 yield f"{place}: `{root}` is none of {', '.join(OBJECT_ROOTS)}. Write {meant}, or '{root}' for text"

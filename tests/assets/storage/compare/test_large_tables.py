@@ -23,7 +23,7 @@ def test_it_is_filled_compared_and_undone_a_shard_at_a_time(large):
     large.put("posts/bad.json", "[")
     filled = large.sync(mode="backfill", run_id="fill")
     assert (filled.counts.inserted, filled.parity.outcomes) == (80, {"same": 80, "invalid": 1})
-    assert len(large.databases["core"].statements("INSERT")) >= 16
+    assert len(large.databases["core"].statements("INSERT")) >= 6
 
     large.write(1, 80, title="New")
     large.delete(2, "bad")

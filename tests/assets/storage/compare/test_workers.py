@@ -15,6 +15,7 @@ from assets.storage.load import load_catalogue
 from resources.services import Services
 from resources.settings import Settings
 from resources.worker_pool import usable_cores
+from tests.support.migration import record_phase
 
 pytestmark = pytest.mark.skipif(usable_cores() < 2, reason="One core has no use for workers.")
 
@@ -25,7 +26,7 @@ kind = "moved"
 source = "orders/{id}.json"
 key = ["id"]
 owner = "customer"
-where = "body.until == null || body.until > now()"
+where = "!(body.until) || body.until > now()"
 columns.id = "key.id"
 columns.customer = "body.customer"
 columns.note = "body.note"
@@ -55,6 +56,7 @@ class Shop:
         self.core.create()
         self.core.execute(ORDERS)
         initialise(self.services, self.catalogue)
+        record_phase(self.services, self.catalogue, self.catalogue.tables, "r2-only")
         for number in range(60):
             order = {"customer": f"c{number % 7}", "total": number + 0.5, "lines": ["é"] * (number % 3)}
             self.put(number, order | ({"note": "\ud800 x"} if number % 2 else {}))

@@ -63,6 +63,7 @@ def entry(changes):
         ('kind = "moved"\ncolumns.x = { from = "body.x", merge = "counter" }', 'type = "integer"'),
         ('kind = "moved"\ntimestamp = "x"\ncolumns.x = "body.x"', 'type = "time"'),
         ('where = "body.status == paid"', "'paid'"),
+        ('where = "body.paid == true"', "body.x == `true`"),
         ('where = "!body.deleted"', "!(body.field)"),
         ('each = "body.lines"', "from `index`"),
         ('personal = ["shops"]', "Did you mean shop?"),
