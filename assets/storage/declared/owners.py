@@ -1,7 +1,7 @@
 """Finds an account's objects, and its elements in shared ones, by the column that each entry names as `owner`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,13 +14,12 @@ from assets.storage.declared.entry import TableEntry
 from assets.storage.declared.mistakes import ELEMENT_ROOTS
 from assets.storage.declared.rows import Element, EntryMapping
 from assets.storage.declared.values import Unfit
-from resources.database.paging import in_pages
 from resources.errors import StoreError
 from resources.settings import BUCKET
 from resources.stores.base import Fetched, Listed
 from resources.stores.metadata import NO_METADATA
 
-_OBJECTS_AT_ONCE = 100
+_OBJECTS_AT_ONCE, _BYTES_AT_ONCE = 5000, 32 * 2**20
 
 
 def accounts_by_owner(declared: Sequence[tuple[TableEntry, Table]]) -> Accounts | None:
@@ -43,6 +42,19 @@ def _folder(entry: TableEntry, table: Table) -> str | None:
     return found[1] if found and is_owner and table.store == BUCKET else None
 
 
+def _batches(objects: Iterable[Listed]) -> Iterator[list[Listed]]:
+    """Large enough to keep a bucket's connections busy."""
+    batch, size = list[Listed](), 0
+    for listed in objects:
+        batch.append(listed)
+        size += listed.size if listed.version else _BYTES_AT_ONCE // 100  # KV lists no sizes.
+        if size >= _BYTES_AT_ONCE or len(batch) == _OBJECTS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 class _OwnerSearch:
     """It goes by the owner alone, so an object that `where` leaves out or that has a bad value is found too."""
 
@@ -55,7 +67,7 @@ class _OwnerSearch:
 
     def run(self) -> None:
         groups = object_groups(self._table, self._store.listing(self._table.sources[0].start))
-        for objects in in_pages([group[0] for group in groups], _OBJECTS_AT_ONCE):
+        for objects in _batches(group[0] for group in groups):
             reader = self._data.new_reader()
             if "body" in self._roots:
                 with suppress(StoreError):  # Each object meets its own error below.
