@@ -1,4 +1,4 @@
-"""`ops` and the signing key in one SQLite file, copied through the database seam, so from and to D1 as well."""
+"""`ops` and the signing key in one SQLite file, whether `ops` is another such file or on D1."""
 
 import os
 import sqlite3
@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
-from assets.operations.table_copy import primary_keys, read_table, write_table
+from assets.operations.table_copy import copy_in, copy_out, primary_keys, quoted, read_only
 from assets.storage.load import load_catalogue
 from resources.clock import to_iso
 from resources.database.address import OPS
@@ -59,16 +59,11 @@ def back_up(services: Services, file: Path) -> BackupSummary:
     summary = BackupSummary(to_iso(services.now()), has_key=key is not None)
     with _draft_of(file) as draft:
         try:
-            with closing(sqlite3.connect(draft)) as copy, copy:
+            with closing(sqlite3.connect(draft.resolve().as_uri(), uri=True)) as copy, copy:
                 copy.execute("PRAGMA journal_mode = OFF")
                 copy.execute("CREATE TABLE edgekeeper_backup (taken_at, signing_key)")
+                summary.rows = copy_out(services.ops, tables, copy)
                 copy.execute("INSERT INTO edgekeeper_backup VALUES (?, ?)", (summary.taken_at, key))
-                for table, key_columns in primary_keys(services.ops, list(tables)).items():
-                    columns = tables[table].c.keys()
-                    copy.execute(f"CREATE TABLE {table} ({_quoted(columns)})")
-                    insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
-                    rows = read_table(services.ops, tables[table], key_columns)
-                    summary.rows[table] = copy.executemany(insert, rows).rowcount
         except sqlite3.Error as error:
             raise EdgekeeperError(f"The backup {file} could not be written: {error}.") from None
     return summary
@@ -93,16 +88,14 @@ def restore(services: Services, file: Path, *, force: bool = False, with_phases:
             _empty_ledger(ops)
         summary = BackupSummary(taken_at, has_key=key is not None)
         wanted = _HAS_PARENT | ({} if with_phases else {"phases": "phase = 'cut-over'"})
-        for table, columns in saved.items():
-            rows = copy.execute(f"SELECT {_quoted(columns)} FROM {table} WHERE {wanted.get(table, 'true')}")
-            summary.rows[table] = write_table(ops, tables[table], columns, rows)
+        summary.rows = copy_in(ops, file, saved, wanted)
         ops.execute(_HONOUR_OPT_OUTS)
         summary.phases_left_out = _phases_lacking(copy, ops)
     return summary
 
 
 def _phases_lacking(copy: sqlite3.Connection, ops: Database) -> int:
-    query = f"SELECT {_quoted(primary_keys(ops, ['phases'])['phases'])} FROM phases"
+    query = f"SELECT {quoted(primary_keys(ops, ['phases'])['phases'])} FROM phases"
     return len(set(copy.execute(query)) - set(map(tuple, ops.execute(query).rows)))
 
 
@@ -160,15 +153,11 @@ def _restore_key(current: KeyFile, saved: str, force: bool) -> None:
         restored.path.replace(current.path)
 
 
-def _quoted(columns: list[str]) -> str:
-    return ", ".join(f'"{column}"' for column in columns)
-
-
 @contextmanager
 def _opened(file: Path) -> Iterator[sqlite3.Connection]:
     if not file.is_file():
         raise UsageError(f"{file} is not a file. Name a backup file, as in edgekeeper-backup.sqlite.")
-    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as copy:
+    with closing(sqlite3.connect(read_only(file), uri=True)) as copy:
         try:
             is_sound = copy.execute("PRAGMA quick_check").fetchall() == [("ok",)]
             is_sound = is_sound and copy.execute("SELECT count(*) FROM edgekeeper_backup").fetchone() == (1,)

@@ -93,6 +93,24 @@ def test_large_tables_travel_in_bounded_pages(either_migration, tmp_path):
         assert contents(new)["tool_lists"] == contents(services)["tool_lists"]
 
 
+def test_file_to_file_and_through_the_seam_give_the_same(settings, clock, tmp_path):
+    with closing(Migration(settings, clock)) as old, Services(settings, clock=clock) as unwrapped:
+        old.put(f"{ADA}push-token.json", {"token": "a-push-token"})
+        old.backfill()
+        add(old.services, "a", "b")
+        found = []
+        for number, source in enumerate([old.services, unwrapped]):
+            saved = back_up(source, file := tmp_path / f"backup-{number}")
+            with (
+                elsewhere(source, home=tmp_path / f"a-{number}") as direct,
+                elsewhere(source, home=tmp_path / f"b-{number}") as other,
+            ):
+                wrapped = Services(other.settings, databases={"ops": WatchedDatabase(other.ops)}, clock=clock)
+                found += [(saved.rows, restore(new, file).rows, contents(new)) for new in (direct, wrapped)]
+    assert found == found[:1] * 4
+    assert found[0][0]["servers"] == 2
+
+
 def test_a_round_during_the_backup_leaves_it_restorable(settings, tmp_path):
     with Services(settings.model_copy(update={"probe": LOOPBACK})) as live, SimulatedFleet(plan_fleet(2)) as fleet:
         add_servers(live, map(parse_server_url, fleet.urls))
