@@ -33,12 +33,12 @@ def usable_cores() -> int:
 class WorkerPool(Generic[Task, Result]):
     def __init__(self, open_worker: Callable[[], Callable[[Task], Result]], size: int) -> None:
         """Each worker calls `open_worker` once, and what that returns for each of its tasks. All must be picklable."""
-        self._open_worker, self._size = open_worker, size
+        self._open_worker, self.size = open_worker, size
         self._processes: dict[Connection, Popen[bytes]] = {}
 
     def start(self) -> None:
         """Does not wait for them."""
-        while len(self._processes) < self._size:
+        while len(self._processes) < self.size:
             with self._closing_on_failure():
                 ours, theirs = Pipe()
                 with theirs:
@@ -53,7 +53,7 @@ class WorkerPool(Generic[Task, Result]):
         try:
             for task in tasks:
                 self.start()
-                results = [self._receive(busy.popleft())] if len(busy) == self._size else []
+                results = [self._receive(busy.popleft())] if len(busy) == self.size else []
                 busy.append(next(each for each in self._processes if each not in busy))
                 with self._closing_on_failure():
                     busy[-1].send(task)

@@ -9,7 +9,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache, cached_property
@@ -25,7 +25,7 @@ from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action
 from assets.storage.compare.unit import TrackedUnit
 from assets.storage.findings import DRIFT, Finding, ShardFindings
-from assets.storage.packing import packed
+from assets.storage.packing import Pages, packed, unpacked
 from assets.storage.state.agreements import AgreementRows
 from assets.storage.state.state import State, TableState
 from assets.storage.state.verdicts import Coverage
@@ -161,9 +161,11 @@ class ShardCache(NoCache):
             return
         self._has_news = True
 
-    def recall_whole(self, listing: str, rows: list[Record], agreements: AgreementRows) -> ShardFindings | None:
+    def recall_whole(self, listing: str, stored: Pages, agreements: Pages) -> ShardFindings | None:
         summary = self._load(self._file.with_suffix(".summary"))
-        if not summary or summary[0] != listing or summary[1] != self._contents(rows, agreements):
+        if not summary or summary[0] != listing:
+            return None
+        if summary[1] != self._contents(rows := list(unpacked(stored)), unpacked(agreements)):
             return None
         _, _, coverage, notes = summary
         others = [Finding(Outcome.EXPECTED, self._shard, source, reason=reason) for source, reason in notes]
@@ -180,7 +182,7 @@ class ShardCache(NoCache):
         if self._has_news or self.entries or not self.is_trusted:
             self._store(self._file, self._entries)
 
-    def _contents(self, rows: list[Record], agreements: AgreementRows) -> str:
+    def _contents(self, rows: list[Record], agreements: Iterable[tuple[str, ...]]) -> str:
         with suppress(TypeError):  # Keys of mixed types have no order, and their shard is then compared by its units.
             rows = sorted(rows, key=self._table.key_of)
         return blake2b(packed((rows, sorted(agreements)))).hexdigest()

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
-from assets.storage.packing import packed, unpacked
+from assets.storage.packing import PackedRows, Pages, packed, unpacked
 from assets.storage.progress import Ticker
 from resources.services import Services
 from resources.settings import BUCKET
@@ -35,7 +35,7 @@ class _Reader(NamedTuple):
 
 
 class PackedMembers(NamedTuple):
-    pages: list[bytes]
+    pages: Pages
     digest: int
 
 
@@ -51,16 +51,16 @@ class Listing:
         catalogue: Catalogue,
         scope: Scope,
         counted: Mapping[str, Collection[str]] = {},
-        on_large: Callable[[Table], None] = lambda table: None,
+        on_large: Callable[[Table, int], None] = lambda table, objects: None,
     ) -> None:
         """`counted` names further prefixes, with their shards, that are listed only to be counted.
 
-        `on_large` is called as soon as a table turns out to be large, and may be called again.
+        `on_large` is told how many objects a large table has so far, whenever it gets more.
         """
         self._on_large, self._totals = on_large, Counter[Table]()
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
-        self.packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)  # The members that wait packed.
+        self._packed = PackedRows()  # Further members.
         self.expired: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # They would be members.
         self.digests: dict[tuple[str, str], int] = defaultdict(int)
         self.of: dict[str, StoreListing] = {}
@@ -83,20 +83,24 @@ class Listing:
     def count_members(self, table: Table, more: int) -> None:
         self._totals[table] += more
         if self.is_large(table):
-            self._on_large(table)
+            self._on_large(table, self._totals[table])
+
+    def pack(self, place: tuple[str, str]) -> None:
+        if members := self.members.pop(place, None):
+            self._packed.add(place, list(map(tuple, members)))
 
     def packed_members(self, table: str, shard: str) -> PackedMembers:
         """For another process. They stay here too."""
-        pages = [*self.packed.get((table, shard), ()), _packed(self.members.get((table, shard), ()))]
-        return PackedMembers(pages, self.digests[table, shard])
+        self.pack((table, shard))
+        return PackedMembers(self._packed.pages[table, shard], self.digests[table, shard])
 
     def receive_members(self, table: Table, shard: str, members: PackedMembers) -> None:
-        self.of.setdefault(table.store, StoreListing(self, table.store, {}))
-        self.packed[table.name, shard], self.digests[table.name, shard] = members
+        self.of.setdefault(table.store, StoreListing(self, table.store, {})).has_packed = True
+        self._packed.pages[table.name, shard], self.digests[table.name, shard] = members
 
     def take_members(self, table: Table, shard: str) -> Collection[Listed]:
         members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
-        if not (pages := self.packed.get((table.name, shard))):
+        if not (pages := self._packed.pages.get((table.name, shard))):
             return members
         found = {listed.key: listed for listed in chain(_unpacked(pages), members)}
         objects |= found
@@ -109,7 +113,8 @@ class Listing:
 
     def objects_in(self, store: str) -> Iterator[Listed]:
         """With those that wait packed. One may come twice, and its later version is then the last."""
-        waiting = (pages for (name, _), pages in self.packed.items() if self.catalogue.table(name).store == store)
+        tables = [table for table in self._totals if table.store == store]
+        waiting = (self._packed.pages.get((table.name, shard), []) for table in tables for shard in table.shards())
         return chain(chain.from_iterable(map(_unpacked, waiting)), self.of[store].objects.values())
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
@@ -132,7 +137,6 @@ class StoreListing:
 
     def __init__(self, whole: Listing, name: str, scope: Scope) -> None:
         self.store = whole.services.store(name)
-        # A million objects take 400 MB as they are, and a quarter of that packed.
         self._packed_from = whole.services.settings.storage.large_table
         self.objects: dict[str, Listed] = {}  # Only those that some table may look at.
         self.pages = 0  # Each took a request.
@@ -142,7 +146,7 @@ class StoreListing:
         self.unclaimed_examples: dict[_Place, str] = {}
         self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
         self._members, self._expired, self._digests = whole.members, whole.expired, whole.digests
-        self._whole, self._tables, self._has_packed = whole, list(scope), False
+        self._whole, self._tables, self.has_packed = whole, list(scope), False
         self._may_pack = self.store.traits.has_folders and all(table.reads_only_itself for table in scope)
         self._children: dict[str, Level] = {}
         self._ticker = Ticker(whole.services.progress, "Listed {:,} objects")
@@ -177,18 +181,18 @@ class StoreListing:
         return self._children[path]
 
     def finish(self) -> None:
-        if self._has_packed:
+        if self.has_packed:
             self._pack()
 
     def _pack(self) -> None:
+        """A million objects take 400 MB as they are."""
         for place in [(table.name, shard) for table in self._tables for shard in table.shards()]:
-            if members := self._members.pop(place, None):
-                self._whole.packed[place].append(_packed(members))
-        self._has_packed = True
+            self._whole.pack(place)
+        self.has_packed = True
         self.objects.clear()
 
     def release(self) -> None:
-        if self._has_packed:
+        if self.has_packed:
             self.objects.clear()
 
     def _has_expired(self, listed: Listed) -> bool:
@@ -332,10 +336,6 @@ def _weight(objects: Iterable[Listed]) -> int:
     """A sum over the objects, so that a shard's digest is the same in whatever order and pages they come."""
     described = [packed((key, size, time, version, meta and str(meta))) for key, size, time, version, meta in objects]
     return sum(map(xxh3_64_intdigest, described))
-
-
-def _packed(objects: Iterable[Listed]) -> bytes:
-    return packed(list(map(tuple, objects)))
 
 
 def _unpacked(pages: Iterable[bytes]) -> Iterator[Listed]:

@@ -12,7 +12,7 @@ from assets.storage.catalogue.schema import Key, Record
 from assets.storage.compare.listing import Scope
 from assets.storage.images import fingerprint
 from assets.storage.introspection import folded
-from assets.storage.packing import packed, unpacked
+from assets.storage.packing import PackedRows, Pages
 from assets.storage.state.state import State, TableState
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import json_rows
@@ -26,10 +26,10 @@ _SHORT_FINGERPRINT = 2000  # Characters.
 
 
 class StoredRows:
-    """The rows of a run's scope. They wait packed, at a third of their size, until their shard's turn."""
+    """The rows of a run's scope. They wait packed until their shard's turn."""
 
     def __init__(self, services: Services, state: State, scope: Scope) -> None:
-        self._packed: dict[tuple[Table, str], list[bytes]] = defaultdict(list)
+        self._packed = PackedRows()
         for database in dict.fromkeys(table.database for table in scope):
             scans = {table: _shard_scan(state[table], scope[table]) for table in scope if table.database == database}
             for table, rows in read_together(services.database(database), scans):
@@ -37,10 +37,10 @@ class StoredRows:
                 for row in rows if len(rows[0]) == len(table.names) else [row[: len(table.names)] for row in rows]:
                     by_shard[shard_of(row)].append(row)
                 for shard in by_shard.keys() & scope[table]:
-                    self._packed[table, shard].append(packed(by_shard[shard]))
+                    self._packed.add((table, shard), by_shard[shard])
 
-    def take(self, table: Table, shard: str) -> list[Record]:
-        return list(unpacked(self._packed.pop((table, shard), ())))
+    def take(self, table: Table, shard: str) -> Pages:
+        return self._packed.take((table, shard))
 
 
 class ChosenRows:

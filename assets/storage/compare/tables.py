@@ -111,7 +111,7 @@ class ComparisonPass(ShardPass):
         """Otherwise workers would take longer to start than the work that they save."""
         return sum(self._cache(table, name).is_empty for name in self._scope[table]) > len(table.shards()) // 4
 
-    def _start_workers(self, table: Table) -> None:
+    def _start_workers(self, table: Table, objects: int) -> None:
         """They load their code while the listing goes on."""
         if table in self._for_workers:
-            self._workers.start()
+            self._workers.start(objects)

@@ -1,5 +1,6 @@
 """Compares a large table's shards in other processes, which write nothing but the cache."""
 
+import gc
 import io
 import pickle
 from collections import Counter, deque
@@ -15,13 +16,19 @@ from assets.storage.catalogue import Catalogue, Table
 from assets.storage.compare.listing import Listing, PackedMembers
 from assets.storage.compare.lookups import Lookups
 from assets.storage.compare.shard_pass import Alike, ByShard, ShardPass
+from assets.storage.findings import ShardFindings
 from assets.storage.load import load_catalogue
 from assets.storage.state.state import State, TableState
+from resources.database.paging import in_pages
 from resources.services import Services
 from resources.settings import Settings
 from resources.worker_pool import WorkerError, WorkerPool, usable_cores
 
 _WORKERS = 2  # They compare rows as fast as one process can write them.
+_ONE_WORKER_FROM = 30  # Large tables' worth. Each holds a shard, and two of a million rows would take 450 MB.
+_FINDINGS_PER_PAGE = 1000
+
+_Result = tuple[dict[tuple[str, str], tuple[ShardFindings, list[bytes]]], Counter[str]]
 
 
 class _Task(NamedTuple):
@@ -42,11 +49,14 @@ def can_hand_over(known: TableState) -> bool:
 
 class ShardWorkers:
     def __init__(self, services: Services) -> None:
-        self._services, settings = services, services.settings
-        r2 = settings.r2.model_copy(update={"concurrency": settings.r2.concurrency // _WORKERS})
-        self._pool = WorkerPool(partial(_open_worker, settings.model_copy(update={"r2": r2})), _WORKERS)
+        self._services, self._pool = services, _pool(services.settings, _WORKERS)
 
-    def start(self) -> None:
+    def start(self, objects: int) -> None:
+        """For a table that has at least so many."""
+        settings = self._services.settings
+        if self._pool.size > 1 and objects > _ONE_WORKER_FROM * settings.storage.large_table:
+            self._pool.close()
+            self._pool = _pool(settings, 1)
         with suppress(WorkerError):  # It is tried again, and reported, when they are needed.
             self._pool.start()
 
@@ -57,10 +67,10 @@ class ShardWorkers:
         """If a worker fails, `own` compares what is left, and so meets any error that is not the worker's."""
         sent: deque[Alike] = deque()
         try:
-            for found, objects_read in self._pool.map(self._tasks(own, shards, sent)):
+            for dumped, objects_read in self._pool.map(self._tasks(own, shards, sent)):
                 sent.popleft()
                 own.count_reads(objects_read)
-                yield found
+                yield {place: _load_findings(*dumped.pop(place)) for place in list(dumped)}
         except WorkerError as error:
             self._services.progress(f"A worker process stopped ({error}), so the comparison goes on without it")
             yield from own.compare_shards(chain(sent, shards))
@@ -73,20 +83,38 @@ class ShardWorkers:
             yield _Task(state, own.started_at, own.listing.started_at, own.lookups.now, alike, members)
 
 
-def _open_worker(settings: Settings) -> Callable[[_Task], tuple[ByShard, Counter[str]]]:
+def _pool(settings: Settings, size: int) -> WorkerPool[_Task, _Result]:
+    r2 = settings.r2.model_copy(update={"concurrency": settings.r2.concurrency // size})
+    return WorkerPool(partial(_open_worker, settings.model_copy(update={"r2": r2})), size)
+
+
+def _open_worker(settings: Settings) -> Callable[[_Task], _Result]:
     collect_seldom()
-    return partial(_compare, Services(settings), load_catalogue(settings))
+    work = partial(_compare, Services(settings), load_catalogue(settings))
+    gc.freeze()
+    return work
 
 
-def _compare(services: Services, catalogue: Catalogue, task: _Task) -> tuple[ByShard, Counter[str]]:
+def _compare(services: Services, catalogue: Catalogue, task: _Task) -> _Result:
+    gc.collect()  # What the last task left.
     state, listing = _load_state(task.state, services, catalogue), Listing(services, catalogue, {})
     for stored, members in zip(task.alike, task.members, strict=True):
         listing.receive_members(catalogue.table(stored.table), stored.name, members)
     lookups = Lookups(services, catalogue, state, listing)
     listing.started_at, lookups.now = task.listed_at, task.now
     shard_pass = ShardPass(services, state, lookups, task.started_at)
-    found = {place: each for wave in shard_pass.compare_shards([task.alike]) for place, each in wave.items()}
-    return found, shard_pass.objects_read
+    waves = shard_pass.compare_shards([task.alike])
+    return {place: _dump_findings(each) for wave in waves for place, each in wave.items()}, shard_pass.objects_read
+
+
+def _dump_findings(shard: ShardFindings) -> tuple[ShardFindings, list[bytes]]:
+    """A page at a time, since pickling takes more memory than the findings themselves."""
+    pages = [pickle.dumps(page) for page in in_pages(shard.others, _FINDINGS_PER_PAGE)]
+    return replace(shard, others=[]), pages
+
+
+def _load_findings(shard: ShardFindings, pages: list[bytes]) -> ShardFindings:
+    return replace(shard, others=[finding for page in pages for finding in pickle.loads(page)])
 
 
 def _dump_state(state: State, tables: Iterable[str]) -> bytes:

@@ -12,6 +12,7 @@ from assets.storage.catalogue import Invalid, Inverse, Kind, Phase, Table
 from assets.storage.catalogue.schema import Record
 from assets.storage.compare.stored import StoredRows
 from assets.storage.findings import Finding
+from assets.storage.packing import unpacked
 from assets.storage.state.agreements import AgreementPages
 from assets.storage.state.phases import read_phases
 from assets.storage.state.state import State, TableState
@@ -64,8 +65,9 @@ def find_row_changes(services: Services, state: State, tables: Sequence[Table], 
     for known in map(state.__getitem__, tables):
         examples: list[str] = []
         for shard in known.table.shards():
-            rows = {known.fit.key_digest(known.table.key_of(row)): row for row in stored.take(known.table, shard)}
-            agreed = {at: (agreement, intent) for at, agreement, intent in agreements.take(known.id, shard)}
+            records = unpacked(stored.take(known.table, shard))
+            rows = {known.fit.key_digest(known.table.key_of(row)): row for row in records}
+            agreed = {at: (agreement, intent) for at, agreement, intent in unpacked(agreements.take(known.id, shard))}
             before, seen = _unpacked(earlier.seen.get((known.id, shard))), {}
             for at in sorted(rows.keys() | agreed.keys()):
                 row, (agreement, intent), last = rows.get(at), agreed.get(at, ("", "")), before.get(at, _Seen(0, None))

@@ -1,6 +1,5 @@
 """Agreements in `ops`. Beside each stands the intent of a write that has not been confirmed, if there is one."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import groupby
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from assets.storage.agreement import Agreement, Place
-from assets.storage.packing import packed, unpacked
+from assets.storage.packing import PackedRows, Pages
 from resources.database.base import Database
 from resources.database.paging import Scan, in_pages, read_together
 from resources.database.statements import Statement, among, insert_rows, insert_tuples, json_rows
@@ -55,7 +54,7 @@ class AgreementPages:
 
     def __init__(self, ops: Database, shards: Mapping[str, Collection[str]]) -> None:
         """`shards` is by table id."""
-        self._packed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+        self._packed = PackedRows()
         columns, query = AGREEMENTS.c, sa.select(*AGREEMENTS.c["shard", "key_digest", "agreed", "intent"])
         scans = {
             table_id: Scan(
@@ -67,10 +66,11 @@ class AgreementPages:
         }
         for table_id, page in read_together(ops, scans):
             for shard, rows in groupby(page, itemgetter(0)):
-                self._packed[table_id, shard].append(packed(list(map(itemgetter(1, 2, 3), rows))))
+                self._packed.add((table_id, shard), list(map(itemgetter(1, 2, 3), rows)))
 
-    def take(self, table_id: str, shard: str) -> AgreementRows:
-        return list(unpacked(self._packed.pop((table_id, shard), ())))
+    def take(self, table_id: str, shard: str) -> Pages:
+        """Of `AgreementRows`."""
+        return self._packed.take((table_id, shard))
 
 
 def read_agreements(ops: Database, table_id: str, places: Sequence[Place]) -> dict[Place, StoredAgreement]:
