@@ -27,7 +27,7 @@ def skip_the_imports() -> None:
 
 @contextmanager
 def few_full_collections() -> Iterator[None]:
-    if (thresholds := gc.get_threshold())[1:] == _SELDOM[1:]:
+    if (thresholds := gc.get_threshold())[0] == _OBJECTS_OF_IMPORTS:  # It is about to, and must not go back.
         yield
         return
     collect_seldom()

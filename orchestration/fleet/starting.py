@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import dagster as dg
+
 from assets.fleet.definitions.assets import servers
 from assets.fleet.discovery.registry_sync import RegistrySync
 from assets.fleet.ledger.history import refusal_to_check, why_unclaimable
@@ -42,7 +44,8 @@ def check_server(services: Services, url: str) -> None:
 def run_registry_sync(services: Services) -> tuple[str, RegistrySync]:
     """With the registry of the settings, or else the official one. Returns the Dagster run's id as well."""
     config = {"registry_url": None if services.settings.registry.url else OFFICIAL_REGISTRY}
-    run = run_job(services, sync_job.name, run_config=_for_op(servers.op.name, config))
+    alone = dg.Definitions(assets=[servers], jobs=[sync_job])
+    run = run_job(services, sync_job.name, among=alone, run_config=_for_op(servers.op.name, config))
     return run.run_id, run.result(RegistrySync)
 
 

@@ -40,3 +40,17 @@ def test_the_workspace_file_loads():
     command = [sys.executable, "-m", "dagster", "definitions", "validate", "--workspace", "workspace.yaml"]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_backfill_imports_neither_the_other_jobs_nor_what_only_adds_colour(tmp_path):
+    (tmp_path / "bucket").mkdir()
+    program = """
+import contextlib, io, sys
+from orchestration.cli.app import main
+for sys.argv[1:] in (["init"], ["backfill"]):
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(said := io.StringIO()):
+        main()
+unneeded = {"orchestration.builder", "assets.fleet.ledger", "pandas", "boto3", "aiohttp", "rich", "pygments"}
+print("Run " in said.getvalue(), sorted(unneeded & sys.modules.keys()))
+"""
+    assert python(program, tmp_path, EDGEKEEPER_BUCKET="bucket") == "True []"
