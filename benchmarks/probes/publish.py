@@ -2,17 +2,17 @@
 
 import sqlite3
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.probes.rig import add
 from benchmarks.results import print_markdown
+from benchmarks.stopwatch import timed
 from resources.clock import DAY, wall_clock
 from resources.services import Services
 from resources.settings import Settings
-from tests.support.command import Command
+from tests.support.command import EDGEKEEPER
 from tests.support.fleet import Fleet
 from tests.support.seams import ManualClock
 
@@ -53,11 +53,8 @@ def fill(folder, count):
 def measure(count):
     with TemporaryDirectory() as name:
         fill(Path(name), count)
-        seconds = []
-        for _ in range(2):
-            started = time.perf_counter()
-            site = Command(Path(name)).json("publish", "site")
-            seconds.append(round(time.perf_counter() - started, 1))
+        runs = [timed([EDGEKEEPER, "publish", "site", "--json"], name) for _ in range(2)]
+        site, seconds = runs[1].json, [round(time, 1) for run in runs for time in (run.seconds, run.cpu_seconds)]
         sizes = [file.stat().st_size for file in Path(name, "site").rglob("*") if file.is_file()]
     assert (site["servers"], site["written"]) == (count, 0)
     return count, *seconds, len(sizes), round(sum(sizes) / 2**20), round(max(sizes) / 2**20, 1)
@@ -66,7 +63,7 @@ def measure(count):
 def main():
     print(__doc__)
     rows = [measure(int(count)) for count in sys.argv[1:] or SIZES]
-    print_markdown(["Servers", "First, s", "Again, s", "Files", "MiB", "Largest, MiB"], rows)
+    print_markdown(["Servers", "First, s", "CPU s", "Again, s", "CPU s", "Files", "MiB", "Largest, MiB"], rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
 from assets.fleet.ledger.opening import open_ledger
@@ -32,7 +33,7 @@ class CheckCounts(NamedTuple):
 
     up: int
     down: int
-    latencies: dict[str, int]
+    latencies: dict[int, int]
     """How many checks took each number of milliseconds."""
 
     @property
@@ -44,13 +45,15 @@ class CheckCounts(NamedTuple):
         return Latency(*percentiles(self.latencies)) if self.latencies else None
 
 
-def percentiles(latencies: dict[str, int]) -> tuple[int, int]:
+def percentiles(latencies: dict[int, int]) -> tuple[int, int]:
     """The p50 and p95. A site asks for those of millions of days, so they come as a bare pair."""
-    ranked: list[int] = []
-    for ms, count in latencies.items():
-        ranked += [int(ms)] * count
-    ranked.sort()
-    return ranked[(len(ranked) - 1) // 2], ranked[math.ceil(0.95 * len(ranked)) - 1]
+    ranked = sorted(latencies)
+    if (checks := sum(latencies.values())) > len(ranked):
+        ranked = [ms for ms in ranked for _ in range(latencies[ms])]
+    return ranked[(checks - 1) // 2], ranked[math.ceil(0.95 * checks) - 1]
+
+
+_DAYS_DECODER = msgspec.json.Decoder(dict[int, CheckCounts])
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,12 +107,16 @@ def read_availability(services: Services, server_ids: Sequence[int], days: int =
     ops, now = open_ledger(services), services.database_now()
     today = now.op("/")(DAY)
     recent = sa.select(samples.c.is_up, samples.c.latency_ms).where(samples.c.checked_at > now - DAY)
-    rolled_up = sa.select(*daily_health.c["day", "up", "down", "latencies"]).where(daily_health.c.day > today - days)
+    # Joined as text, since SQLite's own functions would parse and print each day's latencies again.
+    entry = sa.func.printf('"%d":[%d,%d,%s]', *daily_health.c["day", "up", "down", "latencies"])
+    rolled_up = sa.select(sa.func.printf("{%s}", sa.func.group_concat(entry))).where(
+        daily_health.c.server_id == servers.c.id, daily_health.c.day > today - days
+    )
     latest = sa.select(*incidents.c["started_at", "ended_at", "has_recovered", "reason"])
     latest = latest.order_by(incidents.c.started_at.desc()).limit(_MOST_INCIDENTS)
-    query = sa.select(servers.c.id, today, *map(_as_json, (recent, rolled_up, latest)))
+    query = sa.select(servers.c.id, today, _as_json(recent), rolled_up.scalar_subquery(), _as_json(latest))
     return {
-        server_id: _availability(day, *map(json.loads, lists))
+        server_id: _availability(day, *lists)
         for some in in_pages(server_ids, SERVERS_PER_PAGE)
         for server_id, day, *lists in ops.execute(query.where(among([servers.c.id], [(each,) for each in some]))).rows
     }
@@ -119,22 +126,22 @@ def _as_json(query: sa.Select[*tuple[Any, ...]]) -> Expression:
     """A server's rows as one JSON value, which is many times faster to fetch than the rows."""
     (table,) = query.get_final_froms()
     rows = query.where(table.c.server_id == servers.c.id).correlate(servers).subquery()
-    values = (sa.func.json(column) if column.name == "latencies" else column for column in rows.c)
-    return sa.select(sa.func.json_group_array(sa.func.json_array(*values))).scalar_subquery()
+    return sa.select(sa.func.json_group_array(sa.func.json_array(*rows.c))).scalar_subquery()
 
 
-def _availability(today: int, recent: list[Any], days: list[Any], latest: list[Any]) -> Availability:
+def _availability(today: int, recent_json: str, days_json: str, latest_json: str) -> Availability:
+    recent, latest = msgspec.json.decode(recent_json), json.loads(latest_json)
     up = sum(is_up for is_up, _ in recent)
     return Availability(
         today,
-        CheckCounts(up, len(recent) - up, Counter(str(latency) for _, latency in recent if latency is not None)),
-        {day: CheckCounts(up, down, latencies) for day, up, down, latencies in days},
+        CheckCounts(up, len(recent) - up, Counter(latency for _, latency in recent if latency is not None)),
+        _DAYS_DECODER.decode(days_json),
         [Incident(start, end, bool(has_recovered), reason) for start, end, has_recovered, reason in latest],
     )
 
 
 def _sum(stretches: Iterable[CheckCounts]) -> CheckCounts:
-    up, down, latencies = 0, 0, dict[str, int]()
+    up, down, latencies = 0, 0, dict[int, int]()
     for ups, downs, theirs in stretches:
         up, down = up + ups, down + downs
         for latency, count in theirs.items():

@@ -1,7 +1,6 @@
 """Writes the site: each public server's files, the index, and the pages that are the same for any fleet."""
 
 import json
-import os
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from assets.fleet.site.server_files import IndexRow, compact_json, write_ranges
 from assets.pages.rendering import STYLESHEET
 from resources.services import Services
 from resources.signing.keys import KEYS_PATH, KeyDocument
+from resources.worker_pool import usable_cores
 
 _ROWS_IN_THE_PAGE = 100
 _SERVERS_PER_PROCESS, _MOST_PROCESSES = 1500, 8  # Fewer servers are done before a process has started.
@@ -56,7 +56,7 @@ class _SiteWriter:
         )
 
     def _write_servers(self) -> None:
-        processes = min(os.cpu_count() or 1, _MOST_PROCESSES, self._layout.servers // _SERVERS_PER_PROCESS)
+        processes = min(usable_cores(), _MOST_PROCESSES, self._layout.servers // _SERVERS_PER_PROCESS)
         ranges = write_ranges(self._services, self._folder.path, self._layout, processes)
         for number, done in enumerate(ranges, start=1):
             self._folder.include(done.files)
