@@ -16,6 +16,7 @@ from assets.storage.catalogue.source import Source
 from resources.digest import digest
 from resources.errors import UsageError
 from resources.settings import BUCKET
+from resources.stores.base import Listed
 
 
 class Kind(StrEnum):
@@ -44,6 +45,7 @@ class Brake:
 
 
 DEFAULT_BRAKE = Brake()
+_BYTES_PER_ELEMENT = 100
 _IN_TOML = {"in_toml": True}  # A `[[table]]` entry takes this option too, with the same name, type and default.
 
 
@@ -57,6 +59,7 @@ class Table(Schema):
     also_reads: Sequence[Source] = ()  # Further objects that the mapping may look at.
     reads_only_itself: bool = False  # The mapping looks at no object but its unit's.
     reads_every_object: bool = False  # The mapping reads each of its sources, so none is looked at first.
+    has_elements: bool = False  # An object may make thousands of rows, so its size tells how large the table is.
     after: Sequence[str] = ()  # Tables whose rows go into this one's, and which are therefore written first.
     # The column values that follow from a key's parts. By default, the parts that are named like a column.
     from_key: Callable[[Mapping[str, str]], Values] | None = None
@@ -99,6 +102,11 @@ class Table(Schema):
         """What is known about a unit's rows without reading it, as it would be stored."""
         values = self.from_key(parts) if self.from_key else parts
         return {column.name: column.store(values[column.name]) for column in self.columns if column.name in values}
+
+    def expected_rows(self, objects: Collection[Listed]) -> int:
+        """A rough guess, before they are read."""
+        size = sum([listed.size for listed in objects]) if self.has_elements else 0
+        return max(len(objects), size // _BYTES_PER_ELEMENT)
 
     def shard_of(self, record: Record) -> str:
         return self.sharding.of(record[self._shard_position]) if self.sharding else WHOLE

@@ -51,13 +51,14 @@ class Listing:
         catalogue: Catalogue,
         scope: Scope,
         counted: Mapping[str, Collection[str]] = {},
-        on_large: Callable[[Table, int], None] = lambda table, objects: None,
+        on_large: Callable[[Table, int], None] = lambda table, rows: None,
     ) -> None:
         """`counted` names further prefixes, with their shards, that are listed only to be counted.
 
-        `on_large` is told how many objects a large table has so far, whenever it gets more.
+        `on_large` is told how many rows a large table is expected to have, whenever that grows.
         """
-        self._on_large, self._totals = on_large, Counter[Table]()
+        self._on_large = on_large
+        self._rows: dict[Table, Counter[str]] = defaultdict(Counter)  # As expected, by shard.
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
         self._packed = PackedRows()  # Further members.
@@ -78,12 +79,19 @@ class Listing:
         return f"{self.digests[table.name, shard] % 2**64:x}"
 
     def is_large(self, table: Table) -> bool:
-        return self._totals[table] > self.services.settings.storage.large_table
+        return self._rows[table].total() > self.services.settings.storage.large_table
 
-    def count_members(self, table: Table, more: int) -> None:
-        self._totals[table] += more
+    def is_spread(self, table: Table) -> bool:
+        """Whether no one shard has much of it."""
+        return max(self._rows[table].values(), default=0) * 3 <= self._rows[table].total()
+
+    def add_members(self, table: Table, shard: str, members: list[Listed]) -> None:
+        self.members[table.name, shard] += members
+        self._rows[table][shard] += table.expected_rows(members)
+
+    def report_if_large(self, table: Table) -> None:
         if self.is_large(table):
-            self._on_large(table, self._totals[table])
+            self._on_large(table, self._rows[table].total())
 
     def pack(self, place: tuple[str, str]) -> None:
         if members := self.members.pop(place, None):
@@ -113,7 +121,7 @@ class Listing:
 
     def objects_in(self, store: str) -> Iterator[Listed]:
         """With those that wait packed. One may come twice, and its later version is then the last."""
-        tables = [table for table in self._totals if table.store == store]
+        tables = [table for table in self._rows if table.store == store]
         waiting = (self._packed.pages.get((table.name, shard), []) for table in tables for shard in table.shards())
         return chain(chain.from_iterable(map(_unpacked, waiting)), self.of[store].objects.values())
 
@@ -145,7 +153,7 @@ class StoreListing:
         self.unclaimed: Counter[_Place] = Counter()  # What may hold state, and no table reads or ignores.
         self.unclaimed_examples: dict[_Place, str] = {}
         self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
-        self._members, self._expired, self._digests = whole.members, whole.expired, whole.digests
+        self._expired, self._digests = whole.expired, whole.digests
         self._whole, self._tables, self.has_packed = whole, list(scope), False
         self._may_pack = self.store.traits.has_folders and all(table.reads_only_itself for table in scope)
         self._children: dict[str, Level] = {}
@@ -228,8 +236,9 @@ class StoreListing:
         for shard, members in _grouped(objects, shards).items():
             if shard is not None:
                 self._digests[table.name, shard] += _weight(members)
-                self._members[table.name, shard] += members if is_own else ()
-        self._whole.count_members(table, len(objects) if is_own else 0)
+                if is_own:
+                    self._whole.add_members(table, shard, members)
+        self._whole.report_if_large(table)
 
     def _count(self, place: _Place, objects: list[Listed]) -> None:
         self.counts[place] += len(objects)

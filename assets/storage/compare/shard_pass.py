@@ -72,7 +72,7 @@ class ShardPass(MappingPass):
             expired = self.listing.expired[stored.table, name]
             self._settling[shard] = ShardSettling(known, stored.sightings, expired, now)
         members = self.listing.take_members(known.table, name)
-        self._in_hand += len(shard.stored) + len(members)
+        self._in_hand += len(shard.stored) + known.table.expected_rows(members)
         return zip(repeat(shard), _units(self.lookups, known.table, name, members))
 
     def _examine(self, shard: ShardComparison, unit: TrackedUnit) -> None:

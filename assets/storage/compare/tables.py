@@ -19,6 +19,8 @@ from assets.storage.state.sightings import read_sightings
 from assets.storage.state.state import State
 from resources.services import Services
 
+_FEW_SHARDS = 4
+
 
 class ComparisonPass(ShardPass):
     """Reads each side once. Rows come before their sources, so that a row is never newer than what it is judged by.
@@ -62,7 +64,8 @@ class ComparisonPass(ShardPass):
         self.lookups.forget_rows()
         found: ByShard = {}
         unanswered = self._not_recalled(tables, found, waits=waits)
-        if self._for_workers.issuperset(tables) and any(map(self.listing.is_large, tables)):
+        large = list(filter(self.listing.is_large, tables))
+        if large and self._for_workers.issuperset(tables) and all(map(self.listing.is_spread, large)):
             waves = self._workers.compare_shards(self, unanswered)
         else:
             waves = self.compare_shards(unanswered)
@@ -109,9 +112,9 @@ class ComparisonPass(ShardPass):
 
     def _is_mostly_unread(self, table: Table) -> bool:
         """Otherwise workers would take longer to start than the work that they save."""
-        return sum(self._cache(table, name).is_empty for name in self._scope[table]) > len(table.shards()) // 4
+        return sum(self._cache(table, name).is_empty for name in self._scope[table]) > _FEW_SHARDS
 
-    def _start_workers(self, table: Table, objects: int) -> None:
+    def _start_workers(self, table: Table, rows: int) -> None:
         """They load their code while the listing goes on."""
         if table in self._for_workers:
-            self._workers.start(objects)
+            self._workers.start(rows)

@@ -51,10 +51,10 @@ class ShardWorkers:
     def __init__(self, services: Services) -> None:
         self._services, self._pool = services, _pool(services.settings, _WORKERS)
 
-    def start(self, objects: int) -> None:
+    def start(self, rows: int) -> None:
         """For a table that has at least so many."""
         settings = self._services.settings
-        if self._pool.size > 1 and objects > _ONE_WORKER_FROM * settings.storage.large_table:
+        if self._pool.size > 1 and rows > _ONE_WORKER_FROM * settings.storage.large_table:
             self._pool.close()
             self._pool = _pool(settings, 1)
         with suppress(WorkerError):  # It is tried again, and reported, when they are needed.

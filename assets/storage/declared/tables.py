@@ -136,6 +136,7 @@ def _table(entry: TableEntry, personal_places: set[str], beside: Sequence[str] |
         derive=mapping.derive,
         from_key=mapping.from_key,
         reads_every_object=mapping.reads_every_object,
+        has_elements=bool(entry.each),
         sharding=_with_part(entry, _sharding(entry)),
         reads_only_itself=True,
         timestamp=entry.timestamp,

@@ -56,6 +56,8 @@ def as_integer(value: Any) -> int:
 
 
 def as_real(value: Any) -> float:
+    if type(value) is float and math.isfinite(value):
+        return value
     number = _number(value)
     real = float(number)
     if not math.isfinite(real) or (number == int(number) and Decimal(repr(real)) != number):
@@ -64,6 +66,8 @@ def as_real(value: Any) -> float:
 
 
 def as_boolean(value: Any) -> int:
+    if type(value) is bool:
+        return int(value)
     truth = None if isinstance(value, list | dict) else _TRUTHS.get(as_text(value).strip().lower())
     if truth is None:
         raise Unfit("neither true nor false")

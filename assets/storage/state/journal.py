@@ -191,10 +191,9 @@ def _request_id(run_id: str, step: int) -> int:
 
 
 def _key_text(key: Key) -> str:
-    """`to_json`, with a shorter way for the usual key."""
-    return (
-        f"[{encode_basestring(key[0])}]" if len(key) == 1 and type(key[0]) is str and key[0].isascii() else to_json(key)
-    )
+    """`to_json`, with a shorter way for the usual keys."""
+    parts = [encode_basestring(p) if type(p) is str else str(p) if type(p) is int else "" for p in key]
+    return text if all(parts) and (text := f"[{','.join(parts)}]").isascii() else to_json(key)
 
 
 def _step(table: Table, request: Mapping[str, Any]) -> Step:

@@ -34,6 +34,17 @@ def test_it_is_filled_compared_and_undone_a_shard_at_a_time(large):
     assert (undone.left, large.titles()) == (1, {"1": "New", "80": "New"})
 
 
+def test_a_few_objects_with_many_elements_are_a_large_table(settings, open_blog):
+    toml = POSTS.replace('key = ["id"]', 'each = "body.all"\nkey = ["id", "title"]').replace("body.title", "item")
+    schema = "CREATE TABLE posts (id TEXT, title TEXT, PRIMARY KEY (id, title))"
+    blog = open_blog(settings.model_copy(update={"storage": StorageSettings(large_table=10)}), schema, toml=toml)
+    for name in "abcd":
+        blog.put(f"posts/{name}.json", {"all": [f"Title {number}" for number in range(100)]})
+
+    assert blog.sync(mode="backfill").parity.outcomes == {"same": 400}
+    assert len(blog.databases["core"].statements("INSERT OR IGNORE INTO posts")) == 4
+
+
 def test_the_brake_holds_the_refill_of_a_table_that_the_app_has_emptied(large):
     large.backfill()
     large.sql("DELETE FROM posts")

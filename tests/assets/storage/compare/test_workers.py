@@ -116,6 +116,13 @@ def test_workers_give_what_one_process_gives(open_shop):
     assert (shop.said, children()) == ([], set())
 
 
+def test_a_table_without_shards_stays_in_one_process(open_shop):
+    tables = [table | {"shard": False} for table in tomllib.loads(SHOP)["table"]]
+    (found, _), has_used_workers = with_workers(open_shop(table=tables), "backfill")
+
+    assert (found["orders"][0].inserted, has_used_workers) == (59, False)
+
+
 def test_tables_from_the_same_objects_read_each_once(open_shop):
     assert open_shop(r2={"concurrency": 1}).run("check")[1] == 62
 
