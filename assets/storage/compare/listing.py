@@ -8,11 +8,9 @@ from itertools import chain, compress, filterfalse, product
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
-from xxhash import xxh3_64_intdigest
-
 from assets.storage.catalogue import SHARDS, ByLeadingHex, Catalogue, Invalid, Prefix, Source, Table
 from assets.storage.catalogue.sharding import OTHER, WHOLE, leading_hex
-from assets.storage.packing import PackedRows, Pages, packed, unpacked
+from assets.storage.compare.members import Members, PackedMembers
 from assets.storage.progress import Ticker
 from resources.services import Services
 from resources.settings import BUCKET
@@ -34,11 +32,6 @@ class _Reader(NamedTuple):
     is_own: bool  # One of `sources`, and not of `also_reads`.
 
 
-class PackedMembers(NamedTuple):
-    pages: Pages
-    digest: int
-
-
 def namespace_path(store: str) -> str:
     """Stands among the bucket's prefixes for a whole namespace."""
     return f"/{store}"
@@ -57,13 +50,9 @@ class Listing:
 
         `on_large` is told how many rows a large table is expected to have, whenever that grows.
         """
-        self._on_large = on_large
-        self._rows: dict[Table, Counter[str]] = defaultdict(Counter)  # As expected, by shard.
+        self._on_large, self.members = on_large, Members()
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
-        self.members: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # By table and shard.
-        self._packed = PackedRows()  # Further members.
         self.expired: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # They would be members.
-        self.digests: dict[tuple[str, str], int] = defaultdict(int)
         self.of: dict[str, StoreListing] = {}
         whole = {name for name in catalogue.namespaces if namespace_path(name) in counted}
         prefixes = {path: shards for path, shards in counted.items() if path not in map(namespace_path, whole)}
@@ -76,43 +65,24 @@ class Listing:
             self.of[name].finish()
 
     def digest(self, table: Table, shard: str) -> str:
-        return f"{self.digests[table.name, shard] % 2**64:x}"
+        return self.members.digest(table, shard)
 
     def is_large(self, table: Table) -> bool:
-        return self._rows[table].total() > self.services.settings.storage.large_table
-
-    def is_spread(self, table: Table) -> bool:
-        """Whether no one shard has much of it."""
-        return max(self._rows[table].values(), default=0) * 3 <= self._rows[table].total()
-
-    def add_members(self, table: Table, shard: str, members: list[Listed]) -> None:
-        self.members[table.name, shard] += members
-        self._rows[table][shard] += table.expected_rows(members)
+        return self.members.expected_rows[table].total() > self.services.settings.storage.large_table
 
     def report_if_large(self, table: Table) -> None:
         if self.is_large(table):
-            self._on_large(table, self._rows[table].total())
-
-    def pack(self, place: tuple[str, str]) -> None:
-        if members := self.members.pop(place, None):
-            self._packed.add(place, list(map(tuple, members)))
-
-    def packed_members(self, table: str, shard: str) -> PackedMembers:
-        """For another process. They stay here too."""
-        self.pack((table, shard))
-        return PackedMembers(self._packed.pages[table, shard], self.digests[table, shard])
+            self._on_large(table, self.members.expected_rows[table].total())
 
     def receive_members(self, table: Table, shard: str, members: PackedMembers) -> None:
+        """In place of listing them."""
         self.of.setdefault(table.store, StoreListing(self, table.store, {})).has_packed = True
-        self._packed.pages[table.name, shard], self.digests[table.name, shard] = members
+        self.members.receive(table, shard, members)
 
     def take_members(self, table: Table, shard: str) -> Collection[Listed]:
-        members, objects = self.members.pop((table.name, shard), []), self.of[table.store].objects
-        if not (pages := self._packed.pages.get((table.name, shard))):
-            return members
-        found = {listed.key: listed for listed in chain(_unpacked(pages), members)}
-        objects |= found
-        return found.values()
+        members, store = self.members.take(table, shard), self.of[table.store]
+        store.objects |= members if store.has_packed else {}
+        return members.values()
 
     def release(self) -> None:
         """Once the members that were taken have been compared."""
@@ -121,9 +91,9 @@ class Listing:
 
     def objects_in(self, store: str) -> Iterator[Listed]:
         """With those that wait packed. One may come twice, and its later version is then the last."""
-        tables = [table for table in self._rows if table.store == store]
-        waiting = (self._packed.pages.get((table.name, shard), []) for table in tables for shard in table.shards())
-        return chain(chain.from_iterable(map(_unpacked, waiting)), self.of[store].objects.values())
+        tables = [table for table in self.catalogue.tables if table.store == store]
+        waiting = [self.members.unpacked(table, shard) for table in tables for shard in table.shards()]
+        return chain(*waiting, self.of[store].objects.values())
 
     def unclaimed_beside(self, table: Table, shard: str) -> tuple[int, str]:
         """How many, and one of their keys. Each is told of in one shard of the table."""
@@ -153,7 +123,6 @@ class StoreListing:
         self.unclaimed: Counter[_Place] = Counter()  # What may hold state, and no table reads or ignores.
         self.unclaimed_examples: dict[_Place, str] = {}
         self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
-        self._expired, self._digests = whole.expired, whole.digests
         self._whole, self._tables, self.has_packed = whole, list(scope), False
         self._may_pack = self.store.traits.has_folders and all(table.reads_only_itself for table in scope)
         self._children: dict[str, Level] = {}
@@ -193,9 +162,9 @@ class StoreListing:
             self._pack()
 
     def _pack(self) -> None:
-        """A million objects take 400 MB as they are."""
-        for place in [(table.name, shard) for table in self._tables for shard in table.shards()]:
-            self._whole.pack(place)
+        for table in self._tables:
+            for shard in table.shards():
+                self._whole.members.pack(table, shard)
         self.has_packed = True
         self.objects.clear()
 
@@ -235,9 +204,7 @@ class StoreListing:
             shards = (shard_by_key(table, found.groupdict(), is_own=is_own) for found in matches if found)
         for shard, members in _grouped(objects, shards).items():
             if shard is not None:
-                self._digests[table.name, shard] += _weight(members)
-                if is_own:
-                    self._whole.add_members(table, shard, members)
+                self._whole.members.add(table, shard, members, is_own=is_own)
         self._whole.report_if_large(table)
 
     def _count(self, place: _Place, objects: list[Listed]) -> None:
@@ -251,7 +218,8 @@ class StoreListing:
     def _take_expired(self, objects: Iterable[Listed], readers: Iterable[_Reader]) -> None:
         for listed, (table, source, is_own) in product(objects, readers):
             if is_own and (found := source.pattern.fullmatch(listed.key)):
-                self._expired[table.name, shard_by_key(table, found.groupdict(), is_own=is_own) or WHOLE].append(listed)
+                shard = shard_by_key(table, found.groupdict(), is_own=is_own) or WHOLE
+                self._whole.expired[table.name, shard].append(listed)
 
 
 class _NamespaceListing(StoreListing):
@@ -339,16 +307,6 @@ def _grouped(objects: Iterable[Listed], groups: Iterable[_Group]) -> dict[_Group
     for listed, group in zip(objects, groups, strict=True):
         grouped[group].append(listed)
     return grouped
-
-
-def _weight(objects: Iterable[Listed]) -> int:
-    """A sum over the objects, so that a shard's digest is the same in whatever order and pages they come."""
-    described = [packed((key, size, time, version, meta and str(meta))) for key, size, time, version, meta in objects]
-    return sum(map(xxh3_64_intdigest, described))
-
-
-def _unpacked(pages: Iterable[bytes]) -> Iterator[Listed]:
-    return map(Listed._make, unpacked(pages))
 
 
 def shard_by_key(table: Table, parts: Mapping[str, str], *, is_own: bool) -> str | None:

@@ -65,7 +65,7 @@ class ComparisonPass(ShardPass):
         found: ByShard = {}
         unanswered = self._not_recalled(tables, found, waits=waits)
         large = list(filter(self.listing.is_large, tables))
-        if large and self._for_workers.issuperset(tables) and all(map(self.listing.is_spread, large)):
+        if large and self._for_workers.issuperset(tables) and all(map(self.listing.members.is_spread, large)):
             waves = self._workers.compare_shards(self, unanswered)
         else:
             waves = self.compare_shards(unanswered)

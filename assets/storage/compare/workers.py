@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from assets.gc_tuning import collect_seldom
 from assets.storage.catalogue import Catalogue, Table
-from assets.storage.compare.listing import Listing, PackedMembers
+from assets.storage.compare.listing import Listing
 from assets.storage.compare.lookups import Lookups
+from assets.storage.compare.members import PackedMembers
 from assets.storage.compare.shard_pass import Alike, ByShard, ShardPass
 from assets.storage.findings import ShardFindings
 from assets.storage.load import load_catalogue
@@ -76,10 +77,11 @@ class ShardWorkers:
             yield from own.compare_shards(chain(sent, shards))
 
     def _tasks(self, own: ShardPass, shards: Iterable[Alike], sent: deque[Alike]) -> Iterator[_Task]:
+        known = own.lookups.state.tables
         for alike in shards:
             sent.append(alike)
             state = _dump_state(own.lookups.state, [stored.table for stored in alike])
-            members = [own.listing.packed_members(stored.table, stored.name) for stored in alike]
+            members = [own.listing.members.hand_over(known[stored.table].table, stored.name) for stored in alike]
             yield _Task(state, own.started_at, own.listing.started_at, own.lookups.now, alike, members)
 
 
