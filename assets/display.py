@@ -42,18 +42,20 @@ def link(page: str) -> dict[str, dg.MetadataValue[Any]]:
 
 def tables(**named: Rows) -> dict[str, dg.MetadataValue[Any]]:
     """Metadata with a table of plain text for each name that has rows. A column that is empty is left out."""
-    return {name: _table(rows) for name, given in named.items() if (rows := list(given))}
+    rests = {name: iter(given) for name, given in named.items()}
+    firsts = {name: list(islice(rest, MOST_ROWS)) for name, rest in rests.items()}
+    return {name: _table(rows, more=sum(1 for _ in rests[name])) for name, rows in firsts.items() if rows}
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _table(rows: list[Mapping[str, Any]]) -> dg.MetadataValue[Any]:
-    names = dict.fromkeys(name for row in islice(rows, MOST_ROWS) for name in row if row[name] not in (None, ""))
+def _table(rows: list[Mapping[str, Any]], more: int) -> dg.MetadataValue[Any]:
+    names = dict.fromkeys(name for row in rows for name in row if row[name] not in (None, ""))
     columns = [name for name in dict.fromkeys([*rows[0], *names]) if name in names]
-    shown = [{name: "" if row.get(name) is None else row[name] for name in columns} for row in rows[:MOST_ROWS]]
-    if more := len(rows) - len(shown):
+    shown = [{name: "" if row.get(name) is None else row[name] for name in columns} for row in rows]
+    if more:
         shown.append(dict.fromkeys(columns, "") | {columns[0]: f"and {more:,} more"})
     # Or Dagster would take each column's type from the first row, and refuse text under a number.
     schema = dg.TableSchema([dg.TableColumn(name) for name in columns])

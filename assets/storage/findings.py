@@ -1,8 +1,9 @@
 """What a comparison finds."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from assets.storage.agreement import NO_AGREEMENT, Agreement
 from assets.storage.catalogue import Catalogue, Outcome, Table
 from assets.storage.catalogue.schema import Key, Record
 from assets.storage.changes import Action, Change
+from assets.storage.packing import compressed, unpacked
 from assets.storage.state.agreements import Revision
 from assets.storage.state.differences import LISTED_PER_OUTCOME, Difference
 from assets.storage.state.sightings import Sighting
@@ -84,7 +86,9 @@ class ShardFindings:
     coverage: Coverage
     same: int = 0  # Nearly all rows are, so they are only counted.
     others: list[Finding] = field(default_factory=list)
-    further_missing: int = 0  # Those that are left out of `others`.
+    further: Counter[Outcome] = field(default_factory=Counter)  # Those that `pack` has taken out of `others`.
+    further_sources: int = 0
+    _packed: list[bytes] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)  # Agreements that are not yet stored.
     losses: list[Revision] = field(default_factory=list)  # Those that would accept a loss.
     sightings: tuple[Mapping[str, Sighting], Mapping[str, Sighting]] = ({}, {})  # As they are now, and as stored.
@@ -99,9 +103,26 @@ class ShardFindings:
             else:
                 self.others.append(finding)
 
-    def keep_few_missing(self) -> None:
-        further = set([f for f in self.others if f.outcome is Outcome.MISSING and not f.is_moving][LISTED_PER_OUTCOME:])
-        self.others, self.further_missing = [found for found in self.others if found not in further], len(further)
+    def pack(self, refused: Container[str | None]) -> None:
+        """Keeps the first of each outcome, and any that the run still needs. The rest take a fiftieth of the memory."""
+        kept, rest, seen = list[Finding](), list[Finding](), Counter[Outcome]()
+        for found in self.others:
+            seen[found.outcome] += 1
+            is_needed = found.is_moving or found.is_loss or found.conflict in refused
+            (kept if is_needed or seen[found.outcome] <= LISTED_PER_OUTCOME else rest).append(found)
+        if rest:
+            fields = [(f.outcome.value, f.shard, f.source, f.key, f.reason, f.conflict, f.uploaded) for f in rest]
+            self.others, self._packed = kept, [*self._packed, compressed(fields)]
+            self.further.update(found.outcome for found in rest)
+            self.further_sources += sum(found.source is not None for found in rest)
+
+    def every(self, outcomes: Collection[Outcome]) -> Iterator[Finding]:
+        """With those that are packed, which have lost their changes."""
+        yield from (found for found in self.others if found.outcome in outcomes)
+        wanted = {outcome.value: outcome for outcome in outcomes if self.further[outcome]}
+        for outcome, shard, source, key, reason, conflict, uploaded in unpacked(self._packed if wanted else ()):
+            if outcome in wanted:
+                yield Finding(wanted[outcome], shard, source, key, reason, conflict, uploaded=uploaded)
 
 
 @dataclass
@@ -113,7 +134,7 @@ class Comparison:
 
     @property
     def findings(self) -> list[Finding]:
-        """All but those that are `same`."""
+        """All but those that are `same`, or packed."""
         return list(self.findings_in(self.shards))
 
     @property
@@ -128,9 +149,9 @@ class Comparison:
     @property
     def agreed_until(self) -> int:
         """Every object that is older was looked at, and has nothing that D1 is still to take."""
-        waiting = self.having(*DRIFT, Outcome.CONFLICT, Outcome.PENDING)
-        waiting += [finding for finding in self.having(Outcome.INVALID) if finding.is_refused]
-        return min([self.started_at, *(finding.uploaded for finding in waiting if finding.source)])
+        refused = (finding for finding in self.having(Outcome.INVALID) if finding.is_refused)
+        waiting = chain(self.every(*DRIFT, Outcome.CONFLICT, Outcome.PENDING), refused)
+        return min(chain([self.started_at], (finding.uploaded for finding in waiting if finding.source)))
 
     def findings_in(self, shards: Iterable[str]) -> Iterator[Finding]:
         return (finding for shard in shards for finding in self.shards[shard].others)
@@ -138,9 +159,13 @@ class Comparison:
     def having(self, *outcomes: Outcome) -> list[Finding]:
         return [finding for finding in self.findings_in(self.shards) if finding.outcome in outcomes]
 
+    def every(self, *outcomes: Outcome) -> Iterator[Finding]:
+        """`having`, and those that are packed."""
+        return chain.from_iterable(shard.every(outcomes) for shard in self.shards.values())
+
     def update(self, later: "Comparison") -> None:
         """Take a later comparison of some shards in place of the earlier. What is new in it has only just changed."""
-        earlier = self.findings_in(later.shards)
+        earlier = chain.from_iterable(self.shards[name].every(list(Outcome)) for name in later.shards)
         known = {(found.key, found.outcome) for found in earlier if not (found.is_moving and found.outcome in DRIFT)}
         for finding in later.findings:
             finding.is_moving |= (finding.key, finding.outcome) not in known
@@ -190,7 +215,7 @@ class Comparison:
         verdicts = {}
         for name, shard in self.shards.items():
             outcomes = Counter(finding.outcome.value for finding in shard.others)
-            outcomes += Counter({Outcome.MISSING.value: shard.further_missing})
+            outcomes.update({outcome.value: count for outcome, count in shard.further.items()})
             examples = [
                 finding.describe(catalogue, self.table)
                 for outcome in sorted(outcomes)
@@ -202,7 +227,7 @@ class Comparison:
                 run_id,
                 self.started_at,
                 source_count=shard.same
-                + shard.further_missing
+                + shard.further_sources
                 + sum(finding.source is not None for finding in shard.others),
                 table_count=shard.table_count,
                 outcomes=outcomes + Counter({Outcome.SAME.value: shard.same}),

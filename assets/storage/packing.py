@@ -3,7 +3,7 @@
 import marshal
 import zlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -18,6 +18,11 @@ def packed(value: Any) -> bytes:
     return marshal.dumps(value, _WITHOUT_REFERENCES)
 
 
+def compressed(rows: Sequence[tuple[Any, ...]], level: int = 1) -> bytes:
+    """A page for `unpacked`."""
+    return zlib.compress(packed(rows), level)
+
+
 def unpacked(pages: Iterable[bytes]) -> Iterator[tuple[Any, ...]]:
     return chain.from_iterable(map(marshal.loads, map(zlib.decompress, pages)))
 
@@ -30,7 +35,7 @@ class PackedRows:
         self._size = 0
 
     def add(self, name: Hashable, rows: list[tuple[Any, ...]]) -> None:
-        self.pages[name].append(page := zlib.compress(packed(rows), level=int(self._size > _COMPRESSED_FROM)))
+        self.pages[name].append(page := compressed(rows, level=int(self._size > _COMPRESSED_FROM)))
         self._size += len(page)
 
     def take(self, name: Hashable) -> Pages:

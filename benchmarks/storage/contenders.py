@@ -76,11 +76,11 @@ class Source(NamedTuple):
     def address(self):
         return f"{self.proxy.url}/{self.place}" if self.proxy else str(self.place)
 
-    def time(self, command, folder, environment):
+    def time(self, command, folder, environment, status=0):
         if not self.proxy:
-            return Run(timed(command, folder, environment), Counter())
+            return Run(timed(command, folder, environment, [status]), Counter())
         self.proxy.take_counts()
-        return Run(timed(command, folder, environment), self.proxy.take_counts())
+        return Run(timed(command, folder, environment, [status]), self.proxy.take_counts())
 
 
 def reads(run):
@@ -122,8 +122,8 @@ class Edgekeeper(Contender):
         }
         self.run("init --create")
 
-    def run(self, line):
-        return self.source.time([EDGEKEEPER, *line.split(), "--json"], self.folder, self._environment)
+    def run(self, line, status=0):
+        return self.source.time([EDGEKEEPER, *line.split(), "--json"], self.folder, self._environment, status)
 
 
 class Bare(Contender):

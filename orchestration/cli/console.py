@@ -3,13 +3,16 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Row = TypeVar("Row")
 
+_ROWS_PER_BLOCK = 10_000
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -23,7 +26,29 @@ def note(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+    """An iterator among a dictionary's values is printed as a list, without being held whole."""
+    sys.stdout.writelines(_json_pieces(document, "\n"))
+    print(flush=True)
+
+
+def _json_pieces(value: Any, margin: str) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for position, (name, item) in enumerate(value.items()):
+            yield f"{',' if position else '{'}{margin}  {json.dumps(str(name))}: "
+            yield from _json_pieces(item, f"{margin}  ")
+        yield f"{margin}}}"
+    elif isinstance(value, Iterator):
+        opening = "["
+        for block in in_blocks(value):
+            yield opening + json.dumps(block, indent=2)[1:-2].replace("\n", margin)
+            opening = ","
+        yield "[]" if opening == "[" else f"{margin}]"
+    else:
+        yield json.dumps(value, indent=2).replace("\n", margin)
+
+
+def in_blocks(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    return iter(lambda: list(islice(rows, _ROWS_PER_BLOCK)), [])
 
 
 def announce(text: str, document: dict[str, Any], as_json: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -181,9 +182,9 @@ def _print_written(tables: Mapping[str, "Written"]) -> None:
         print_table(["table", "written", "deleted"], ([name, t.written, t.deleted] for name, t in tables.items()))
 
 
-def _print_findings(by_table: Mapping[str, Sequence[Mapping[str, str]]]) -> None:
+def _print_findings(by_table: Mapping[str, Iterable[Mapping[str, str]]]) -> None:
     headings = ["outcome", "row", "object", "reason"]
-    _print_some(headings, {name: [[row[h] for h in headings] for row in rows] for name, rows in by_table.items()})
+    _print_some(headings, {name: ([row[h] for h in headings] for row in rows) for name, rows in by_table.items()})
 
 
 def _print_gates(gates: Iterable["Gate"]) -> None:
@@ -202,11 +203,12 @@ def _print_left_out(derived: Sequence[str]) -> None:
         say(f"Left out, since a derived table is never cut over: {', '.join(derived)}.")
 
 
-def _print_some(headings: Sequence[str], by_table: Mapping[str, Sequence[Sequence[str]]]) -> None:
+def _print_some(headings: Sequence[str], by_table: Mapping[str, Iterable[Sequence[str]]]) -> None:
     lines: list[list[str]] = []
     for name, rows in by_table.items():
-        lines += [[name, *row] for row in rows[:_ROWS_SHOWN]]
-        if more := len(rows[_ROWS_SHOWN:]):
+        rest = iter(rows)
+        lines += [[name, *row] for row in islice(rest, _ROWS_SHOWN)]
+        if more := sum(1 for _ in rest):
             lines.append([name, f"and {more:,} more", *[""] * (len(headings) - 1)])
     if lines:
         print_table(["table", *headings], lines)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestration.cli.console import Json, note, print_json, print_table, say
+from orchestration.cli.console import Json, in_blocks, note, print_json, print_table, say
 from orchestration.cli.context import migration, open_services, run_op
 from resources.errors import UsageError
 
@@ -120,16 +120,17 @@ def diff(
     if as_json:
         counts = {"source_count": parity.source_count, "table_count": parity.table_count}
         return print_json({"table": table, **counts, "outcomes": parity.outcomes, "differences": rows})
-    if rows:
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    waiting = set[str]()
+    for block in in_blocks(rows):
+        headings = [heading for heading in block[0] if any(row[heading] for row in block)]
         titles = ["id" if heading == "conflict" else heading for heading in headings]
-        print_table(titles, ([row[heading] for heading in headings] for row in rows))
+        print_table(titles, ([row[heading] for heading in headings] for row in block))
+        waiting |= {row["outcome"] for row in block if row["conflict"]}
     by_count = sorted(parity.outcomes.items(), key=lambda counted: (-counted[1], counted[0]))
     outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in by_count) or "both are empty"
     say(f"{table}: {parity.source_count:,} in the source, {parity.table_count:,} in the table; {outcomes}.")
     for remark in filter(None, [parity.problem, *([] if phase == "cut-over" else parity.gaps)]):
         say(f"{remark[0].upper()}{remark[1:]}.")
-    waiting = {row["outcome"] for row in rows if row["conflict"]}
     if waiting & {"conflict", "stranded"}:
         say(f"Choose a side with `edgekeeper settle {table} ID --take-r2`, or `--keep-d1`.")
     if waiting & {"invalid", "unreadable"}:

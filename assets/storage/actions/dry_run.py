@@ -67,7 +67,9 @@ def dry_run(
     confirm: Mapping[str, int],
 ) -> DryRun:
     # Not cached, or the reads would go uncounted.
-    request = SyncRequest(mode=mode, tables=tables, shards=shards, confirm=confirm, dry_run=True, cached=False)
+    request = SyncRequest(
+        mode=mode, tables=tables, shards=shards, confirm=confirm, dry_run=True, cached=False, is_summary=True
+    )
     report = sync(services, catalogue, request)
     compared = report.tables.values()
     foreign = [

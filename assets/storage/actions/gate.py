@@ -61,7 +61,7 @@ def try_gate(
 ) -> GateReport:
     """By a comparison made now, which reads every object. Derived tables are left out, unless there are no others."""
     moved = [table for table in tables if table.kind is Kind.MOVED]
-    request = SyncRequest(mode=Mode.CHECK, tables=moved or tables, cached=False, run_id=run_id)
+    request = SyncRequest(mode=Mode.CHECK, tables=moved or tables, cached=False, is_summary=True, run_id=run_id)
     report = sync(services, catalogue, request, writer)
     record_apps_last_write(services, catalogue, report)
     compared = list(report.tables.values())

@@ -114,7 +114,7 @@ def _take_over(services: Services, catalogue: Catalogue, tables: Sequence[Table]
     with writer_lease(services, tables, "init --take-over") as lease:
         state, run_id = read_state(services, catalogue, tables), str(uuid4())
         records.take_over(lease, [state[table] for table in tables])
-        request = SyncRequest(mode=Mode.CHECK, tables=tables, run_id=run_id)
+        request = SyncRequest(mode=Mode.CHECK, tables=tables, is_summary=True, run_id=run_id)
         return list(sync(services, catalogue, request, Writer(lease, catalogue, state, run_id)).tables.values())
 
 

@@ -1,6 +1,6 @@
 """Recording a phase: after catching up, into `cut-over` through the gate, and out of it after writing back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,8 +18,24 @@ from assets.storage.state.verdicts import FOR_A_PERSON, OUT_OF_PARITY, UNRESOLVE
 from resources.errors import StoreError, UsageError
 from resources.services import Services
 
-Described = dict[str, str]  # A finding, masked.
 _MAY_HOLD_D1S_OWN = (Outcome.CONFLICT, Outcome.STRANDED, Outcome.UNREADABLE)
+
+
+@dataclass(frozen=True)
+class LeftBehind:
+    """A table's unresolved findings, masked. They can be millions, so each is described only when it is read."""
+
+    catalogue: Catalogue
+    report: TableReport
+
+    def __iter__(self) -> Iterator[dict[str, str]]:
+        findings = self.report.comparison.every(*UNRESOLVED)
+        return (finding.describe(self.catalogue, self.report.table) for finding in findings)
+
+    def __len__(self) -> int:
+        comparison = self.report.comparison
+        packed = (shard.further[outcome] for shard in comparison.shards.values() for outcome in UNRESOLVED)
+        return len(comparison.having(*UNRESOLVED)) + sum(packed)
 
 
 @dataclass
@@ -31,14 +47,15 @@ class PhaseChange:
     written_back: dict[str, Written] = field(default_factory=dict)
     closed_gates: list[Gate] = field(default_factory=list)
     only_in_d1: dict[str, list[str]] = field(default_factory=dict)  # By table: masked keys that R2 does not have.
-    left_behind: dict[str, list[Described]] = field(default_factory=dict)  # By table: what does not agree.
+    left_behind: dict[str, LeftBehind] = field(default_factory=dict)  # By table: what does not agree.
     gaps: dict[str, list[str]] = field(default_factory=dict)  # By table: what a forced cut-over never matched.
     compared: dict[str, TableReport] = field(default_factory=dict)
     refusal: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        plain = {name: getattr(self, name) for name in ("changed", "left_out", "only_in_d1", "left_behind", "gaps")}
+        plain = {name: getattr(self, name) for name in ("changed", "left_out", "only_in_d1", "gaps")}
         return plain | {
+            "left_behind": {name: iter(rows) for name, rows in self.left_behind.items()},
             "phase": self.phase.value,
             "caught_up": {name: vars(counts) for name, counts in self.caught_up.items()},
             "written_back": {name: vars(written) for name, written in self.written_back.items()},
@@ -63,7 +80,10 @@ def change_phase(
         result.refusal = changing.prepare(moving, force=force)
         if moving and not result.refusal:
             changing.record(moving)
-    result.left_behind = {name: left for name, report in result.compared.items() if (left := _left(catalogue, report))}
+    moved = (
+        each for each in result.compared.values() if each.table.kind is Kind.MOVED and each.phase is not Phase.NONE
+    )
+    result.left_behind = {report.table.name: left for report in moved if (left := LeftBehind(catalogue, report))}
     return result
 
 
@@ -128,12 +148,12 @@ class _Changing:
             self.result.written_back = {name: each for name, each in report.tables.items() if any(vars(each).values())}
             if not (failure := report.failure):
                 return None
-        self._list_only_in_d1(self._sync(Mode.CHECK, leaving))
+        self._list_only_in_d1(self._sync(Mode.CHECK, leaving, is_summary=False))
         return f"{failure} Put that right, or add --force to go back with the store as it is."
 
     def _leave_d1_behind(self, tables: Sequence[Table]) -> str | None:
         live = [t for t in tables if t.kind is Kind.MOVED and self.writer.state[t].phase.is_read_from_d1]
-        reports = self._sync(Mode.CHECK, live)
+        reports = self._sync(Mode.CHECK, live, is_summary=False)
         self._list_only_in_d1(reports)
         counts = {
             report.table.name: len({*report.comparison.ahead, *report.comparison.having(*_MAY_HOLD_D1S_OWN)})
@@ -176,10 +196,10 @@ class _Changing:
             new = [finding for finding in report.comparison.ahead if not finding.source]
             self.result.only_in_d1[report.table.name] = [f.describe(self.catalogue, report.table)["row"] for f in new]
 
-    def _sync(self, mode: Mode, tables: Sequence[Table]) -> list[TableReport]:
+    def _sync(self, mode: Mode, tables: Sequence[Table], *, is_summary: bool = True) -> list[TableReport]:
         if not tables:
             return []
-        request = SyncRequest(mode=mode, tables=tables, run_id=self.writer.run_id)
+        request = SyncRequest(mode=mode, tables=tables, is_summary=is_summary, run_id=self.writer.run_id)
         report = sync(self.services, self.catalogue, request, self.writer)
         self.result.compared |= report.cascaded_into | report.tables
         self.result.caught_up |= {name: each.counts for name, each in report.tables.items() if each.counts.total}
@@ -187,10 +207,3 @@ class _Changing:
 
     def _in(self, tables: Sequence[Table], *phases: Phase) -> list[Table]:
         return [table for table in tables if self.writer.state[table].phase in phases]
-
-
-def _left(catalogue: Catalogue, report: TableReport) -> list[Described]:
-    if report.table.kind is Kind.DERIVED or report.phase is Phase.NONE:
-        return []
-    findings = report.comparison.having(*UNRESOLVED)
-    return [finding.describe(catalogue, report.table) for finding in findings]

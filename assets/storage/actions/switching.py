@@ -1,18 +1,18 @@
 """What `switching` needs: to enter, a way back for every row; to go on to cut-over, an app that writes no object."""
 
-import marshal
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 
 import sqlalchemy as sa
 
 from assets.storage.actions.carrying import locate
 from assets.storage.actions.sync import Mode, SyncReport, SyncRequest, sync
-from assets.storage.catalogue import Catalogue, Invalid, Inverse, NoInverse, Phase
+from assets.storage.catalogue import Catalogue, Invalid, Inverse, NoInverse, Outcome, Phase
 from assets.storage.catalogue.schema import Record
 from assets.storage.compare.drafts import Drafting, RowName, Rows
+from assets.storage.packing import compressed, unpacked
 from assets.storage.state.clean_days import record_repair
 from assets.storage.state.object_journal import our_etags
 from assets.storage.state.phases import read_phases
@@ -51,18 +51,19 @@ def rows_without_way_back(
             for row in page:
                 try:
                     key = locate(known, row)
-                    located[hash(key) % _PORTIONS].append((position, key, row))
+                    located[_name(table.store, key) % _PORTIONS].append((position, key, row))
                 except Invalid as problem:
                     yield known, row, str(problem)
             for portion, rows in located.items():
-                portions[portion].append(marshal.dumps(rows))
+                portions[portion].append(compressed(rows))
     trial = _Trial(services, catalogue, state, tables)
     while portions:
         objects: dict[tuple[str, str], Rows] = defaultdict(dict)
-        for position, key, row in chain.from_iterable(map(marshal.loads, portions.popitem()[1])):
+        portion, pages = portions.popitem()
+        for position, key, row in unpacked(pages):
             known = tables[position]
             objects[known.table.store, key][known, known.fit.identity(known.table.key_of(row))] = row
-        yield from trial.misplaced(objects)
+        yield from trial.misplaced(portion, objects)
         yield from trial.refused(objects)
 
 
@@ -70,25 +71,28 @@ class _Trial:
     """Of objects that are made from rows, against those that the store has."""
 
     def __init__(self, services: Services, catalogue: Catalogue, state: State, tables: Sequence[TableState]) -> None:
-        request = SyncRequest(mode=Mode.CHECK, tables=[known.table for known in tables], dry_run=True)
+        request = SyncRequest(mode=Mode.CHECK, tables=[known.table for known in tables], dry_run=True, is_summary=True)
         compared = sync(services, catalogue, request)
         self._sourceless = {  # The app is live, and may have deleted their objects since they were written.
             (known, known.fit.identity(found.key))
-            for known in tables
-            for found in compared.tables[known.table.name].comparison.findings
+            for known in filter(_needs_objects, tables)
+            for found in compared.tables[known.table.name].comparison.every(*Outcome)
             if found.key and not found.source
         }
-        self._drafting, self._listed = Drafting(services, catalogue, state, tables), set[int]()
+        self._drafting = Drafting(services, catalogue, state, tables)
+        self._listed = [array("q") for _ in range(_PORTIONS)]
         for store in compared.listing.of:
             self._drafting.learn_from(store, partial(compared.listing.objects_in, store))
-            self._listed.update(hash((store, each.key.casefold())) for each in compared.listing.objects_in(store))
+            for name in (_name(store, each.key) for each in compared.listing.objects_in(store)):
+                self._listed[name % _PORTIONS].append(name)
 
-    def misplaced(self, objects: Mapping[tuple[str, str], Rows]) -> Iterator[tuple[TableState, Record, str]]:
-        for (store, key), rows in objects.items():
-            for name, row in () if hash((store, key.casefold())) in self._listed else rows.items():
-                table = name[0].table
-                may_lack_one = table.outlives_objects or table.expiry or name[0].phase.is_read_from_d1
-                if row and not may_lack_one and name not in self._sourceless:
+    def misplaced(
+        self, portion: int, objects: Mapping[tuple[str, str], Rows]
+    ) -> Iterator[tuple[TableState, Record, str]]:
+        listed = set(self._listed[portion])
+        for place, rows in objects.items():
+            for name, row in () if _name(*place) in listed else rows.items():
+                if row and _needs_objects(name[0]) and name not in self._sourceless:
                     yield name[0], row, "the key that its values make is not the key of its object"
 
     def refused(self, objects: Mapping[tuple[str, str], Rows]) -> Iterator[tuple[TableState, Record, str]]:
@@ -97,6 +101,15 @@ class _Trial:
 
         for place, causes in self._drafting.each(objects, causes_in).items():
             yield from ((name[0], objects[place][name] or (), cause) for name, cause in causes.items())
+
+
+def _name(store: str, key: str) -> int:
+    return hash((store, key.casefold()))
+
+
+def _needs_objects(known: TableState) -> bool:
+    """Whether each of its rows should have an object now."""
+    return not (known.table.outlives_objects or known.table.expiry or known.phase.is_read_from_d1)
 
 
 def record_apps_last_write(services: Services, catalogue: Catalogue, compared: SyncReport) -> None:

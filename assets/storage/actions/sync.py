@@ -12,6 +12,7 @@ from uuid import uuid4
 from assets.gc_tuning import few_full_collections
 from assets.storage.actions.braking import apply_brake
 from assets.storage.actions.keyed_run import KeyedRun
+from assets.storage.actions.portions import Portions
 from assets.storage.actions.table_run import TableReport, TableRun
 from assets.storage.apply import records
 from assets.storage.apply.writer import Writer, open_writer
@@ -50,7 +51,7 @@ class SyncRequest:
     dry_run: bool = False
     cached: bool = True
     confirm: Mapping[str, int] = field(default_factory=dict)  # By table: the rows that may pass the brake.
-    is_summary: bool = False  # Of a check: a large table's missing rows are counted, and only the first are kept.
+    is_summary: bool = False  # All findings but the first are packed, and a large table is checked a shard at a time.
     conflicts: Collection[str] = ()
     counted: Mapping[str, Collection[str]] = field(default_factory=dict)  # Prefixes and shards to count as well.
     # In place of `shards`: only the units that these keys name. The verdicts stay, and gain what is wrong with them.
@@ -87,10 +88,11 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
         state = writer.state if writer else read_state(services, catalogue, tables, introspection)
         run = _Sync(services, catalogue, request, state, writer, stack.enter_context(closing(ShardWorkers(services))))
         first = run.first_pass(tables)
+        portions = Portions(state, first.listing, request.mode, request.is_summary)
         reports = {
             report.table.name: report
-            for stage in _stages(tables, first.listing, introspection)
-            for report in run.converge(stage, first)
+            for stage in _stages(tables, first.listing, introspection, portions.parents_to_wait_for(tables))
+            for report in run.converge(stage, first, portions)
         }
     bookmarks = {name: mark for name, mark in writer.bookmarks.items() if mark} if writer else {}
     cascaded_into = {}
@@ -99,7 +101,7 @@ def sync(services: Services, catalogue: Catalogue, request: SyncRequest, writer:
         leave_to_full_run(services, touched)
     elif touched:
         cascaded_into = sync(
-            services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, run_id=request.run_id)
+            services, catalogue, SyncRequest(mode=Mode.CHECK, tables=touched, is_summary=True, run_id=request.run_id)
         ).tables
         for name in cascaded_into.keys() & reports.keys():
             reports[name].parity = cascaded_into[name].parity
@@ -145,11 +147,15 @@ class _Sync:
             return KeyedRun(known, comparison, request.mode, is_followed=request.heard_at is not None)
         return TableRun(known, comparison, request.mode)
 
-    def converge(self, tables: Sequence[Table], first: _Pass) -> list[TableReport]:
+    def converge(self, tables: Sequence[Table], first: _Pass, portions: Portions) -> list[TableReport]:
         """Compare, record what agreed, plan, brake and apply. Then again, for the shards that need it."""
         waits = self.request.mode is not Mode.CATCH_UP
         runs: dict[Table, TableRun] = {}
-        for found in self._first_comparisons(tables, first, waits=waits):
+        if isinstance(first, ComparisonPass) and portions.go_by_shard(tables):
+            parts = first.compare_in_parts(tables, waits=waits)
+        else:
+            parts = iter([first.compare(tables, waits=waits)])
+        for found in parts:
             for each in found:
                 runs[each.table] = runs[each.table].go_on(each) if each.table in runs else self._table_run(each)
             self._act(list(runs.values()), first)
@@ -164,25 +170,6 @@ class _Sync:
                 self._record_agreements([runs[table] for table in scope])
         return self._conclude(list(runs.values()))
 
-    def _first_comparisons(self, tables: Sequence[Table], first: _Pass, *, waits: bool) -> Iterator[list[Comparison]]:
-        """A large table that is empty is filled a shard at a time, so that only one shard's rows are in memory."""
-        request, state = self.request, self.state
-        is_large = all(table.sharding and first.listing.is_large(table) for table in tables)
-        is_first_fill = request.writes and not any(
-            (state[table].is_filled and (state[table].parity.table_count or state[table].phase is not Phase.R2_ONLY))
-            or state[table].may_have_prior_rows
-            or state[table].refers_to_itself
-            or any(state.introspection.refers(table, other) for other in tables)
-            for table in tables
-        )
-        if is_large and (is_first_fill or request.is_summary) and isinstance(first, ComparisonPass):
-            for found in first.compare_in_parts(tables, waits=waits):
-                for shard in [shard for each in found for shard in each.shards.values() if request.is_summary]:
-                    shard.keep_few_missing()
-                yield found
-        else:
-            yield first.compare(tables, waits=waits)
-
     def _act(self, compared: Sequence[TableRun], first: _Pass) -> None:
         request = self.request
         for run in compared:
@@ -191,9 +178,14 @@ class _Sync:
             apply_brake(self.services, compared, request.confirm)
         self._record_agreements(compared, [r.known for r in compared if self._keyed and r.planned and not r.objection])
         if request.dry_run:
-            first.lookups.assumed |= {run.table.name: run.count_as_planned() for run in compared if run.planned}
+            for run in [run for run in compared if run.planned]:
+                rows = run.count_as_planned()
+                if any(run.table.name in table.after for table in request.tables):
+                    first.lookups.assumed.setdefault(run.table.name, {}).update(rows)
         elif self.writer:
             self._apply(self.writer, compared)
+        for run in compared:
+            run.end_pass(packs=request.is_summary)
 
     def _record_agreements(self, runs: Sequence[TableRun], about_to_be_written: Collection[TableState] = ()) -> None:
         """Before any write, so that a row which was seen is known to have been, whatever becomes of the run."""
@@ -242,7 +234,9 @@ def _scope_to_compare_again(runs: Sequence[TableRun]) -> dict[Table, list[str]]:
     return {run.table: sorted(shards) for run in runs if (shards := run.shards_to_compare_again(has_written))}
 
 
-def _stages(tables: Sequence[Table], listing: Listing, introspection: Introspection) -> Iterator[list[Table]]:
+def _stages(
+    tables: Sequence[Table], listing: Listing, introspection: Introspection, parents: Mapping[Table, Sequence[Table]]
+) -> Iterator[list[Table]]:
     """Tables share their round trips, but a large one is in memory only with those that share its objects or keys."""
 
     def are_linked(one: Table, other: Table) -> bool:
@@ -253,7 +247,11 @@ def _stages(tables: Sequence[Table], listing: Listing, introspection: Introspect
     linked = {one: [other for other in tables if are_linked(one, other)] for one in tables}
     waiting = list(tables)
     while waiting:
-        ready = [table for table in waiting if not any(other.name in table.after for other in waiting)]
+        ready = [
+            table
+            for table in waiting
+            if not any(other.name in table.after or other in parents[table] for other in waiting)
+        ]
         stage = [table for table in ready if not listing.is_large(table)] or ready[:1]
         for table in stage:
             stage += [other for other in linked[table] if other in ready and other not in stage]

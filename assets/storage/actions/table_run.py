@@ -111,7 +111,16 @@ class TableRun:
         self.counts.add(changes, self.planned_cascade)
         self._rows.add(found for found in self.planned if not found.is_refused)
         self._again.clear()
+        self.counted.update([change.key for change in changes if change.counted])
         return {change.key: change.after for change in changes}
+
+    def end_pass(self, *, packs: bool) -> None:
+        """What the brake holds adds to what it holds of further shards, so that it asks about all of it at once."""
+        held = (found.change for found in self.planned if self.objection)
+        self.counted.update([change.key for change in held if change and change.counted])
+        self.planned = []
+        for name in self.fresh if packs else ():
+            self.comparison.shards[name].pack(self.known.refusals.keys())
 
     def ready_changes(self) -> list[Change]:
         """A row is deleted only if two listings in a row, each begun after the row was read, have no source for it."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from assets.gc_tuning import few_full_collections
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.actions.undo_objects import undo_objects
 from assets.storage.actions.undo_recounts import begin_recounts
@@ -44,6 +45,9 @@ from resources.services import Services
 _SHORTEST_ID = 8  # As the UI shows a run's.
 _ACCOUNTS_ONE_BY_ONE = 3  # For more, it is cheaper to list all accounts than the folder of each.
 _CHANGED = "the row has changed since"
+
+Request = Mapping[str, Any]
+_Portion = tuple[Sequence[Request], sa.ColumnElement[bool]]  # With a condition on their entries.
 
 
 @dataclass
@@ -81,7 +85,7 @@ class _JournalledRow:
 def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str, since: int = 0) -> UndoReport:
     """The undo is a run like any other, so it can itself be undone. Changes before `since` stay."""
     undone_run, tables = _find_run(services, catalogue, undone_run)
-    with open_writer(services, catalogue, tables, run_id, "undo") as writer:
+    with open_writer(services, catalogue, tables, run_id, "undo") as writer, few_full_collections():
         writer.cascades = False
         requests = [each for each in read_requests(services, undone_run, tables) if each["written_at"] >= since]
         objects = [each for each in read_object_entries(services, undone_run, tables) if each.written_at >= since]
@@ -143,10 +147,10 @@ class _Undoing:
         self._rows: dict[Change, _JournalledRow] = {}
         self._schema = cache(_schema)
 
-    def revert(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> dict[str, Undone]:
+    def revert(self, tables: Sequence[Table], requests: Sequence[Request]) -> dict[str, Undone]:
         self._results |= {table.name: Undone() for table in tables}
-        for portion in self._portions(tables, requests):
-            entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, requests, portion)]
+        for some, chosen in self._portions(tables, requests):
+            entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, some, chosen)]
             self._note_shards(entries)
             self._revert(self._with_histories(entries))
             self._rows.clear()
@@ -158,13 +162,19 @@ class _Undoing:
             is_alone = table.sharding and entry.place and not self._writer.state[table].info.triggers
             self.shards.update(entry.place[:1] if is_alone and entry.place else SHARDS)
 
-    def _portions(self, tables: Sequence[Table], requests: Sequence[Mapping[str, Any]]) -> list[sa.ColumnElement[bool]]:
-        """A large run is taken back a shard at a time, unless a foreign key ties some of its rows to others."""
+    def _portions(self, tables: Sequence[Table], requests: Sequence[Request]) -> list[_Portion]:
+        """A large run is taken back in parts, unless that could part rows which must be put back together."""
+        at_once = max(1, self._services.settings.storage.large_table // ROWS_PER_REQUEST)
+        if len(requests) <= at_once:
+            return [(requests, sa.true())]
+        if all(request["action"] == Action.INSERT for request in requests):  # Children were written last.
+            last_first = sorted(requests, key=lambda request: -request["step"])
+            return [(some, sa.true()) for some in in_pages(last_first, at_once)]
         infos = [self._writer.state[table].info for table in tables]
-        is_small = len(requests) * ROWS_PER_REQUEST <= self._services.settings.storage.large_table
-        if is_small or any(info.parents or info.children for info in infos) or any(table.lookups for table in tables):
-            return [sa.true()]
-        return [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]
+        if any(info.parents or info.children for info in infos) or any(table.lookups for table in tables):
+            return [(requests, sa.true())]
+        shards = [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]
+        return [(requests, shard) for shard in shards]
 
     def _revert(self, rows: Sequence[_JournalledRow]) -> None:
         unapplied = {e.step.number for row in rows if row.current for e in row.history if _is_open_delete(e)}

@@ -20,7 +20,7 @@ from typing import Any
 from msgspec import Struct
 
 from assets.storage.agreement import NO_AGREEMENT, Agreement
-from assets.storage.catalogue import Kind, Outcome
+from assets.storage.catalogue import Kind, Outcome, Phase
 from assets.storage.catalogue.schema import Key, Record, row_digest
 from assets.storage.changes import Action
 from assets.storage.compare.unit import TrackedUnit
@@ -30,7 +30,7 @@ from assets.storage.state.agreements import AgreementRows
 from assets.storage.state.state import State, TableState
 from assets.storage.state.verdicts import Coverage
 from resources import javascript
-from resources.digest import digest
+from resources.digest import digest, short_digest
 from resources.settings import Settings
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
@@ -56,15 +56,12 @@ def _code_digest() -> str:
 
 
 def cache_salt(state: State, known: TableState) -> str:
-    """All else that a table's outcomes depend on."""
+    """All else that it depends on whether a row is the same as its source, and what then agrees."""
     rules = (
-        known.phase,
-        known.agreed_at,
-        known.hold,
+        known.phase is Phase.CUT_OVER,
         known.info.sql,
         known.info.index_sql,
         known.info.triggers,
-        sorted(known.settled),
         sorted(state.erasing),
     )
     return digest((_code_digest(), known.table.mapping_version, rules))
@@ -99,12 +96,14 @@ class ShardCache(NoCache):
         self._table, self._shard, self._salt, self.is_trusted = known.table, shard, salt, is_trusted
         self._is_moved = known.table.kind is Kind.MOVED
         self._entries: dict[str, bytes] = {}
+        # What any outcome but `same` also depends on. So a new phase or settlement reads only the objects that differ.
+        self._policy = short_digest((known.phase, known.agreed_at, known.hold, sorted(known.settled)), 8)
         self._has_news = False
         self.is_self_contained = True  # Every outcome follows from the listing, the rows and the agreements alone.
 
     @property
     def is_empty(self) -> bool:
-        """As before a first comparison, and after a change of phase, mapping or code."""
+        """As before a first comparison, and after a change of mapping or code."""
         with suppress(OSError), self._file.open("rb") as file:
             return not (self.is_trusted and file.read(len(self._salt)) == self._salt.encode())
         return not self._file.with_suffix(".summary").exists()
@@ -119,8 +118,8 @@ class ShardCache(NoCache):
         source = unit.objects[0].key
         if source not in self.entries:
             return None
-        versions, questions, answers, is_incomplete, matched, rows = marshal.loads(self.entries[source])
-        if versions != _versions(unit):
+        versions, policy, questions, answers, is_incomplete, matched, rows = marshal.loads(self.entries[source])
+        if versions != _versions(unit) or policy not in (None, self._policy):
             return None
         findings = []
         for key, row, agreement, outcome, reason, conflict, source_digest, ahead in rows:
@@ -140,6 +139,7 @@ class ShardCache(NoCache):
         if not ((unit.bodies or unit.heads) and unit.is_cacheable):
             return
         rows: list[tuple[object, ...]] = []
+        is_same = True
         for found in result.findings:
             outcome, key, ahead = found.outcome, found.key, found.ahead
             if outcome is Outcome.EXTRA or outcome is Outcome.UNREADABLE:
@@ -150,11 +150,13 @@ class ShardCache(NoCache):
                 ahead = Action.UPDATE if found.is_ahead_once_repaired else None
             else:
                 row, agreement, reason = key and stored(key), found.agreement or NO_AGREEMENT, found.reason
+            is_same &= outcome is Outcome.SAME
             seen = key and row_digest(row), agreement.encode() if self._is_moved else ""
             source_digest = "" if outcome is Outcome.SAME else found.source_digest
             rows.append((key, *seen, str(outcome), reason, found.conflict, source_digest, ahead and str(ahead)))
         answers = digest(list(unit.asked.values())) if unit.asked else ""
-        entry = _versions(unit), list(unit.asked), answers, result.is_incomplete, result.matched, rows
+        policy = None if is_same else self._policy
+        entry = _versions(unit), policy, list(unit.asked), answers, result.is_incomplete, result.matched, rows
         try:
             self._entries[unit.objects[0].key] = packed(entry)
         except ValueError:  # A mapping has asked or said something that is no plain value.

@@ -86,6 +86,7 @@ def table_assets(catalogue: Catalogue) -> dg.AssetsDefinition:
                 tables=tables,
                 shards=shards,
                 confirm=config.confirmed(catalogue),
+                is_summary=True,
                 counted={path: shards if spec.partitions_def else SHARDS for path, spec in whole.items()},
                 run_id=context.run.run_id,
             )
@@ -145,7 +146,7 @@ def _check_results(
     unlisted = [] if report else list(claims)
     if (rest := [table for table in tables if table.name not in reports]) or unlisted:
         counted = {path: SHARDS for store in unlisted for path in _paths(catalogue, store)}
-        request = SyncRequest(mode=Mode.CHECK, tables=rest, counted=counted, run_id=context.run.run_id)
+        request = SyncRequest(mode=Mode.CHECK, tables=rest, counted=counted, is_summary=True, run_id=context.run.run_id)
         reports |= (checked := sync(services, catalogue, request)).tables
         listings |= {store: checked.listing.of[store] for store in unlisted}
     for check, result in evaluate(services, [reports[table.name] for table in tables if table.name in reports]):

@@ -36,5 +36,5 @@ def erase_account(services: Services, catalogue: Catalogue, request: EraseReques
 
 def compare_afterwards(services: Services, catalogue: Catalogue, run_id: str) -> list[TableReport]:
     """Or the verdicts and row counts from before the erasure would stand."""
-    request = SyncRequest(mode=Mode.CHECK, tables=catalogue.tables, run_id=run_id)
+    request = SyncRequest(mode=Mode.CHECK, tables=catalogue.tables, is_summary=True, run_id=run_id)
     return list(sync(services, catalogue, request).tables.values())

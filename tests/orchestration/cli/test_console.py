@@ -1,12 +1,13 @@
 """What every command has in common."""
 
+import json
 from importlib.metadata import version
 
 import pytest
 import typer.main
 
 from orchestration.cli.app import app
-from orchestration.cli.console import print_table
+from orchestration.cli.console import print_json, print_table
 from tests.support.command import Command
 
 
@@ -32,3 +33,15 @@ def test_columns_line_up_after_wide_characters(capsys):
 def test_a_file_in_a_missing_folder_is_wrong_usage(tmp_path):
     (line,) = Command(tmp_path, EDGEKEEPER_HOME="home")("report", "--html", "gone/r.html", status=2).stderr.splitlines()
     assert "gone/r.html" in line
+
+
+@pytest.mark.parametrize("count", [0, 1, 10_001])
+def test_rows_that_come_one_by_one_are_printed_as_a_list_would_be(capsys, count):
+    rows = [{"row": f"line\n{number}", "values": [None]} for number in range(count)]
+
+    def document(rows):
+        return {"empty": {}, "left": {'"posts"': rows}, "list": [{"a": 1}]}
+
+    print_json(document(iter(rows)))
+
+    assert capsys.readouterr().out == json.dumps(document(rows), indent=2) + "\n"

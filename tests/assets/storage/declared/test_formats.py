@@ -34,7 +34,7 @@ FERRIES = 'id,home_port\n1,Malmö\n2,"Bay; ""north"",\nPier 2"\n3,\n'
 
 
 def problems(app, table):
-    found = differences(app.services, app.catalogue, app.catalogue.table(table), expected=False, reveal=False)[1]
+    found = list(differences(app.services, app.catalogue, app.catalogue.table(table), expected=False, reveal=False)[1])
     return " | ".join(map(str, found))
 
 

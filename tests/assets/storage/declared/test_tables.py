@@ -44,7 +44,7 @@ def values(app, table):
 
 
 def reasons(app, table):
-    return differences(app.services, app.catalogue, app.catalogue.table(table), expected=False, reveal=False)[1]
+    return list(differences(app.services, app.catalogue, app.catalogue.table(table), expected=False, reveal=False)[1])
 
 
 def test_objects_as_apps_write_them_become_rows(declare):
