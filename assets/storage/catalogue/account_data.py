@@ -38,7 +38,7 @@ class AccountData:
     objects: Mapping[str, Listed]  # Under the scope, by key.
     # These two are handed from each search to the next.
     related_ids: dict[str, set[str]]
-    rejected: set[tuple[ObjectTest, Listed]]
+    rejected: set[tuple[ObjectTest | str, Listed]]  # By a test, or by the name of a table with an owner.
 
     outside_objects: set[tuple[str, str]] = field(default_factory=set)  # By store and key, as are the redactions.
     wanted: RowValues = field(default_factory=lambda: defaultdict(dict))

@@ -67,7 +67,10 @@ class _OwnerSearch:
 
     def run(self) -> None:
         groups = object_groups(self._table, self._store.listing(self._table.sources[0].start))
-        for objects in _batches(group[0] for group in groups):
+        # Someone else's object is read again only if it changes, where a listing can tell.
+        is_told = self._store.traits.has_versions and not self._roots & {"metadata", "http"}
+        name, rejected = self._table.name, self._data.rejected
+        for objects in _batches(each for each, *_ in groups if not (is_told and (name, each) in rejected)):
             reader = self._data.new_reader()
             if "body" in self._roots:
                 with suppress(StoreError):  # Each object meets its own error below.
@@ -76,7 +79,8 @@ class _OwnerSearch:
                 objects = self._described(objects)
             for listed in objects:
                 try:
-                    self._examine(reader.unit(self._table, [listed]))
+                    if not self._examine(reader.unit(self._table, [listed])) and is_told:
+                        rejected.add((name, listed))
                 except StoreError as error:
                     self._data.unreadable[listed.key] = str(error)
                 except (Invalid, Unfit) as problem:
@@ -89,17 +93,19 @@ class _OwnerSearch:
         found = {key: each.metadata or NO_METADATA for key, each in outcomes.items() if isinstance(each, Fetched)}
         return [each._replace(metadata=found.get(each.key, each.metadata)) for each in objects]
 
-    def _examine(self, unit: Unit) -> None:
+    def _examine(self, unit: Unit) -> bool:
+        """Returns whether anything in it is the account's."""
         key, store = unit.objects[0].key, self._table.store
         scope, lines = self._mapping.scope(unit, self._roots)
         if not self._each:
-            if self._is_owner(scope):
+            if is_owned := self._is_owner(scope):
                 self._data.add_objects([key], store)
-        elif list(self._own_elements(scope, self._mapping.elements(scope, lines), unit.read().body)):
+        elif is_owned := bool(list(self._own_elements(scope, self._mapping.elements(scope, lines), unit.read().body))):
             if (self._each.path or ("",))[0] != "body":
                 raise Invalid("it has elements of the account, which `each` does not reach by a plain path in `body`")
             earlier = self._data.object_redactions.get((store, key), bytes)
             self._data.redact_object(key, lambda body: self._without_own(key, scope, earlier(body)), store)
+        return is_owned
 
     def _is_owner(self, scope: dict[str, Any]) -> bool:
         owner = self._column.convert(self._column.value(scope))

@@ -35,7 +35,7 @@ class AccountSearch:
     def __init__(self, services: Services, catalogue: Catalogue, scope: str) -> None:
         self._services, self._catalogue, self._scope = services, catalogue, scope
         self._accounts = accounts_of(catalogue)
-        self._rejected: set[tuple[ObjectTest, Listed]] = set()
+        self._rejected: set[tuple[ObjectTest | str, Listed]] = set()
         self.tables = self._existing_tables()
 
     def run(self, related_ids: dict[str, set[str]]) -> Found:

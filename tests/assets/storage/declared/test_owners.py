@@ -76,6 +76,20 @@ def test_rows_and_objects_go_by_the_owner_and_a_returning_user_is_moved_again(de
     assert app.column("notes", "id") == ["c", "e"]
 
 
+def test_the_last_search_reads_another_users_object_only_if_it_has_changed(declare):
+    app = declare(NOTES)
+    for name, author in {"mine": 1, "theirs": 2, "handed-over": 2}.items():
+        app.put(f"notes/{name}.json", {"author": author})
+
+    def hand_over(call, keys):
+        if call == "delete" and "notes/mine.json" in keys:
+            app.put("notes/handed-over.json", {"author": 1})
+
+    app.bucket.before = hand_over
+    assert erased(app, "1").erased
+    assert (keys(app), app.bucket.fetched.count("notes/theirs.json")) == (["notes/theirs.json"], 1)
+
+
 def test_a_shared_object_loses_only_the_accounts_elements(declare):
     app = declare(VOTES)
     app.put("votes/a.json", [{"id": "1", "voter": "ann"}, {"id": "2", "voter": "bo"}, {"id": "3", "voter": "ann"}])
