@@ -140,6 +140,9 @@ class DeclaredHistory(History):
             self.app.act(random, action="rename")
             self.app.version = deployed
 
+    def may_go_back(self):
+        return "cut-over" in map(self.oracle.phase_of, MOVED)
+
     def go_back(self, random):
         self._move(random.choice(["r2-only", "dual-write"]), random, force=True)
 

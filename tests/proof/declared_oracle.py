@@ -74,6 +74,14 @@ class ListsOracle:
             self.seen -= set() if after or writer == "app" else {key}
             self.carried = self.carried | {key} if writer in ("backfill", "reconcile") else self.carried - {key}
 
+    def observe_object(self, writer, key):
+        """Going back from cut-over writes back first."""
+        name, wanted = key.removesuffix(".json").removeprefix("lists/"), self.called_for()
+        self.log(f"  {writer}: {key} -> {wanted.get(('lists', name))}")
+        self.changes["write-back"] += 1
+        assert key in self.world.objects or ("lists", name) not in self.rows, f"a list's object was deleted: {key}"
+        self.mirrored |= {fields["text"] for row, fields in wanted.items() if row[0] in MOVED and row[1] == name}
+
     def behind(self):
         """The moved rows that lack something which the app did in R2, with what R2 calls for."""
         wanted = {key: fields for key, fields in self.called_for().items() if key[0] in MOVED}

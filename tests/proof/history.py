@@ -58,6 +58,10 @@ class History:
         getattr(self, name)(random)
         self.keys.update(self.world.objects)
 
+    def may_go_back(self):
+        """Whether a change of phase has D1's changes to write back."""
+        return False
+
     def request(self, random):
         self.app.act(random)
 
@@ -111,7 +115,8 @@ class History:
         bucket = self.services.store(self.world.store)
 
         def before_bucket(call, keys):
-            assert call not in ("put", "delete") or writer in ("erase", "write-back"), f"a {writer} wrote to the bucket"
+            may_write = writer in ("erase", "write-back") or (writer == "phase" and self.may_go_back())
+            assert call not in ("put", "delete") or may_write, f"a {writer} wrote to the bucket"
             if weather:
                 weather.before_bucket(call, keys)
 
