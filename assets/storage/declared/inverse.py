@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from assets.storage.catalogue import Implied, Invalid, Inverse, NoInverse, ObjectDraft, RowEdit, Source, Values
+from assets.storage.catalogue import Implied, Invalid, Inverse, Kind, NoInverse, ObjectDraft, RowEdit, Source, Values
 from assets.storage.catalogue.mapping import is_gzip
 from assets.storage.declared.documents import Document
 from assets.storage.declared.entry import ColumnEntry, TableEntry
@@ -59,6 +59,13 @@ def _lacking_parts(entry: TableEntry) -> list[str]:
     return [part for part in entry.parts if ("key", part) not in paths]
 
 
+def _unwritable_parent(siblings: Sequence[TableEntry]) -> str | None:
+    """The moved table with an object's own fields, if only its elements can be written back."""
+    parents = [entry for entry in siblings if entry.kind is Kind.MOVED and not entry.each and _has_body(entry)]
+    has_inverse = any(not (_not_plain(entry) or _lacking_parts(entry)) for entry in parents)
+    return parents[0].name if parents and not has_inverse else None
+
+
 class _EntryInverse:
     def __init__(self, entry: TableEntry, siblings: Sequence[TableEntry]) -> None:
         self._entry, self._is_in_bucket = entry, entry.plain_options["store"] == BUCKET
@@ -66,6 +73,7 @@ class _EntryInverse:
         self._index = next((name for name, path in self._paths.items() if path == ("index",)), None)
         self._has_body, self._pattern = _has_body(entry), Source.template(entry.source).pattern
         self._with_body = next((other for other in (entry, *siblings) if _has_body(other)), None)
+        self._unwritable_parent = _unwritable_parent(siblings)
         self._samples: tuple[Sequence[Content], dict[str, Any]] = (), {}
 
     def locate(self, row: Values) -> str:
@@ -99,6 +107,8 @@ class _EntryInverse:
     def _new_object(self, draft: ObjectDraft) -> tuple[bytes, Metadata]:
         """It takes the type that the table's other objects have."""
         example = draft.examples[0] if draft.examples else None
+        if parent := self._unwritable_parent:
+            raise Invalid(f"its object does not exist, and would lack the fields of {parent}, which has no inverse")
         if not (entry := self._with_body):
             if self._is_in_bucket:
                 raise Invalid("its object does not exist, and no column says what that would hold")

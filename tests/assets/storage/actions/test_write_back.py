@@ -134,6 +134,22 @@ def test_a_table_with_a_computed_column_is_refused_by_name_and_column(new_blog):
     assert blog.change_phase("dual-write", force=True).changed == ["posts"]
 
 
+def test_no_object_is_made_from_its_elements_alone(new_blog):
+    tags = POSTS.replace('"posts"', '"tags"').replace('key = ["id"]', 'each = "body.tags"\nkey = ["id", "title"]')
+    toml = POSTS.replace('"body.title"', '"lower(body.title)"') + tags.replace("body.title", "item")
+    blog = new_blog(POSTS_SQL, "CREATE TABLE tags (id TEXT, title TEXT, PRIMARY KEY (id, title))", toml=toml)
+    blog.put("posts/a.json", {"title": "A", "tags": []})
+    blog.backfill()
+    blog.set_phase("cut-over")
+    blog.sql("INSERT INTO posts VALUES ('b', 'b')")
+    blog.sql("INSERT INTO tags VALUES ('a', 'x'), ('b', 'y')")
+
+    [left] = blog.write_back().left["tags"]
+
+    assert blog.objects() == {"posts/a.json": {"title": "A", "tags": ["x"]}}
+    assert "would lack the fields of posts" in left["reason"]
+
+
 def test_kv_is_written_back_only_in_cut_over_and_keeps_expiry_and_metadata(settings, open_blog, kv, clock):
     ends = clock() // 1000 + 86_400
     for post in "abc":
