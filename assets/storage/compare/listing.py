@@ -46,11 +46,8 @@ class Listing:
         counted: Mapping[str, Collection[str]] = {},
         on_large: Callable[[Table, int], None] = lambda table, rows: None,
     ) -> None:
-        """`counted` names further prefixes, with their shards, that are listed only to be counted.
-
-        `on_large` is told how many rows a large table is expected to have, whenever that grows.
-        """
-        self._on_large, self.members = on_large, Members()
+        """`counted` names further prefixes, with their shards, that are listed only to be counted."""
+        self.members = Members(services.settings.storage.large_table, on_large)
         self.services, self.catalogue, self.started_at = services, catalogue, services.now()
         self.expired: dict[tuple[str, str], list[Listed]] = defaultdict(list)  # They would be members.
         self.of: dict[str, StoreListing] = {}
@@ -68,11 +65,7 @@ class Listing:
         return self.members.digest(table, shard)
 
     def is_large(self, table: Table) -> bool:
-        return self.members.expected_rows[table].total() > self.services.settings.storage.large_table
-
-    def report_if_large(self, table: Table) -> None:
-        if self.is_large(table):
-            self._on_large(table, self.members.expected_rows[table].total())
+        return self.members.is_large(table)
 
     def receive_members(self, table: Table, shard: str, members: PackedMembers) -> None:
         """In place of listing them."""
@@ -123,7 +116,8 @@ class StoreListing:
         self.unclaimed: Counter[_Place] = Counter()  # What may hold state, and no table reads or ignores.
         self.unclaimed_examples: dict[_Place, str] = {}
         self._name, self._catalogue, self._now = name, whole.catalogue, whole.started_at
-        self._whole, self._tables, self.has_packed = whole, list(scope), False
+        self._members, self._expired = whole.members, whole.expired
+        self._tables, self.has_packed = list(scope), False
         self._may_pack = self.store.traits.has_folders and all(table.reads_only_itself for table in scope)
         self._children: dict[str, Level] = {}
         self._ticker = Ticker(whole.services.progress, "Listed {:,} objects")
@@ -164,7 +158,7 @@ class StoreListing:
     def _pack(self) -> None:
         for table in self._tables:
             for shard in table.shards():
-                self._whole.members.pack(table, shard)
+                self._members.pack(table, shard)
         self.has_packed = True
         self.objects.clear()
 
@@ -204,8 +198,8 @@ class StoreListing:
             shards = (shard_by_key(table, found.groupdict(), is_own=is_own) for found in matches if found)
         for shard, members in _grouped(objects, shards).items():
             if shard is not None:
-                self._whole.members.add(table, shard, members, is_own=is_own)
-        self._whole.report_if_large(table)
+                self._members.add(table, shard, members, is_own=is_own)
+        self._members.report_if_large(table)
 
     def _count(self, place: _Place, objects: list[Listed]) -> None:
         self.counts[place] += len(objects)
@@ -219,7 +213,7 @@ class StoreListing:
         for listed, (table, source, is_own) in product(objects, readers):
             if is_own and (found := source.pattern.fullmatch(listed.key)):
                 shard = shard_by_key(table, found.groupdict(), is_own=is_own) or WHOLE
-                self._whole.expired[table.name, shard].append(listed)
+                self._expired[table.name, shard].append(listed)
 
 
 class _NamespaceListing(StoreListing):

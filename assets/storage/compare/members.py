@@ -1,7 +1,7 @@
 """The listed objects from which each shard of each table is made."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -22,25 +22,34 @@ class PackedMembers(NamedTuple):
 
 
 class Members:
-    def __init__(self) -> None:
+    def __init__(self, large_table: int, on_large: Callable[[Table, int], None]) -> None:
+        """`on_large` is told how many rows a large table is expected to have, whenever that grows."""
+        self._large_table, self._on_large = large_table, on_large
         self._listed: dict[_Shard, list[Listed]] = defaultdict(list)
         self._packed = PackedRows()
         self._weights: Counter[_Shard] = Counter()
-        self.expected_rows: dict[Table, Counter[str]] = defaultdict(Counter)  # By shard.
+        self._expected_rows: dict[Table, Counter[str]] = defaultdict(Counter)  # By shard.
 
     def add(self, table: Table, shard: str, objects: list[Listed], *, is_own: bool) -> None:
         """Objects that a mapping only consults are no members, but are part of the digest."""
         self._weights[table, shard] += _weight(objects)
         if is_own:
             self._listed[table, shard] += objects
-            self.expected_rows[table][shard] += table.expected_rows(objects)
+            self._expected_rows[table][shard] += table.expected_rows(objects)
 
     def digest(self, table: Table, shard: str) -> str:
         return f"{self._weights[table, shard] % 2**64:x}"
 
+    def is_large(self, table: Table) -> bool:
+        return self._expected_rows[table].total() > self._large_table
+
+    def report_if_large(self, table: Table) -> None:
+        if self.is_large(table):
+            self._on_large(table, self._expected_rows[table].total())
+
     def is_spread(self, table: Table) -> bool:
         """Whether no one shard has much of the table."""
-        rows = self.expected_rows[table]
+        rows = self._expected_rows[table]
         return max(rows.values(), default=0) * 3 <= rows.total()
 
     def pack(self, table: Table, shard: str) -> None:

@@ -192,7 +192,7 @@ class FollowLoop:
             self._report()
 
     def _collect_garbage(self) -> None:
-        """The engine puts off full collections, and a batch leaves its objects' bodies in cycles."""
+        """The engine puts off full collections, and a batch leaves its statements, with their rows, in cycles."""
         if self._busy_at > self._collected_at or time.monotonic() - self._collected_at > 60:
             gc.collect()
             self._collected_at = time.monotonic()
