@@ -55,6 +55,7 @@ class Database(ABC):
     name: str
     identity: str  # The same for every spelling of one database's address.
     first_retry_seconds = 0.25
+    is_local = False  # Whether it is a file on this machine.
     is_metered = False  # Whether its requests come out of the budget.
     metered_requests = 0  # Those that it has sent.
     rounds_integers = False  # Whether large integers must be asked for as text.

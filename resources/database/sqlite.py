@@ -22,6 +22,8 @@ _D1_LIMITS = {
 
 
 class SqliteDatabase(Database):
+    is_local = True
+
     def __init__(self, name: str, path: Path) -> None:
         self.name = name
         self.path = path

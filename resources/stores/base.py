@@ -34,6 +34,7 @@ class Traits(NamedTuple):
     takes_conditions: bool = False  # `replace` cannot overwrite what another has just written.
     settling_ms: int = 0  # How long until a write shows in every read and listing.
     bills_listings: bool = False  # Each page of a listing is one of R2's Class A operations.
+    is_local: bool = False  # Reading it is work for this machine, and no waiting for another.
     is_metered: bool = False  # Its requests come out of the budget that D1's do.
 
 

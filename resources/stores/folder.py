@@ -31,7 +31,7 @@ _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 class FolderBucket(Store):
-    traits = Traits(takes_conditions=True)  # It looks just before it writes.
+    traits = Traits(takes_conditions=True, is_local=True)  # It looks just before it writes.
 
     def __init__(self, root: Path, clock: Clock = wall_clock) -> None:
         self.root = root

@@ -12,7 +12,7 @@ from assets.storage.compare.lookups import Lookups
 from assets.storage.compare.settling import needs_sightings
 from assets.storage.compare.shard_pass import Alike, ByShard, ShardPass, StoredShard
 from assets.storage.compare.stored import StoredRows
-from assets.storage.compare.workers import ShardWorkers, can_hand_over
+from assets.storage.compare.workers import ShardWorkers, can_hand_over, is_worth_handing_over
 from assets.storage.findings import Comparison
 from assets.storage.state.agreements import AgreementPages
 from assets.storage.state.sightings import read_sightings
@@ -46,7 +46,7 @@ class ComparisonPass(ShardPass):
         sighted = {state[table].id: shards for table, shards in scope.items() if needs_sightings(state[table])}
         self._sightings = read_sightings(services.ops, sighted)
         self._stored = StoredRows(services, state, scope)
-        self._for_workers = {table for table in scope if can_hand_over(state[table]) and self._is_mostly_unread(table)}
+        self._for_workers = {table for table in scope if self._is_for_workers(table)}
         listing = Listing(services, catalogue, scope, counted, on_large=self._start_workers)
         super().__init__(services, state, Lookups(services, catalogue, state, listing), started_at)
 
@@ -110,8 +110,10 @@ class ComparisonPass(ShardPass):
         known = self._state[table]
         return ShardCache(known, name, self._salt(known), is_trusted=self._is_cached and not known.adoption(name))
 
-    def _is_mostly_unread(self, table: Table) -> bool:
-        """Otherwise workers would take longer to start than the work that they save."""
+    def _is_for_workers(self, table: Table) -> bool:
+        """Where the cache answers for most of it, they would take longer to start than the work that they save."""
+        if not (can_hand_over(known := self._state[table]) and is_worth_handing_over(known)):
+            return False
         return sum(self._cache(table, name).is_empty for name in self._scope[table]) > _FEW_SHARDS
 
     def _start_workers(self, table: Table, rows: int) -> None:

@@ -43,9 +43,14 @@ class _Task(NamedTuple):
 
 def can_hand_over(known: TableState) -> bool:
     """Whether another process can open the same store, and make the same rows from nothing but each object."""
-    settings = known.services.settings
-    is_reproducible = bool(settings.table) and known.services.follows_from_settings and known.traits.has_folders
-    return is_reproducible and min(usable_cores(), settings.r2.concurrency) >= _WORKERS
+    services = known.services
+    return bool(services.settings.table) and services.follows_from_settings and known.traits.has_folders
+
+
+def is_worth_handing_over(known: TableState) -> bool:
+    """One process compares while it waits for a bucket, so workers gain only if its writes wait for a network too."""
+    has_gain = known.traits.is_local or not known.services.database(known.table.database).is_local
+    return has_gain and min(usable_cores(), known.services.settings.r2.concurrency) >= _WORKERS
 
 
 class ShardWorkers:

@@ -53,9 +53,10 @@ class Shop:
         self.settings, self.said = Settings(folder=folder, home=folder / "home", **given), []
         self.services = Services(self.settings, progress=self.said.append)
         self.catalogue, self.core = load_catalogue(self.settings), self.services.database("core")
-        self.core.create()
+        if self.core.is_local:
+            self.core.create()
         self.core.execute(ORDERS)
-        initialise(self.services, self.catalogue)
+        initialise(self.services, self.catalogue, create_on_d1=True)
         record_phase(self.services, self.catalogue, self.catalogue.tables, "r2-only")
         for number in range(60):
             order = {"customer": f"c{number % 7}", "total": number + 0.5, "lines": ["é"] * (number % 3)}
@@ -114,6 +115,13 @@ def test_workers_give_what_one_process_gives(open_shop):
         clear_cache(each.settings)
     assert with_workers(shop) == (alone.run(), True)
     assert (shop.said, children()) == ([], set())
+
+
+@pytest.mark.real
+def test_workers_read_a_bucket_while_the_run_writes_d1(open_shop, real_settings):
+    remote = {name: getattr(real_settings, name) for name in ("bucket", "r2", "db")}
+
+    assert with_workers(open_shop(**remote), "backfill") == (open_shop(r2={"concurrency": 1}).run("backfill"), True)
 
 
 def test_a_table_without_shards_stays_in_one_process(open_shop):
