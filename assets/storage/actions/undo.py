@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cache
 from operator import add
 from typing import Any
@@ -100,7 +100,11 @@ def undo(services: Services, catalogue: Catalogue, undone_run: str, run_id: str,
     touched = [table for table in catalogue.tables if table in tables or table.name in results]
     if rest := [table for table in touched if table.name not in compared]:
         request = SyncRequest(mode=Mode.CHECK, tables=rest, shards=shards or SHARDS, is_summary=True, run_id=run_id)
-        compared |= sync(services, catalogue, request).tables
+        # The cache has nothing for a row that was undone. Without it, workers read the objects of a large table.
+        large_table = services.settings.storage.large_table
+        counted = sum(writer.state[table].parity.table_count for table in rest)
+        is_mostly_undone = sum(each.counts.total for each in results.values()) * 2 > max(counted, large_table)
+        compared |= sync(services, catalogue, replace(request, cached=not is_mostly_undone)).tables
     return UndoReport(results, [compared[table.name] for table in touched if table.name in compared])
 
 

@@ -4,7 +4,7 @@ import gc
 import io
 import pickle
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -29,7 +29,8 @@ _WORKERS = 2  # They compare rows as fast as one process can write them.
 _ONE_WORKER_FROM = 30  # Large tables' worth. Each holds a shard, and two of a million rows would take 450 MB.
 _FINDINGS_PER_PAGE = 1000
 
-_Result = tuple[dict[tuple[str, str], tuple[ShardFindings, list[bytes]]], Counter[str]]
+_Dumped = tuple[ShardFindings, list[bytes], list[bytes]]
+_Result = tuple[dict[tuple[str, str], _Dumped], Counter[str]]  # With the objects that were read.
 
 
 class _Task(NamedTuple):
@@ -114,14 +115,16 @@ def _compare(services: Services, catalogue: Catalogue, task: _Task) -> _Result:
     return {place: _dump_findings(each) for wave in waves for place, each in wave.items()}, shard_pass.objects_read
 
 
-def _dump_findings(shard: ShardFindings) -> tuple[ShardFindings, list[bytes]]:
+def _dump_findings(shard: ShardFindings) -> _Dumped:
     """A page at a time, since pickling takes more memory than the findings themselves."""
-    pages = [pickle.dumps(page) for page in in_pages(shard.others, _FINDINGS_PER_PAGE)]
-    return replace(shard, others=[]), pages
+    lists: list[Sequence[object]] = [shard.others, shard.revisions]
+    others, revisions = ([pickle.dumps(page) for page in in_pages(items, _FINDINGS_PER_PAGE)] for items in lists)
+    return replace(shard, others=[], revisions=[]), others, revisions
 
 
-def _load_findings(shard: ShardFindings, pages: list[bytes]) -> ShardFindings:
-    return replace(shard, others=[finding for page in pages for finding in pickle.loads(page)])
+def _load_findings(shard: ShardFindings, *lists: list[bytes]) -> ShardFindings:
+    shard.others, shard.revisions = ([item for page in pages for item in pickle.loads(page)] for pages in lists)
+    return shard
 
 
 def _dump_state(state: State, tables: Iterable[str]) -> bytes:
