@@ -1,6 +1,7 @@
 """The peak memory of each command on a large declared table, while the table is empty and once it is filled."""
 
 import argparse
+import shutil
 
 from benchmarks.results import at_most, print_targets
 from benchmarks.storage.buckets import orders_folder
@@ -21,6 +22,7 @@ def main():
             return done.command.json
 
         assert run("backfill --dry-run")["tables"]["orders"]["inserted"] == rows
+        shutil.rmtree(ours.folder / ".edgekeeper/cache")  # As if there had been no dry run.
         run(f"undo {run('backfill')['run_id']}", "undo")
         assert ours.rows("SELECT count(*) FROM orders") == [(0,)]
         run("check", "check, of the empty table", status=1)
