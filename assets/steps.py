@@ -67,6 +67,8 @@ def recorded_error(instance: dg.DagsterInstance, run_id: str) -> EdgekeeperError
             )
         case "MemoryError":
             return EdgekeeperError(OUT_OF_MEMORY)
+        case "DagsterExecutionInterruptedError":
+            return EdgekeeperError(f"Run {run_id} was interrupted. What it had done by then stays.")
         case "DagsterSubprocessError":  # The cluster's executor gave up on a step.
             started = {event.step_key for event in events if event.is_step_start}
             cut_off = started - {event.step_key for event in events if event.is_step_success}

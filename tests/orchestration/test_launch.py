@@ -3,6 +3,7 @@
 import os
 from unittest import mock
 
+import dagster as dg
 import pytest
 
 from assets.steps import recorded_error
@@ -58,3 +59,8 @@ def test_running_out_of_memory_is_called_that_also_in_the_history(tmp_path):
     run = housekeeping_with(MemoryError(), tmp_path)
     with open_instance(Settings(home=tmp_path)) as instance:
         assert str(run.failure) == str(recorded_error(instance, run.run_id)) == OUT_OF_MEMORY
+
+
+def test_an_interrupted_run_is_called_that(tmp_path):
+    run = housekeeping_with(dg.DagsterExecutionInterruptedError(), tmp_path)
+    assert str(run.failure) == f"Run {run.run_id} was interrupted. What it had done by then stays."
