@@ -1,7 +1,7 @@
 """Taking a run back from its journal: all columns, and the rows that its deletes took along."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cache
 from operator import add
@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from assets.gc_tuning import few_full_collections
 from assets.storage.actions.sync import Mode, SyncRequest, TableReport, sync
 from assets.storage.actions.undo_objects import undo_objects
+from assets.storage.actions.undo_portions import Request, in_portions
 from assets.storage.actions.undo_recounts import begin_recounts
 from assets.storage.actions.write_back import with_siblings
 from assets.storage.agreement import UNKNOWN, Agreement
-from assets.storage.apply.batches import ROWS_PER_REQUEST
 from assets.storage.apply.restoring import apply_exactly
 from assets.storage.apply.writer import Writer, open_writer
 from assets.storage.catalogue import SHARDS, Catalogue, Column, Schema, Table
@@ -28,7 +28,6 @@ from assets.storage.state.accounts import gone_accounts
 from assets.storage.state.agreements import NOT_STORED, read_agreements, store_agreements
 from assets.storage.state.identity import for_tables
 from assets.storage.state.journal import (
-    JOURNAL,
     REQUESTS,
     UNDO_MS,
     JournalEntry,
@@ -45,9 +44,6 @@ from resources.services import Services
 _SHORTEST_ID = 8  # As the UI shows a run's.
 _ACCOUNTS_ONE_BY_ONE = 3  # For more, it is cheaper to list all accounts than the folder of each.
 _CHANGED = "the row has changed since"
-
-Request = Mapping[str, Any]
-_Portion = tuple[Sequence[Request], sa.ColumnElement[bool]]  # With a condition on their entries.
 
 
 @dataclass
@@ -153,7 +149,7 @@ class _Undoing:
 
     def revert(self, tables: Sequence[Table], requests: Sequence[Request]) -> dict[str, Undone]:
         self._results |= {table.name: Undone() for table in tables}
-        for some, chosen in self._portions(tables, requests):
+        for some, chosen in in_portions(self._writer, tables, requests):
             entries = [(entry, t) for t in tables for entry in read_entries(self._services, t, some, chosen)]
             self._note_shards(entries)
             self._revert(self._with_histories(entries))
@@ -165,20 +161,6 @@ class _Undoing:
             self.is_resumed |= entry.status is WriteStatus.UNDONE
             is_alone = table.sharding and entry.place and not self._writer.state[table].info.triggers
             self.shards.update(entry.place[:1] if is_alone and entry.place else SHARDS)
-
-    def _portions(self, tables: Sequence[Table], requests: Sequence[Request]) -> list[_Portion]:
-        """A large run is taken back in parts, unless that could part rows which must be put back together."""
-        at_once = max(1, self._services.settings.storage.large_table // ROWS_PER_REQUEST)
-        if len(requests) <= at_once:
-            return [(requests, sa.true())]
-        if all(request["action"] == Action.INSERT for request in requests):  # Children were written last.
-            last_first = sorted(requests, key=lambda request: -request["step"])
-            return [(some, sa.true()) for some in in_pages(last_first, at_once)]
-        infos = [self._writer.state[table].info for table in tables]
-        if any(info.parents or info.children for info in infos) or any(table.lookups for table in tables):
-            return [(requests, sa.true())]
-        shards = [*(JOURNAL.c.shard == shard for shard in SHARDS), sa.func.coalesce(JOURNAL.c.shard, "").not_in(SHARDS)]
-        return [(requests, shard) for shard in shards]
 
     def _revert(self, rows: Sequence[_JournalledRow]) -> None:
         unapplied = {e.step.number for row in rows if row.current for e in row.history if _is_open_delete(e)}
