@@ -7,7 +7,7 @@ import pytest
 from assets.fleet.actions.servers import set_maintainer
 from assets.fleet.probe.observation import ServerStatus
 from benchmarks.probes.simulation import failing, healthy
-from resources.clock import HOUR, MINUTE, SECOND
+from resources.clock import HOUR, MINUTE, SECOND, from_iso
 from resources.mcp.reasons import Reason, TransportCode
 
 A, B = "https://gateway.example/a", "https://gateway.example/b"
@@ -71,6 +71,7 @@ def test_an_own_server_in_maintenance_is_checked_as_usual(fleet):
 
 @pytest.mark.parametrize("minutes", [10, 15, 20, 30])
 def test_a_period_is_kept_although_rounds_start_a_little_late(fleet, minutes):
+    fleet.clock.ms = from_iso("2030-01-01")  # At some other times, a slot lies within the seconds that rounds are late.
     urls, start = fleet.add_many(4), fleet.clock()
     for url in urls:
         set_maintainer(fleet.services, url, "them", f"{minutes}m")
