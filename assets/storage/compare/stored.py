@@ -39,6 +39,9 @@ class StoredRows:
                 for shard in by_shard.keys() & scope[table]:
                     self._packed.add((table, shard), by_shard[shard])
 
+    def has_rows(self, table: Table, shard: str) -> bool:
+        return (table, shard) in self._packed.pages
+
     def take(self, table: Table, shard: str) -> Pages:
         return self._packed.take((table, shard))
 

@@ -114,7 +114,8 @@ class ComparisonPass(ShardPass):
         """Where the cache answers for most of it, they would take longer to start than the work that they save."""
         if not (can_hand_over(known := self._state[table]) and is_worth_handing_over(known)):
             return False
-        return sum(self._cache(table, name).is_empty for name in self._scope[table]) > _FEW_SHARDS
+        unread = [self._cache(table, n).is_empty or not self._stored.has_rows(table, n) for n in self._scope[table]]
+        return sum(unread) > _FEW_SHARDS
 
     def _start_workers(self, table: Table, rows: int) -> None:
         """They load their code while the listing goes on."""

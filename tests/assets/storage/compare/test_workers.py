@@ -124,6 +124,13 @@ def test_workers_read_a_bucket_while_the_run_writes_d1(open_shop, real_settings)
     assert with_workers(open_shop(**remote), "backfill") == (open_shop(r2={"concurrency": 1}).run("backfill"), True)
 
 
+def test_a_backfill_has_workers_although_a_check_has_filled_the_cache(open_shop):
+    (shop := open_shop()).run("check")
+
+    expected, _ = open_shop(r2={"concurrency": 1}).run("backfill")
+    assert with_workers(shop, "backfill") == ((expected, 60), True)  # Two objects make no row, and stay cached.
+
+
 def test_a_table_without_shards_stays_in_one_process(open_shop):
     tables = [table | {"shard": False} for table in tomllib.loads(SHOP)["table"]]
     (found, _), has_used_workers = with_workers(open_shop(table=tables), "backfill")
