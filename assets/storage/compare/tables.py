@@ -119,5 +119,10 @@ class ComparisonPass(ShardPass):
 
     def _start_workers(self, table: Table, rows: int) -> None:
         """They load their code while the listing goes on."""
-        if table in self._for_workers:
+        if table not in self._for_workers:
+            return
+        if self._workers.has_room_for_two(rows) or not any(self._stored.has_rows(table, n) for n in self._scope[table]):
             self._workers.start(rows)
+        else:  # One worker gains time only while the run has many rows to write.
+            self._for_workers.remove(table)
+            self._workers.close()

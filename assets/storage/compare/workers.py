@@ -58,12 +58,14 @@ class ShardWorkers:
     def __init__(self, services: Services) -> None:
         self._services, self._pool = services, _pool(services.settings, _WORKERS)
 
+    def has_room_for_two(self, rows: int) -> bool:
+        return rows <= _ONE_WORKER_FROM * self._services.settings.storage.large_table
+
     def start(self, rows: int) -> None:
         """For a table that has at least so many."""
-        settings = self._services.settings
-        if self._pool.size > 1 and rows > _ONE_WORKER_FROM * settings.storage.large_table:
+        if self._pool.size > 1 and not self.has_room_for_two(rows):
             self._pool.close()
-            self._pool = _pool(settings, 1)
+            self._pool = _pool(self._services.settings, 1)
         with suppress(WorkerError):  # It is tried again, and reported, when they are needed.
             self._pool.start()
 

@@ -131,6 +131,15 @@ def test_a_backfill_has_workers_although_a_check_has_filled_the_cache(open_shop)
     assert with_workers(shop, "backfill") == ((expected, 60), True)  # Two objects make no row, and stay cached.
 
 
+def test_a_very_large_table_is_filled_and_compared_as_any_other(open_shop):
+    shop, alone = open_shop(storage={"large_table": 1}), open_shop(r2={"concurrency": 1})
+    assert with_workers(shop, "backfill") == (alone.run("backfill"), True)
+
+    for each in (shop, alone):
+        clear_cache(each.settings)
+    assert (shop.run(), shop.said) == (alone.run(), [])
+
+
 def test_a_table_without_shards_stays_in_one_process(open_shop):
     tables = [table | {"shard": False} for table in tomllib.loads(SHOP)["table"]]
     (found, _), has_used_workers = with_workers(open_shop(table=tables), "backfill")
