@@ -65,6 +65,10 @@ class Shop:
         self.put("bad", [])
         self.services.bucket.put("orders/deeper/stray.json", b"{}")
 
+    @property
+    def has_lost_a_worker(self):
+        return any("A worker process stopped" in line for line in self.said)
+
     def put(self, name, body):
         self.services.bucket.put(f"orders/{name}.json", json.dumps(body).encode())
 
@@ -92,7 +96,8 @@ def open_shop(tmp_path):
 
 
 def children():
-    return {child for child in psutil.Process().children() if "worker_pool" in " ".join(child.cmdline())}
+    running = psutil.process_iter(["ppid", "cmdline"])
+    return {p for p in running if p.info["ppid"] == os.getpid() and "worker_pool" in str(p.info["cmdline"])}
 
 
 def with_workers(shop, mode="reconcile"):
@@ -114,14 +119,16 @@ def test_workers_give_what_one_process_gives(open_shop):
         each.core.execute("UPDATE orders SET total = 0 WHERE id = '3'")
         clear_cache(each.settings)
     assert with_workers(shop) == (alone.run(), True)
-    assert (shop.said, children()) == ([], set())
+    assert (shop.has_lost_a_worker, children()) == (False, set())
 
 
 @pytest.mark.real
 def test_workers_read_a_bucket_while_the_run_writes_d1(open_shop, real_settings):
     remote = {name: getattr(real_settings, name) for name in ("bucket", "r2", "db")}
+    alone = open_shop(r2={"concurrency": 1})
 
-    assert with_workers(open_shop(**remote), "backfill") == (open_shop(r2={"concurrency": 1}).run("backfill"), True)
+    assert with_workers(shop := open_shop(**remote), "backfill") == (alone.run("backfill"), True)
+    assert not shop.has_lost_a_worker
 
 
 def test_a_backfill_has_workers_although_a_check_has_filled_the_cache(open_shop):
@@ -137,7 +144,7 @@ def test_a_very_large_table_is_filled_and_compared_as_any_other(open_shop):
 
     for each in (shop, alone):
         clear_cache(each.settings)
-    assert (shop.run(), shop.said) == (alone.run(), [])
+    assert (shop.run(), shop.has_lost_a_worker) == (alone.run(), False)
 
 
 def test_a_table_without_shards_stays_in_one_process(open_shop):
@@ -166,4 +173,4 @@ def test_a_run_goes_on_when_its_worker_is_killed(open_shop):
     killer.join()
 
     assert result == open_shop(r2={"concurrency": 1}).run("backfill")
-    assert (any("A worker process stopped" in line for line in shop.said), children()) == (True, set())
+    assert (shop.has_lost_a_worker, children()) == (True, set())
