@@ -94,10 +94,8 @@ class ShardCache(NoCache):
     def __init__(self, known: TableState, shard: str, salt: str, *, is_trusted: bool) -> None:
         self._file = known.services.settings.home / "cache" / digest((known.id, shard))
         self._table, self._shard, self._salt, self.is_trusted = known.table, shard, salt, is_trusted
-        self._is_moved = known.table.kind is Kind.MOVED
+        self._known, self._is_moved = known, known.table.kind is Kind.MOVED
         self._entries: dict[str, bytes] = {}
-        # What any outcome but `same` also depends on. So a new phase or settlement reads only the objects that differ.
-        self._policy = short_digest((known.phase, known.agreed_at, known.hold, sorted(known.settled)), 8)
         self._has_news = False
         self.is_self_contained = True  # Every outcome follows from the listing, the rows and the agreements alone.
 
@@ -107,6 +105,12 @@ class ShardCache(NoCache):
         with suppress(OSError), self._file.open("rb") as file:
             return not (self.is_trusted and file.read(len(self._salt)) == self._salt.encode())
         return not self._file.with_suffix(".summary").exists()
+
+    @cached_property
+    def _policy(self) -> str:
+        """What any outcome but `same` also depends on. So a new phase or settlement reads only objects that differ."""
+        known = self._known
+        return short_digest((known.phase, known.agreed_at, known.hold, sorted(known.settled)), 8)
 
     @cached_property
     def entries(self) -> dict[str, bytes]:

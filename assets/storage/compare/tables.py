@@ -114,7 +114,7 @@ class ComparisonPass(ShardPass):
         """Where the cache answers for most of it, they would take longer to start than the work that they save."""
         if not (can_hand_over(known := self._state[table]) and is_worth_handing_over(known)):
             return False
-        unread = [self._cache(table, n).is_empty or not self._stored.has_rows(table, n) for n in self._scope[table]]
+        unread = [not self._stored.has_rows(table, n) or self._cache(table, n).is_empty for n in self._scope[table]]
         return sum(unread) > _FEW_SHARDS
 
     def _start_workers(self, table: Table, rows: int) -> None:
